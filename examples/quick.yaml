@@ -1,0 +1,9 @@
+# A first look, in under a minute: snakemake --cores 4 --configfile examples/quick.yaml
+rounds: 3
+seconds: 0.2
+threads: [2]
+
+workloads:
+  - name: counting
+    use: cpu_loop
+    modes: [threading, multiprocessing]

@@ -1,0 +1,15 @@
+# Reads all the rounds so far and orders the next: probes, the tuner's steps, then confirmation.
+checkpoint decide:
+    input:
+        lambda wildcards: RUN.measured_before(int(wildcards.stage), checkpoints.decide),
+    output:
+        f"{RUN.plan}/stage-{{stage}}.json",
+    wildcard_constraints:
+        stage="[1-9][0-9]*",
+    localrule: True
+    resources:
+        corewise_machine=1,
+    message:
+        "corewise: choosing what to measure in stage {wildcards.stage}"
+    shell:
+        "{RUN.job} decide {RUN.plan} {wildcards.stage}"

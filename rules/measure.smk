@@ -1,0 +1,17 @@
+# One round of one cell, beside its own baseline. The rule has no inputs and no params: all that
+# could change a timing is hashed into the path. A failure is recorded, and the job still succeeds.
+rule measure:
+    output:
+        RUN.round,
+    wildcard_constraints:
+        order="[0-9a-f]+",
+        round="[0-9]+",
+    priority: RUN.priority
+    resources:
+        corewise_machine=1,
+        mem_mb=RUN.memory_mb,
+        runtime=RUN.minutes,
+    message:
+        "corewise: round {wildcards.round} of cell {wildcards.order}"
+    shell:
+        "{RUN.job} measure {wildcards.order} {wildcards.round}"

@@ -1,0 +1,14 @@
+# The tables, the advice and the page. The receipt holds their checksums and the terminal's text.
+rule report:
+    input:
+        lambda wildcards: RUN.everything(checkpoints.decide),
+    output:
+        RUN.outputs,
+        receipt=f"{RUN.plan}/receipt.json",
+    localrule: True
+    resources:
+        corewise_machine=1,
+    message:
+        "corewise: writing the report"
+    shell:
+        "{RUN.job} report {input[0]:q}"

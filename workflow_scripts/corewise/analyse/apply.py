@@ -1,0 +1,108 @@
+"""Writes a fix out for pasting, and as a complete script that needs no corewise to run."""
+
+import json
+import math
+import shlex
+from pathlib import Path
+from typing import Any
+
+import jinja2
+
+from corewise.analyse import words
+from corewise.analyse.fix import Fix
+from corewise.analyse.study import Outcome
+from corewise.plan.cells import Work
+from corewise.plan.modes import MODES
+
+SCRIPT_S = 3.0
+TEMPLATES = jinja2.Environment(
+    loader=jinja2.FileSystemLoader(Path(__file__).parent),
+    trim_blocks=True,
+    lstrip_blocks=True,
+    keep_trailing_newline=True,
+    undefined=jinja2.StrictUndefined,
+)
+
+
+def literal(value: Any) -> str:
+    if isinstance(value, dict):
+        return "{" + ", ".join(f"{key!r}: {literal(item)}" for key, item in value.items()) + "}"
+    if isinstance(value, list):
+        return "[" + ", ".join(map(literal, value)) + "]"
+    return (
+        f"float('{value}')"
+        if isinstance(value, float) and not math.isfinite(value)
+        else repr(value)
+    )
+
+
+def script(work: Work, fix: Fix, outcome: Outcome) -> str | None:
+    """It runs the workload as the cell did, and prints items per second."""
+    if work.use is None:
+        return None
+    source, _, function = work.use.rpartition(":")
+    shape, own = fix.layout, outcome.own
+    steps = max(1, round(SCRIPT_S * own.rate.value / own.items_per_step / shape.workers))
+    return TEMPLATES.get_template("script.py.jinja").render(
+        fix=fix,
+        shape=work.profile.shape,
+        engine=MODES[shape.mode].engine,
+        workers=shape.workers,
+        loader_workers=shape.loader_workers,
+        start_method=shape.settings.get("start_method"),
+        uses_torch="torch" in work.profile.preload,
+        folder=repr(str(Path(source).parent) if source.endswith(".py") else "."),
+        module=repr(Path(source).stem if source.endswith(".py") else source),
+        function=function,
+        params=literal(json.loads(work.params) | shape.settings.get("params", {})),
+        steps=steps * (shape.workers if shape.mode == "ddp" else 1),
+        items_per_step=round(own.items_per_step, 3),
+    )
+
+
+def paste(work: Work, fix: Fix, outcome: Outcome) -> str:
+    """The short form: what changes, without the scaffolding."""
+    cell, shape = outcome.cell, fix.layout
+    shell = fix.shell()
+    if cell.python != work.python:
+        shell.append(f"# and run it with {shlex.quote(cell.python)}")
+    blocks = {"In the shell, before Python starts:": shell}
+    if work.command is not None:
+        cpus = ",".join(map(str, fix.masks[0])) if fix.masks else ""
+        shell.append(
+            f"taskset -c {cpus} sh -c {shlex.quote(work.command)}" if cpus else work.command
+        )
+    else:
+        blocks["In Python, before the model is built:"] = fix.before_build
+        blocks["In Python, once the model is built:"] = fix.after_build
+        blocks["Around each forward pass:"] = [f"{line}\n    ..." for line in fix.around_step]
+        if "params" in shape.settings:
+            blocks["Call the workload with:"] = [
+                f"params.update({literal(shape.settings['params'])})"
+            ]
+        if not shape.as_today and (shape.loader_workers or work.today.mode == "dataloader"):
+            start = shape.settings.get("start_method")
+            context = f", multiprocessing_context={start!r}" if start else ""
+            kept = ", persistent_workers=True" if shape.loader_workers else ""
+            blocks["Where the loader is made:"] = [
+                "loader = torch.utils.data.DataLoader(dataset, batch_size=batch_size, "
+                f"num_workers={shape.loader_workers}{kept}{context})"
+            ]
+        if needs_script(fix):
+            way = words.count(
+                shape.workers, MODES[shape.mode].unit if shape.workers > 1 else "worker"
+            )
+            pinned = ", pinned to CPUs" if fix.masks else ""
+            blocks[f"Run it as {way}{pinned}:"] = ["# see the complete script"]
+        elif work.today.threads > 1 and MODES[work.today.mode].counts == "workers":
+            blocks["Run it in one worker:"] = [f"# drop today's {work.today.mode}"] * (
+                not shape.as_today
+            )
+    return "\n\n".join(
+        "\n".join([f"# {title}", *lines]) for title, lines in blocks.items() if lines
+    )
+
+
+def needs_script(fix: Fix) -> bool:
+    shape = fix.layout
+    return not shape.as_today and (MODES[shape.mode].engine != "single" or fix.masks is not None)

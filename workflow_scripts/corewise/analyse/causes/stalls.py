@@ -1,0 +1,160 @@
+"""Causes inside the work that leave cores idle: its threads have nothing to run."""
+
+from corewise.analyse.causes.suspicion import Suspicion, took_effect, with_threads
+from corewise.analyse.causes.waste import passive
+from corewise.analyse.facts import Facts
+from corewise.analyse.study import Outcome
+from corewise.plan.cells import Cell
+from corewise.plan.modes import INDEPENDENT
+
+# Each extra thread adding less than this share of a core is poor scaling.
+POOR_EFFICIENCY = 0.35
+
+
+def _takes_turns_like_the_gil(facts: Facts) -> bool:
+    """Threads of one process that share one core between them, switching every few ms."""
+    for process in {thread.process for thread in facts.threads}:
+        threads = [t for t in facts.threads if t.process == process]
+        total = sum(thread.running for thread in threads)
+        shared = max(thread.running for thread in threads) < 0.8 * total
+        if 0.8 < total < 1.3 and shared and sum(t.switches_per_s for t in threads) > 100:
+            return "python" in facts.libraries and facts.queued < 0.3
+    return False
+
+
+def gil(facts: Facts) -> Suspicion | None:
+    waiters = facts.gil_waiters
+    if facts.read_back.gil is False:
+        return None
+    if waiters is None and _takes_turns_like_the_gil(facts):
+        evidence = (
+            f"{len(facts.threads)} threads share {facts.busy:.2f} cores and keep handing over to "
+            "one another, as they do under the GIL (another lock would look the same)."
+        )
+    elif waiters is not None and waiters >= 0.2:
+        evidence = (
+            f"On average {waiters:.1f} of its threads were waiting for the GIL, and "
+            f"{facts.busy:.2f} of {facts.machine.usable:g} cores were busy."
+        )
+    else:
+        return None
+    today = facts.today
+    settings = {"threads_per_worker": 1, **today.settings}
+    count = max(2, min(today.workers, facts.cores))
+    return Suspicion(
+        0.2 if facts.busy > 0.9 * facts.cores else 0.6 + 0.4 * min(1.0, waiters or 0.5),
+        "Its Python threads take turns: only one may run Python at a time (the GIL).",
+        evidence,
+        "Use processes instead of threads, or a free-threaded Python.",
+        Cell.of(facts.python, "multiprocessing", count, **settings)
+        if today.mode == "threading"
+        else None,
+        seen_directly=True,
+    )
+
+
+def data_loading(facts: Facts) -> Suspicion | None:
+    share = facts.data_wait
+    loaders = {thread.process for thread in facts.threads if thread.is_loader}
+    if share is not None:
+        evidence = f"It spends {share:.0%} of its time getting the next batch"
+    elif loaders:
+        mains = [t.running + t.queued for t in facts.threads if t.is_main and not t.is_loader]
+        share = 1 - max(mains, default=0.0)
+        evidence = f"Its main thread is idle {share:.0%} of the time"
+    if share is None or share < 0.3:
+        return None
+    workers = facts.loader_workers or len(loaders)
+    more = max(2, 2 * workers, min(facts.cores // 2, 8))
+    can_probe = facts.shape in ("dataset", "training") and facts.today.workers == 1
+    return Suspicion(
+        share + 0.2,
+        "The model waits for its data.",
+        f"{evidence}, with {workers or 'no'} loader {'worker' if workers == 1 else 'workers'}.",
+        f"Give the DataLoader num_workers={more}, or make each item cheaper: cache it, or decode "
+        "and resize it ahead of time.",
+        Cell.of(facts.python, "dataloader", more, **facts.today.settings) if can_probe else None,
+        seen_directly=share >= 0.5,
+    )
+
+
+def _lone_worker_runs(facts: Facts) -> float:
+    """The share of its time that one worker wants a core; spinning threads would hide this."""
+    if facts.serial_busy is None:
+        mains = [t.running + t.queued for t in facts.threads if t.is_main]
+        return min(facts.runnable, 1.0) if len(facts.threads) != 1 or not mains else mains[0]
+    return facts.serial_busy + facts.serial_queued
+
+
+def waiting(facts: Facts) -> Suspicion | None:
+    runs = _lone_worker_runs(facts)
+    shares = [thread.running + thread.queued for thread in facts.threads]
+    all_blocked = (
+        sum(share > 0.15 for share in shares) > 1
+        and max(shares) < 0.65
+        and facts.runnable < 0.65 * facts.cores
+    )
+    hidden_by_workers = facts.today.workers > 1 and facts.runnable > 0.75
+    explained = facts.throttled > 0.1 or data_loading(facts) or facts.loader_workers or gil(facts)
+    if explained or not ((runs < 0.75 and not hidden_by_workers) or all_blocked):
+        return None
+    idle = 1 - (max(shares) if runs >= 0.75 else runs)
+    more = max(2, 2 * facts.today.workers)
+    return Suspicion(
+        0.3 + idle,
+        "It spends its time waiting, not computing.",
+        f"A worker is asleep or blocked {idle:.0%} of the time, on something like the disk, the "
+        "network, a lock or a timer.",
+        "Overlap the waits with more threads or asyncio tasks, or remove them; faster cores will "
+        "not help.",
+        Cell.of(facts.python, "multiprocessing", more) if facts.shape in INDEPENDENT else None,
+        seen_directly=True,
+    )
+
+
+def small_ops(facts: Facts) -> Suspicion | None:
+    one_busy_worker = facts.today.workers == 1 and 0.6 <= _lone_worker_runs(facts) < 1.3
+    explained = facts.is_held_back or gil(facts) or (facts.data_wait or 0) >= 0.5
+    if facts.cores < 2 or not one_busy_worker or explained:
+        return None
+    if facts.busy < 1.2:
+        return None if waiting(facts) else _one_thread(facts)
+    threads = min(max(facts.pool_sizes, default=round(facts.busy)), facts.cores)
+    speedup = facts.speedup
+    if speedup is None or threads < 2 or speedup.value >= 1 + POOR_EFFICIENCY * (threads - 1):
+        return None
+
+    def judge(probe: Outcome) -> bool | None:
+        # Threads that stay busy when told to sleep if idle, and lose nothing by it, have work.
+        if probe.own.cores_busy > 0.9 * threads and probe.ratio.value > 0.9:
+            return False
+        return speedup.below(1 + 0.6 * (threads - 1)) or None
+
+    return Suspicion(
+        0.15 + max(0.0, 1 - speedup.value / threads),
+        "Its operations are too small to share among threads.",
+        f"{threads} threads run it {speedup} as fast as one, so little of each step is large "
+        "enough to split, or plain Python runs between the operations.",
+        "Use larger batches, or one process for each core with one thread in each.",
+        passive(facts),
+        judge,
+    )
+
+
+def _one_thread(facts: Facts) -> Suspicion:
+    def judge(probe: Outcome) -> bool | None:
+        if not took_effect(probe):
+            return None
+        return False if probe.ratio.value > 1.3 else probe.ratio.below(1.3) or None
+
+    work = "plain Python or operations too small to split" if facts.has_pools else "serial code"
+    return Suspicion(
+        0.95 - 1 / facts.cores,
+        "It runs on one thread, and one thread can fill only one core.",
+        f"{facts.busy:.2f} of {facts.machine.usable:g} cores are busy with {work}"
+        + (", and no thread waits for the GIL." if facts.gil_waiters is not None else "."),
+        "Split the work among processes, one for each core, or hand it to torch or NumPy in large "
+        "batches.",
+        with_threads(facts, facts.cores),
+        judge,
+    )

@@ -1,0 +1,159 @@
+"""What the rules about causes may know: rates and shares, all in cores or parts of the time."""
+
+import statistics
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+
+from corewise.analyse.intervals import Estimate
+from corewise.analyse.study import Study, mean
+from corewise.measure.records import Counters, Machine, ReadBack
+from corewise.plan.cells import Cell, Layout, layout
+from corewise.plan.variables import COUNTS
+
+PLAIN = layout(Cell.of("", "default"), Cell.of("", "default"))
+POOL_LIBRARIES = {"gomp", "iomp", "omp", "openblas", "mkl", "torch_cpu"}
+
+
+@dataclass(frozen=True)
+class Thread:
+    process: int
+    running: float
+    queued: float = 0.0
+    switches_per_s: float = 0.0
+    is_loader: bool = False
+    is_main: bool = False
+
+
+@dataclass(frozen=True)
+class Facts:
+    machine: Machine
+    busy: float
+    cpus: int
+    """How many CPUs its working threads may run on."""
+    queued: float = 0.0
+    system: float = 0.0
+    faults_per_s: float = 0.0
+    throttled: float = 0.0
+    foreign: float = 0.0
+    steal: float = 0.0
+    quota: float | None = None
+    threads: Sequence[Thread] = ()
+    gil_waiters: float | None = None
+    libraries: Sequence[str] = ()
+    variables: Mapping[str, str] = field(default_factory=dict)
+    # The rest is known only of work that we ran ourselves.
+    read_back: ReadBack = field(default_factory=ReadBack)
+    shape: str | None = None
+    python: str = ""
+    today: Layout = PLAIN
+    loader_workers: int = 0
+    data_wait: float | None = None
+    speedup: Estimate | None = None
+    serial_busy: float | None = None
+    serial_queued: float = 0.0
+
+    @property
+    def runnable(self) -> float:
+        """The cores that it would use if it could have them."""
+        return self.busy + self.queued
+
+    @property
+    def cores(self) -> int:
+        """The physical cores that it may use, whole."""
+        return max(1, int(self.machine.usable_physical))
+
+    @property
+    def has_pools(self) -> bool:
+        return bool(self.read_back.pools or POOL_LIBRARIES & set(self.libraries))
+
+    @property
+    def pool_sizes(self) -> list[int]:
+        if self.read_back.pools or not self.has_pools:
+            return list(self.read_back.pools.values())
+        values = (self.variables.get(name, "") for name in COUNTS[:3])
+        return [int(value) for value in values if value.isdigit() and int(value)]
+
+    @property
+    def useful(self) -> float | None:
+        """The cores that its rate of work would take at the serial run's cost for each item."""
+        if self.speedup is None or self.serial_busy is None:
+            return None
+        return self.serial_busy * self.speedup.value
+
+    @property
+    def is_held_back(self) -> bool:
+        """Its threads wait for CPUs, so how well they scale says nothing about the work."""
+        return self.throttled > 0.1 or self.queued + self.steal > 0.2 * max(1.0, self.busy)
+
+
+def from_counters(machine: Machine, windows: Sequence[Counters]) -> Facts:
+    """The median over the windows, so that one disturbed round does not make a cause."""
+
+    def typical(total: Callable[[Counters], float]) -> float:
+        return statistics.median(total(window) / window.window_s for window in windows)
+
+    middle = sorted(windows, key=lambda window: window.cpu_s / window.window_s)[len(windows) // 2]
+    busy, queued = typical(lambda w: w.cpu_s), typical(lambda w: w.queued_s)
+    # Threads that live for less than a sample are missing from the sum, but not from the count.
+    counted = mean(window.runnable for window in windows) or 0.0
+    if counted - busy - queued > 0.5 and busy > 0.75 * (middle.cpus or machine.cpus):
+        queued = counted - busy
+    span_s = middle.window_s
+    return Facts(
+        machine=machine,
+        busy=busy,
+        cpus=middle.cpus or machine.cpus,
+        queued=queued,
+        system=sum(w.system_s for w in windows) / sum(w.window_s for w in windows),
+        faults_per_s=typical(lambda w: w.faults),
+        throttled=typical(lambda w: w.throttled_s),
+        foreign=typical(lambda w: w.foreign_s),
+        steal=typical(lambda w: w.steal_s),
+        quota=middle.quota,
+        threads=[
+            Thread(
+                use.process,
+                use.running_s / span_s,
+                use.queued_s / span_s,
+                use.switches / span_s,
+                use.is_loader,
+                use.is_main,
+            )
+            for use in middle.threads
+        ],
+        gil_waiters=mean(window.gil_waiters for window in windows),
+        libraries=middle.libraries,
+    )
+
+
+def of_default(study: Study) -> Facts | None:
+    default, work = study.default, study.work
+    if default is None:
+        return None
+    records = default.own.records
+    timed = from_counters(study.machine, [record.counters for record in records])
+    watched = from_counters(
+        study.machine, [record.watched or record.counters for record in records]
+    )
+    turns = [turn for record in records for turn in record.turns if turn.data_wait_s is not None]
+    waited_s = sum(turn.data_wait_s or 0 for turn in turns)
+    return replace(
+        timed,
+        busy=default.own.cores_busy,
+        # Sampling itself queues threads a little, so its figure counts only if it is much higher.
+        queued=watched.queued if watched.queued > timed.queued + 0.5 else timed.queued,
+        cpus=watched.cpus,
+        threads=watched.threads,
+        gil_waiters=watched.gil_waiters,
+        libraries=watched.libraries,
+        variables=work.variables,
+        read_back=default.own.read_back,
+        shape=work.profile.shape,
+        python=work.python,
+        today=layout(work.default, work.today),
+        loader_workers=records[0].loader_workers,
+        data_wait=waited_s / sum(turn.wall_s for turn in turns) if turns else None,
+        speedup=default.ratio,
+        serial_busy=default.baseline.cores_busy,
+        serial_queued=default.baseline.cores_queued,
+    )

@@ -1,0 +1,56 @@
+"""Estimates from rounds. Turns within a launch share its luck, so they never make an interval."""
+
+import math
+import statistics
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from scipy.special import stdtrit
+
+CONFIDENCE = 0.95
+
+
+@dataclass(frozen=True)
+class Estimate:
+    value: float
+    low: float | None = None
+    high: float | None = None
+
+    @classmethod
+    def of(cls, ratios: Sequence[float]) -> "Estimate":
+        """The geometric mean, with Student's t on the logarithms; one round gives no interval."""
+        logs = [math.log(ratio) for ratio in ratios]
+        mean = statistics.fmean(logs)
+        if len(logs) < 2:
+            return cls(math.exp(mean))
+        t = float(stdtrit(len(logs) - 1, (1 + CONFIDENCE) / 2))
+        half = t * statistics.stdev(logs) / math.sqrt(len(logs))
+        return cls(math.exp(mean), math.exp(mean - half), math.exp(mean + half))
+
+    def above(self, bound: float) -> bool:
+        return self.low is not None and self.low > bound
+
+    def below(self, bound: float) -> bool:
+        return self.high is not None and self.high < bound
+
+    def times(self, other: "Estimate") -> "Estimate":
+        value = self.value * other.value
+        if self.high is None or other.high is None:
+            return Estimate(value)
+        factor = math.exp(math.hypot(self._half_width, other._half_width))
+        return Estimate(value, value / factor, value * factor)
+
+    def beats(self, other: "Estimate") -> bool:
+        """Whether the difference between two independent estimates stands out from their noise."""
+        if self.high is None or other.high is None:
+            return False
+        return math.log(self.value / other.value) > math.hypot(self._half_width, other._half_width)
+
+    @property
+    def _half_width(self) -> float:
+        return math.log((self.high or self.value) / self.value)
+
+    def __str__(self) -> str:
+        if self.low is None or self.high is None:
+            return f"{self.value:.2f}× (one round)"
+        return f"{self.value:.2f}× ({self.low:.2f}–{self.high:.2f})"

@@ -1,0 +1,142 @@
+"""Which cells may be recommended, which lead, and which go on to be confirmed."""
+
+import statistics
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from corewise.analyse.fix import Fix, needs_code
+from corewise.analyse.intervals import Estimate
+from corewise.analyse.study import Outcome, Study
+from corewise.measure.records import SideRecord
+from corewise.plan.cells import Cell, Work
+from corewise.plan.modes import MODES
+from corewise.plan.settings import SETTINGS
+
+TOLERANCE = 1e-3
+# Closer than this is a tie however sure we are; up to NOISY_TIE if the rounds cannot part them.
+TIE = 0.97
+NOISY_TIE = 0.93
+# Short turns understate processes by up to 14%, so one this close gets long turns too.
+PROCESS_MARGIN = 0.85
+WORTH_A_CHANGE = 1.05
+LOSS_MARGIN = 1.05
+
+
+@dataclass(frozen=True)
+class Candidate:
+    cell: Cell
+    score: Estimate
+    outcome: Outcome | None = None
+
+
+def score(outcome: Outcome, work: Work) -> Estimate:
+    return outcome.latency_ratio if work.goal.goal == "latency" else outcome.ratio
+
+
+def loss_curve(side: SideRecord) -> list[tuple[float, float]]:
+    """Loss against seconds of training; untimed steps count at the timed rate."""
+    step_s = side.wall_s / sum(turn.steps for turn in side.turns)
+    return [(t.trained_steps * step_s, t.loss) for t in side.turns if t.loss is not None]
+
+
+def losses_in_equal_time(outcome: Outcome) -> tuple[float, float] | None:
+    """The cell's loss and its baseline's, over the second half of the time that both trained."""
+    found = []
+    for sides in zip(outcome.own.records, outcome.baseline.records, strict=True):
+        curves = [loss_curve(side) for side in sides]
+        if not all(curves):
+            return (float("inf"), curves[1][-1][1]) if curves[1] else None  # it diverged
+        end_s = min(curve[-1][0] for curve in curves)
+        late = [[loss for at, loss in c if end_s / 2 <= at <= end_s] or [c[0][1]] for c in curves]
+        found.append([statistics.fmean(losses) for losses in late])
+    return statistics.fmean(own for own, _ in found), statistics.fmean(base for _, base in found)
+
+
+def objection(outcome: Outcome, work: Work) -> str | None:
+    """Why a cell that ran may not be recommended."""
+    cell, goal, own = outcome.cell, work.goal, outcome.own
+    if work.command is not None and MODES[cell.mode].counts == "workers":
+        return "copies of a command repeat its work"
+    if any(record.unsharded for record in own.records):
+        return "its workers all read the same data"
+    lossy = {name for name in cell.options if SETTINGS[name].changes_results}
+    lossy |= {cell.mode} if MODES[cell.mode].changes_results else set()
+    error = outcome.output_error
+    differs = error is not None and error > TOLERANCE
+    if lossy - set(goal.allow) or (differs and not {cell.mode, *cell.options} & set(goal.allow)):
+        names = ", ".join(sorted(lossy - set(goal.allow)) or [cell.mode])
+        by = "" if error is None else f" by {error:.2%}" if error < 10 else " entirely"
+        return f"it changes the results{by}; `allow: [{names}]` accepts that"
+    losses = losses_in_equal_time(outcome) if MODES[cell.mode].changes_results else None
+    if losses and losses[0] - losses[1] > (LOSS_MARGIN - 1) * abs(losses[1]):
+        return f"in equal time its loss is {losses[0]:.3g}, against {losses[1]:.3g}"
+    if goal.max_memory_mb and (own.memory_mb or 0) > goal.max_memory_mb:
+        return f"it needs {own.memory_mb:,.0f} MiB, above max_memory_mb"
+    # With too few samples for a p95, the slowest step is the safe stand-in.
+    slow_s = own.latency_p95_s or own.latencies_s[-1]
+    if goal.max_latency_p95_s and slow_s > goal.max_latency_p95_s:
+        return f"its slow steps take {slow_s:.3g} s, above max_latency_p95_s"
+    return None
+
+
+def candidates(study: Study) -> list[Candidate]:
+    """All that may be recommended, scored against serial."""
+    work, default = study.work, study.default
+    if default is None:
+        return []
+    usable = [o for o in study.outcomes if o.ok and not objection(o, work)]
+    found = {
+        o.cell: Candidate(o.cell, score(o, work), o) for o in usable if o.order.against == "serial"
+    }
+    for outcome in usable:
+        if work.goal.tune and outcome.order.stage == "probe":
+            chained = score(outcome, work).times(score(default, work))
+            found.setdefault(outcome.cell, Candidate(outcome.cell, chained, outcome))
+    if score(default, work).value * WORTH_A_CHANGE < 1:
+        found.setdefault(work.serial, Candidate(work.serial, Estimate(1.0, 1.0, 1.0)))
+    found.pop(work.default, None)
+    return list(found.values())
+
+
+def effort(cell: Cell, work: Work) -> tuple[bool, bool, int, int, int]:
+    options = cell.options
+    other_python = cell.python != work.python
+    return other_python, "compile" in options, MODES[cell.mode].effort, len(options), cell.threads
+
+
+def leader(field: Sequence[Candidate], work: Work) -> Candidate | None:
+    """The simplest of those that tie with the fastest."""
+    if not field:
+        return None
+    top = max(field, key=lambda candidate: candidate.score.value).score
+    tied = [
+        candidate
+        for candidate in field
+        if candidate.score.value >= (TIE if top.beats(candidate.score) else NOISY_TIE) * top.value
+    ]
+    return min(tied, key=lambda found: (effort(found.cell, work), -found.score.value))
+
+
+def finalists(study: Study) -> list[Cell]:
+    """The leader; the best by variables alone; and a close rival with processes."""
+    work, field = study.work, candidates(study)
+    first = leader(field, work)
+    if first is None or study.default is None:
+        return []
+    chosen = [first.cell]
+    bar = WORTH_A_CHANGE * score(study.default, work).value
+    if first.score.value > bar and needs_code(work, first.cell, first.outcome):
+        plain = [
+            c for c in field if c.score.value > bar and not needs_code(work, c.cell, c.outcome)
+        ]
+        outside = {k: v for k, v in first.cell.options.items() if k in Fix.VARIABLES_ONLY}
+        if second := leader(plain, work):
+            chosen.append(second.cell)
+        elif outside and MODES[work.today.mode].counts:
+            chosen.append(work.default.plus(**outside))
+    if not MODES[first.cell.mode].has_processes:
+        close = PROCESS_MARGIN * first.score.value
+        rivals = [c for c in field if MODES[c.cell.mode].has_processes and c.score.value >= close]
+        if rival := leader(rivals, work):
+            chosen.append(rival.cell)
+    return list(dict.fromkeys(chosen))

@@ -1,0 +1,185 @@
+"""All that was measured of one piece of work on one machine, summed up by cell."""
+
+import statistics
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+from corewise.analyse.intervals import Estimate
+from corewise.measure.records import Machine, ReadBack, Round, SideRecord
+from corewise.plan.cells import Cell, Order, Work
+
+LEAST_SAMPLES_FOR_P95 = 100
+
+
+def mean(values: Iterable[float | None]) -> float | None:
+    known = [value for value in values if value is not None]
+    return statistics.fmean(known) if known else None
+
+
+@dataclass(frozen=True)
+class Side:
+    """One side of a comparison, over all its rounds."""
+
+    records: Sequence[SideRecord]
+
+    def typical(self, measure: Callable[[SideRecord], float]) -> float:
+        return statistics.median(map(measure, self.records))
+
+    @cached_property
+    def rate(self) -> Estimate:
+        return Estimate.of([record.items_per_s for record in self.records])
+
+    @cached_property
+    def cores_busy(self) -> float:
+        return statistics.fmean(record.cores_busy for record in self.records)
+
+    @cached_property
+    def cores_queued(self) -> float:
+        return self.typical(lambda side: side.counters.queued_s / side.counters.window_s)
+
+    @cached_property
+    def latencies_s(self) -> list[float]:
+        return sorted(value for record in self.records for value in record.latencies_s)
+
+    @property
+    def latency_p50_s(self) -> float:
+        return statistics.median(self.latencies_s)
+
+    @property
+    def latency_p95_s(self) -> float | None:
+        if len(self.latencies_s) < LEAST_SAMPLES_FOR_P95:
+            return None
+        return statistics.quantiles(self.latencies_s, n=20, method="inclusive")[-1]
+
+    @property
+    def memory_mb(self) -> float | None:
+        return max(filter(None, (record.memory_mb for record in self.records)), default=None)
+
+    @property
+    def read_back(self) -> ReadBack:
+        return self.records[-1].read_back
+
+    @property
+    def items_per_step(self) -> float:
+        turns = [turn for record in self.records for turn in record.turns]
+        return sum(turn.items for turn in turns) / sum(turn.steps for turn in turns)
+
+    def startup_s(self, cold: bool = False) -> float | None:
+        """`cold` is for a compiled cell, where only the slowest round paid in full."""
+        known = [record.startup_s for record in self.records if record.startup_s is not None]
+        if not known:
+            return None
+        return max(known) if cold else statistics.median(known)
+
+
+@dataclass(frozen=True)
+class Outcome:
+    """A cell's rounds. Its figures may be asked for only when it is `ok`."""
+
+    order: Order
+    rounds: Sequence[Round]
+
+    @property
+    def cell(self) -> Cell:
+        return self.order.cell
+
+    @cached_property
+    def setback(self) -> Round | None:
+        """One failed round fails the cell."""
+        bad = [found for found in self.rounds if found.status != "ok"]
+        return min(bad, key=lambda found: (found.status != "failed", found.number), default=None)
+
+    @property
+    def ok(self) -> bool:
+        return self.setback is None
+
+    @property
+    def status(self) -> str:
+        if self.setback is None:
+            return "ok"
+        # The user did not ask for a trial or a probe, so its failure is not their run's.
+        return "skipped" if self.order.stage in ("tune", "probe") else self.setback.status
+
+    @cached_property
+    def own(self) -> Side:
+        return Side([found.cell for found in self.rounds if found.cell])
+
+    @cached_property
+    def baseline(self) -> Side:
+        return Side([found.baseline for found in self.rounds if found.baseline])
+
+    @cached_property
+    def ratio(self) -> Estimate:
+        """Items per second over the baseline's: total over total within each round."""
+        pairs = zip(self.own.records, self.baseline.records, strict=True)
+        return Estimate.of([own.items_per_s / base.items_per_s for own, base in pairs])
+
+    @cached_property
+    def latency_ratio(self) -> Estimate:
+        """How many times quicker a step is than the baseline's."""
+        pairs = zip(self.own.records, self.baseline.records, strict=True)
+        medians = [[max(statistics.median(side.latencies_s), 1e-9) for side in p] for p in pairs]
+        return Estimate.of([base / own for own, base in medians])
+
+    @property
+    def output_error(self) -> float | None:
+        errors = [found.output_error for found in self.rounds if found.output_error is not None]
+        return max(errors, default=None)
+
+    @property
+    def startup_s(self) -> float | None:
+        return self.own.startup_s(cold=bool(self.cell.options.get("compile")))
+
+    @property
+    def elapsed_s(self) -> float:
+        return sum(found.elapsed_s for found in self.rounds)
+
+
+@dataclass(frozen=True)
+class Study:
+    work: Work
+    machine: Machine
+    outcomes: Sequence[Outcome]
+
+    def stage(self, *stages: str) -> list[Outcome]:
+        return [outcome for outcome in self.outcomes if outcome.order.stage in stages]
+
+    def find(self, cell: Cell, *stages: str) -> Outcome | None:
+        """The cell's outcome, if it was measured and ran."""
+        return next((o for o in self.stage(*stages) if o.cell == cell and o.ok), None)
+
+    @cached_property
+    def cells(self) -> list[Outcome]:
+        """Those measured against serial: the rows of the summary."""
+        return self.stage("matrix", "tune")
+
+    @cached_property
+    def default(self) -> Outcome | None:
+        return self.find(self.work.default, "matrix")
+
+
+def merged(orders: Iterable[Order]) -> list[Order]:
+    """An order that a later step extended keeps its first stage, and gains the rounds."""
+    by_id: dict[str, Order] = {}
+    for order in orders:
+        first = by_id.get(order.id, order)
+        by_id[order.id] = replace(first, rounds=max(first.rounds, order.rounds))
+    return list(by_id.values())
+
+
+def studies(
+    work: Work, orders: Iterable[Order], rounds: Mapping[str, Sequence[Round]]
+) -> list[Study]:
+    """One for each machine, the busiest first: rounds from different machines are never pooled."""
+    machines: dict[str, Machine] = {}
+    outcomes: dict[str, list[Outcome]] = {}
+    for order in merged(orders):
+        by_machine: dict[str, list[Round]] = {}
+        for found in rounds[order.id]:
+            machines.setdefault(found.machine.label, found.machine)
+            by_machine.setdefault(found.machine.label, []).append(found)
+        for label, own in by_machine.items():
+            outcomes.setdefault(label, []).append(Outcome(order, own))
+    found_studies = [Study(work, machines[label], outcomes[label]) for label in sorted(machines)]
+    return sorted(found_studies, key=lambda study: -sum(len(o.rounds) for o in study.outcomes))

@@ -1,0 +1,1 @@
+"""Joins the pure parts to Snakemake and to the disk."""

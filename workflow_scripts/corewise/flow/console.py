@@ -1,0 +1,72 @@
+"""Shows a run's progress on one line, in place of Snakemake's block for every job."""
+
+import logging
+import sys
+import time
+from typing import Any, NoReturn
+
+from corewise.analyse.words import duration
+
+CLEAR_LINE = "\r\x1b[K"
+# In a log file, a line this often shows life without burying the answer.
+LOG_EVERY_S = 20.0
+BAR_WIDTH = 24
+
+
+class Console(logging.Filter):
+    """It draws only when a job ends: a refreshing display would run beside the timed work."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.live = sys.stderr.isatty()
+        self.shown_at = self.started = time.monotonic()
+        self.rule = ""
+        self.dry = self.silent = False
+
+    def say(self, text: str) -> None:
+        if not self.silent:
+            print(CLEAR_LINE * self.live + text, file=sys.stderr, flush=True)
+
+    def passing(self, text: str) -> None:
+        """A line that the next one replaces."""
+        if self.live:
+            print(CLEAR_LINE + text, end="", file=sys.stderr, flush=True)
+        elif time.monotonic() - self.shown_at > LOG_EVERY_S:
+            self.shown_at = time.monotonic()
+            self.say(text)
+
+    def stop(self, message: str) -> NoReturn:
+        self.silent = False
+        self.say(message)
+        sys.exit(2)
+
+    def take_over(self, workflow: Any) -> None:
+        """Snakemake's log file still gets everything, and so does --verbose or -p."""
+        settings = workflow.output_settings
+        self.dry = settings.dryrun
+        self.silent = any(level.name == "ALL" for level in settings.quiet or ())
+        if not (settings.verbose or settings.printshellcmds):
+            for handler in logging.getLogger("snakemake.logging").handlers:
+                if handler.name == "DefaultStreamHandler":
+                    handler.filters.insert(0, self)
+
+    def filter(self, record: logging.LogRecord) -> bool:
+        event = str(getattr(record, "event", ""))
+        if self.dry:
+            return event not in ("job_info", "group_info", "shellcmd")
+        if event == "job_info":
+            self.rule = getattr(record, "rule_name", "")
+            if self.rule == "report":
+                self.passing("Writing the report.")
+        elif event == "progress" and self.rule in ("measure", "decide"):
+            self._progress(getattr(record, "done", 0), getattr(record, "total", 1))
+        if self.rule == "all":
+            return False  # it has said what failed; "Error in rule all" would add nothing
+        if record.levelno >= logging.WARNING and self.live:
+            print(CLEAR_LINE, end="", file=sys.stderr)
+        return record.levelno >= logging.WARNING
+
+    def _progress(self, done: int, total: int) -> None:
+        filled = BAR_WIDTH * done // max(total, 1)
+        bar = f"[{'#' * filled}{'.' * (BAR_WIDTH - filled)}]"
+        self.passing(f"{bar} {done} of {total} jobs, {duration(time.monotonic() - self.started)}")

@@ -1,0 +1,45 @@
+"""Where everything is kept."""
+
+import os
+from dataclasses import dataclass
+from pathlib import Path
+
+from corewise.plan.cells import Order, digest
+
+OUTPUTS = ("timings.parquet", "summary.parquet", "summary.csv", "advice.json", "report.html")
+
+
+@dataclass(frozen=True)
+class Folders:
+    results: Path
+
+    @property
+    def rounds(self) -> Path:
+        return self.results / "rounds"
+
+    @property
+    def index(self) -> Path:
+        """Which rounds the outputs were made from."""
+        return self.results / "index.json"
+
+    def round(self, order_id: str, number: int | str) -> Path:
+        return self.rounds / order_id / f"{number}.json"
+
+    def rounds_of(self, order: Order) -> list[Path]:
+        return [self.round(order.id, number) for number in range(1, order.rounds + 1)]
+
+    @property
+    def state(self) -> Path:
+        """Plans and caches. They hold the config's `env`, so they stay out of shared results."""
+        return Path(".snakemake/corewise") / digest(os.path.abspath(self.results))[:10]
+
+    def ticket(self, order_id: str) -> Path:
+        """All that a timing job needs to know, written by the submitting process."""
+        return self.state / "tickets" / f"{order_id}.json"
+
+    def plan(self, plan_id: str) -> Path:
+        return self.state / "plans" / plan_id
+
+    def written_by(self, command: str) -> Path:
+        """The files that a command names and was seen to write: outputs, not inputs."""
+        return self.state / "written" / f"{digest(command)}.json"

@@ -1,0 +1,44 @@
+"""What the rules run: `python job.py RESULTS SNAKEMAKE_PID JOB ARGUMENT...`.
+
+Each job imports only what it needs: a timing job must not pay for pandas or seaborn.
+"""
+
+import importlib
+import os
+import sys
+
+JOBS = {
+    "measure": "measure_job:measure",
+    "decide": "decide_job:decide",
+    "report": "report_job:report",
+    "conclude": "conclude_job:conclude",
+}
+
+
+def main(results: str, parent: str, job: str, *arguments: str) -> int:
+    from pathlib import Path
+
+    from corewise.flow.folders import Folders
+    from corewise.flow.store import StoreError
+    from corewise.measure.exclusive import die_with
+
+    die_with(int(parent))
+    module, function = JOBS[job].split(":")
+    try:
+        run = getattr(importlib.import_module(f"corewise.flow.{module}"), function)
+        return int(run(Folders(Path(results)), *arguments) or 0)
+    except StoreError as error:
+        print(error, file=sys.stderr)
+    except OSError as error:
+        place = f" at {error.filename}" if error.filename else ""
+        print(
+            f"corewise stopped{place}: {error.strerror or error}. Finished rounds are kept; mend this and run again.",
+            file=sys.stderr,
+        )
+    return 1
+
+
+if __name__ == "__main__":
+    # Started by path, so that it is this copy of the package that runs, installed or not.
+    sys.path[0] = os.path.dirname(os.path.dirname(sys.path[0]))
+    sys.exit(main(*sys.argv[1:]))

@@ -1,0 +1,22 @@
+"""Loads stored rounds for analysis."""
+
+from pydantic import TypeAdapter
+
+from corewise.analyse.study import Study, merged, studies
+from corewise.flow.folders import Folders
+from corewise.flow.store import StoreError, round_body
+from corewise.measure.records import Round
+from corewise.plan.cells import Order, Work
+
+ROUND = TypeAdapter(Round)
+
+
+def load_studies(folders: Folders, work: Work, orders: list[Order]) -> list[Study]:
+    try:
+        rounds = {
+            order.id: [ROUND.validate_json(round_body(path)) for path in folders.rounds_of(order)]
+            for order in merged(orders)
+        }
+    except FileNotFoundError as error:
+        raise StoreError(f"{error.filename} is missing; run the workflow to measure it") from None
+    return studies(work, orders, rounds)

@@ -1,0 +1,82 @@
+"""All that reaches into Snakemake's internals. Each step is guarded, and has a test."""
+
+import base64
+import contextlib
+import os
+import signal
+from collections.abc import Callable, Sequence
+from pathlib import Path
+from typing import Any
+
+import psutil
+
+
+def before_execution(workflow: Any, action: Callable[[], None], is_module: bool) -> None:
+    """Run `action` when jobs are about to be worked out, but not for --list, --unlock or --lint.
+
+    `onstart` comes too late to change the jobs, and does not fire in a module.
+    """
+    execute = workflow.execute
+
+    def prepare_and_execute(*args: Any, **kwargs: Any) -> Any:
+        action()
+        with contextlib.suppress(AttributeError, KeyError, ImportError):
+            if kwargs["executor_plugin"].common_settings.local_exec:
+                # The limiter re-arms a timer at every wake-up, and after 200 jobs the scheduler
+                # burns a fifth of a core beside the work being timed.
+                workflow.scheduling_settings.max_jobs_per_timespan = None
+            if not is_module:
+                _schedule_greedily(kwargs)
+        _stop_jobs_on_signals(workflow)
+        return execute(*args, **kwargs)
+
+    workflow.execute = prepare_and_execute
+
+
+def _schedule_greedily(arguments: dict[str, Any]) -> None:
+    """One job runs at a time, by priority; a solver for that only costs time."""
+    from snakemake_interface_scheduler_plugins.registry import SchedulerPluginRegistry
+
+    settings = arguments["greedy_scheduler_settings"]
+    arguments["scheduler_plugin"] = SchedulerPluginRegistry().get_plugin("greedy")
+    arguments["scheduler_settings"] = settings
+
+
+def _stop_jobs_on_signals(workflow: Any) -> None:
+    """Told to stop, Snakemake waits for the running job, which may be a hung workload."""
+
+    def interrupt(*_: Any) -> None:
+        for child in psutil.Process().children():
+            with contextlib.suppress(psutil.Error):
+                if any(word.endswith("corewise/flow/job.py") for word in child.cmdline()):
+                    child.kill()
+        raise KeyboardInterrupt
+
+    def install(*_: Any) -> None:
+        for number in (signal.SIGINT, signal.SIGTERM):
+            with contextlib.suppress(ValueError):  # not in the main thread
+                signal.signal(number, interrupt)
+
+    # The scheduler sets its own handler when it is made, just before the start hook runs.
+    with contextlib.suppress(AttributeError):
+        onstart = workflow._onstart
+        workflow._onstart = lambda log: (install(), onstart(log))
+
+
+def forget_killed_runs(ours: Sequence[Path | str]) -> None:
+    """Drop the locks and "incomplete" marks that a killed run left on our files.
+
+    The caller holds the results folder's lock, so no live run owns them; and our files are
+    written whole, so none is incomplete.
+    """
+    prefixes = tuple(map(str, ours))
+    for lock in Path(".snakemake/locks").glob("*.lock"):
+        lines = lock.read_text(errors="replace").splitlines()
+        if any(line.startswith(prefixes) for line in lines):
+            lock.unlink()
+    marks = Path(".snakemake/incomplete")
+    for mark in [path for path in marks.rglob("*") if path.is_file()]:
+        encoded = "".join(part.lstrip("@") for part in mark.relative_to(marks).parts)
+        with contextlib.suppress(ValueError):
+            if os.fsdecode(base64.urlsafe_b64decode(encoded)).startswith(prefixes):
+                mark.unlink()

@@ -1,0 +1,1 @@
+"""Supervises one job. All that is specific to Linux lives here."""

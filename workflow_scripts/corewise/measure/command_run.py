@@ -1,0 +1,153 @@
+"""One run of a command, in one or more copies."""
+
+import contextlib
+import os
+import select
+import shlex
+import sys
+import tempfile
+import time
+from dataclasses import replace
+
+from corewise.measure import memory
+from corewise.measure.cgroups import read_text
+from corewise.measure.counters import Watcher
+from corewise.measure.events import Events, ProgressLines
+from corewise.measure.launch import Launch
+from corewise.measure.link import WORKER
+from corewise.measure.log import Log
+from corewise.measure.records import Counters
+from corewise.measure.tree import Ending, Tree
+from corewise.worker.spec import CellError, describe_exit
+
+# A command cannot be suspended to be read, so it is sampled as it runs, for this share of a core.
+SAMPLING_SHARE = 0.004
+FIRST_SAMPLE_S = 0.03
+MEMORY_EVERY = 4
+
+
+class Copy:
+    def __init__(self, launch: Launch, rank: int) -> None:
+        work = launch.work
+        self.tree = Tree()
+        self.events_file = f"{self.tree.folder}/events"
+        self.progress = ProgressLines(work.progress) if work.progress else None
+        self.ending: Ending | None = None
+        self.is_open = True
+        env = {**launch.env, "COREWISE_EVENTS": self.events_file}
+        env["PYTHONPATH"] = ":".join(filter(None, [str(WORKER / "hook"), env.get("PYTHONPATH")]))
+        # Most programs hold back what they print to a pipe, but not to a terminal.
+        self.output, theirs = os.openpty() if self.progress else os.pipe()
+        if self.progress:
+            env["PYTHONUNBUFFERED"] = "1"
+        cpus = launch.pinned[rank] if launch.pinned else []
+        self.tree.start(["/bin/sh", "-c", str(work.command)], env, work.folder, theirs, cpus=cpus)
+        os.close(theirs)
+
+    def has_stepped(self) -> bool:
+        return (
+            bool(self.progress.times) if self.progress else '"step"' in read_text(self.events_file)
+        )
+
+    def close(self, log: Log) -> None:
+        self.tree.close()
+        os.set_blocking(self.output, False)
+        while log.drain(self.output):
+            pass
+        os.close(self.output)
+
+
+def with_interpreter(launch: Launch, stack: contextlib.ExitStack) -> Launch:
+    """Make `python` mean the configured interpreter; else the shell's own, and failing that ours."""
+    path = launch.env.get("PATH", os.defpath)
+    if not launch.cell.python:
+        path = f"{path}:{os.path.dirname(sys.executable)}"
+    else:
+        folder = stack.enter_context(tempfile.TemporaryDirectory(prefix="corewise-python-"))
+        for name in ("python", "python3"):  # not links: through one, a venv would lose itself
+            with open(os.open(f"{folder}/{name}", os.O_WRONLY | os.O_CREAT, 0o700), "w") as shim:
+                shim.write(f'#!/bin/sh\nexec {shlex.quote(launch.executable)} "$@"\n')
+        path = f"{folder}:{os.path.dirname(launch.executable)}:{path}"
+    return replace(launch, env={**launch.env, "PATH": path})
+
+
+class Run:
+    """Runs the command to its end or to `stop_after`; what it saw is left in the attributes."""
+
+    counters: Counters
+    events: list[Events]
+
+    def __init__(self, name: str, launch: Launch, timeout: float, log: Log) -> None:
+        self.name, self.work, self.timeout, self.log = name, launch.work, timeout, log
+        self.counts_steps = bool(self.work.stop_after or self.work.progress)
+        self.memory_mb = 0.0
+        self.copies: list[Copy] = []
+        self.launched = self.watched_from = time.monotonic()
+        with contextlib.ExitStack() as stack:
+            launch = with_interpreter(launch, stack)
+            for rank in range(launch.layout.workers):
+                self.copies.append(Copy(launch, rank))
+                stack.callback(self.copies[-1].close, log)
+            self._follow()
+            self.events = [
+                Events.parse(read_text(copy.events_file), self.watched_from) for copy in self.copies
+            ]
+
+    def step_times(self) -> list[list[float]]:
+        return [
+            copy.progress.times if copy.progress else events.step_times
+            for copy, events in zip(self.copies, self.events, strict=True)
+        ]
+
+    def _pids(self) -> list[int]:
+        return [pid for copy in self.copies for pid in copy.tree.pids()]
+
+    def _watch(self) -> Watcher:
+        watcher = Watcher(self._pids, [copy.tree.keeper.pid for copy in self.copies])
+        watcher.open()
+        self.watched_from = time.monotonic()
+        return watcher
+
+    def _follow(self) -> None:
+        deadline = self.launched + (self.work.stop_after or self.timeout)
+        watcher, next_sample = self._watch(), self.launched + FIRST_SAMPLE_S
+        starting = self.counts_steps
+        while any(copy.ending is None for copy in self.copies) and time.monotonic() < deadline:
+            self._read(min(deadline, next_sample))
+            if starting and all(copy.has_stepped() for copy in self.copies):
+                watcher, starting = self._watch(), False  # imports say nothing about the steps
+            if time.monotonic() >= next_sample:
+                cost_s = -time.thread_time()
+                if not starting:
+                    watcher.sample()
+                    if watcher.samples % MEMORY_EVERY == 1:
+                        self.memory_mb = max(self.memory_mb, memory.peak_mb(self._pids()))
+                cost_s += time.thread_time()
+                next_sample = time.monotonic() + max(FIRST_SAMPLE_S, cost_s / SAMPLING_SHARE)
+        watcher.close()
+        watcher.read_maps()
+        self.counters = watcher.counters()
+        if any(copy.ending is None for copy in self.copies):
+            self.memory_mb = max(self.memory_mb, memory.peak_mb(self._pids()))
+            if not self.work.stop_after:
+                raise CellError(
+                    f"{self.name}the command ran longer than the timeout of {self.timeout:g} s; "
+                    "raise `timeout`, or set `stop_after` to time only its first steps"
+                )
+
+    def _read(self, until: float) -> None:
+        outputs = {copy.output: copy for copy in self.copies if copy.is_open}
+        statuses = {copy.tree.status: copy for copy in self.copies if copy.ending is None}
+        wait_s = max(0, until - time.monotonic())
+        for fd in select.select([*outputs, *statuses], [], [], wait_s)[0]:
+            if copy := outputs.get(fd):
+                chunk = self.log.drain(fd)
+                copy.is_open = bool(chunk)
+                if copy.progress:
+                    copy.progress.feed(chunk, time.monotonic())
+            else:
+                ending = statuses[fd].ending = statuses[fd].tree.ending()
+                if ending.code:
+                    # The shell reports a child's death by signal N as 128 + N.
+                    code = 128 - ending.code if 128 < ending.code < 160 else ending.code
+                    raise CellError(f"{self.name}the command {describe_exit(code)}")

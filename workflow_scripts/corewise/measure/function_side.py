@@ -1,0 +1,169 @@
+"""One side of a round for a `use:` workload: a worker that lives through all its turns."""
+
+import json
+import os
+import random
+import time
+from collections.abc import Sequence
+from dataclasses import asdict
+from typing import Any
+
+from corewise.measure import memory
+from corewise.measure.counters import Watcher
+from corewise.measure.launch import Launch
+from corewise.measure.link import Link, replies
+from corewise.measure.log import Log
+from corewise.measure.records import Counters, ReadBack, SideRecord, Turn
+from corewise.plan.modes import MODES
+from corewise.plan.pace import NO_LEAD_IN_FROM_S, WATCH_S, Pace, steps_in_turn
+from corewise.plan.variables import BINDING
+from corewise.worker.spec import Spec
+
+# Enough for lazy initialisation, the JIT's profiling runs and malloc's moving thresholds.
+WARM_UP_STEPS = 4
+WARM_UP_S = 0.015
+LATENCIES_PER_ROUND = 200
+
+
+def make_spec(launch: Launch) -> Spec:
+    work, shape = launch.work, launch.layout
+    masks = launch.pinned
+    if masks is None and not shape.as_today and not set(BINDING) & set(launch.env):
+        everywhere = sorted(os.sched_getaffinity(0))
+        masks = [everywhere] * (shape.workers + (shape.loader_workers or 0))
+    use = str(work.use)
+    return Spec(
+        use=os.path.expanduser(use),
+        params=json.loads(work.params) | shape.settings.get("params", {}),
+        engine=MODES[shape.mode].engine,
+        workers=shape.workers,
+        native_threads=shape.native_threads,
+        loader_workers=shape.loader_workers,
+        settings=shape.settings,
+        masks=masks,
+        preload=work.interpreters[launch.cell.python].profile.preload,
+    )
+
+
+class FunctionSide:
+    mirrored = True
+
+    def __init__(self, name: str, launch: Launch, pace: Pace, timeout: float, log: Log) -> None:
+        self.launch, self.pace, self.timeout = launch, pace, timeout
+        self.turns: list[Turn] = []
+        self.latencies_s: list[float] = []
+        self.watched: Counters | None = None
+        self.link = Link(name, launch.executable, launch.env, launch.work.folder, log)
+        self.link.send("start", **asdict(make_spec(launch)))
+
+    @staticmethod
+    def get_ready(sides: Sequence["FunctionSide"]) -> None:
+        """Let the sides build at the same time, then warm each while the others are suspended."""
+        starts = replies([side.link for side in sides], sides[0].timeout, "the build")
+        for side in sides:
+            side.link.tree.suspend()
+        for side, start in zip(sides, starts, strict=True):
+            side._warm_up(start)
+
+    @property
+    def least_turn_s(self) -> float:
+        return self.multiple / self.steps_per_s
+
+    def take_turn(self, number: int, turn_s: float) -> Turn:
+        done, busy = self._run(self._steps(turn_s), self._lead_in(), self.watcher)
+        has_data = self.launch.work.profile.shape in ("dataset", "training")
+        turn = Turn(
+            number=number,
+            started_at=time.time() - (time.monotonic() - done["started"]),
+            steps=done["steps"],
+            items=done["items"],
+            wall_s=done["wall_s"],
+            cpu_s=busy * done["wall_s"],
+            data_wait_s=done["data_wait_s"] if has_data else None,
+            loss=done["loss"] if done["loss"] is not None and abs(done["loss"]) < 1e300 else None,
+            trained_steps=self.total_steps,
+        )
+        self.turns.append(turn)
+        self.latencies_s += done["latencies_s"]
+        # The running mean, not the last turn: a turn's length must not follow the noise.
+        self.steps_per_s = sum(t.steps for t in self.turns) / sum(t.wall_s for t in self.turns)
+        return turn
+
+    def finish(self, watch: bool) -> SideRecord:
+        """Memory is read here: the other side must be gone, or it would share our pages."""
+        counters = self.watcher.counters()
+        peak_mb = memory.peak_mb(self.link.tree.pids())
+        if watch:
+            watcher = self._watcher()
+            watcher.read_maps()
+            steps = steps_in_turn(max(WATCH_S, self.pace.turn_s), self.steps_per_s, self.multiple)
+            self._run(steps, 0, watcher, sampled=True)
+            self.watched = watcher.counters()
+        kept = min(len(self.latencies_s), LATENCIES_PER_ROUND)
+        return SideRecord(
+            turns=self.turns,
+            counters=counters,
+            read_back=self.read_back,
+            watched=self.watched,
+            latencies_s=[
+                float(f"{s:.4g}") for s in random.Random(0).sample(self.latencies_s, kept)
+            ],
+            startup_s=self.start["ready_at"] - self.link.launched,
+            memory_mb=peak_mb,
+            total_steps=self.total_steps,
+            loader_workers=self.start["loader_workers"],
+            masks=self.launch.pinned,
+            unsharded=self.start["unsharded"],
+        )
+
+    def close(self) -> None:
+        self.link.close()
+
+    def _warm_up(self, start: dict[str, Any]) -> None:
+        shape = self.launch.layout
+        self.start = start
+        self.output: list[float] | None = start["output"]
+        self.total_steps: int = start["steps"]
+        self.concurrent = 1 if MODES[shape.mode].engine == "ddp" else shape.workers
+        self.multiple: int = self.concurrent * max(1, start["loader_workers"])
+        self.steps_per_s: float = self.concurrent / max(start["first_step_s"], 1e-9)
+        # With `steps` fixed and this slow, there is nothing to calibrate and one step is warm-up.
+        fixed = self.launch.work.steps and not shape.settings.get("compile")
+        steps = self.multiple
+        while not (fixed and self.concurrent / self.steps_per_s >= NO_LEAD_IN_FROM_S):
+            done, _ = self._run(steps, start["loader_backlog"])
+            self.steps_per_s = done["steps"] / max(done["wall_s"], 1e-9)
+            warm = self.total_steps >= WARM_UP_STEPS * self.concurrent or done["wall_s"] > 0.25
+            if warm and done["wall_s"] >= WARM_UP_S:
+                break
+            steps = max(steps, steps_in_turn(1.5 * WARM_UP_S, self.steps_per_s, self.multiple))
+            steps += self.multiple * (done["wall_s"] < WARM_UP_S)
+        self.link.tree.resume()
+        self.link.send("read_back")
+        self.read_back = ReadBack(**replies([self.link], self.timeout, "reading back")[0])
+        self.link.tree.suspend()
+        memory.forget_peaks(self.link.tree.pids())
+        self.watcher = self._watcher()
+
+    def _watcher(self) -> Watcher:
+        return Watcher(self.link.tree.pids, [self.link.tree.keeper.pid])
+
+    def _steps(self, turn_s: float) -> int:
+        return self.launch.work.steps or steps_in_turn(turn_s, self.steps_per_s, self.multiple)
+
+    def _lead_in(self) -> int:
+        return self.pace.lead_in(self.concurrent / self.steps_per_s, self.start["loader_backlog"])
+
+    def _run(
+        self, steps: int, lead_in: int, watcher: Watcher | None = None, sampled: bool = False
+    ) -> tuple[dict[str, Any], float]:
+        """Counters are read while the tree is suspended, so they cost the turn nothing."""
+        self.link.send("turn", steps=steps, lead_in=lead_in)
+        if watcher:
+            watcher.open()
+        self.link.tree.resume()
+        sample = watcher.sample if watcher and sampled else None
+        [done] = replies([self.link], self.timeout, "a turn", sample)
+        self.link.tree.suspend()
+        self.total_steps += done["steps"] + done["untimed_steps"]
+        return done, watcher.close() if watcher else 0.0

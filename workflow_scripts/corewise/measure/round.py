@@ -1,0 +1,118 @@
+"""Measures one round of one cell against its baseline."""
+
+import contextlib
+import math
+import os
+import time
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+from corewise.measure import turns
+from corewise.measure.command_side import CommandSide
+from corewise.measure.function_side import FunctionSide
+from corewise.measure.launch import Launch, prepare
+from corewise.measure.log import Log, redact, tail
+from corewise.measure.machine import available_memory_mb
+from corewise.measure.records import Host, Round
+from corewise.plan.cells import Order, Work
+from corewise.plan.pace import Pace, processes
+from corewise.worker.spec import CellError, SkipError
+
+# The survey's peak is one build and two steps; allocators and loader workers add to it.
+MEMORY_MARGIN = 1.15
+# Stands for outputs that cannot be compared: another shape, or NaN on one side only.
+UNLIKE = 1e9
+
+
+def output_error(baseline: list[float] | None, cell: list[float] | None) -> float | None:
+    """The relative L2 difference."""
+    if baseline is None or cell is None:
+        return None
+    if len(baseline) != len(cell):
+        return UNLIKE
+    pairs = [
+        (ours, theirs)
+        for ours, theirs in zip(baseline, cell, strict=True)
+        if math.isfinite(ours) or str(ours) != str(theirs)
+    ]
+    difference = math.hypot(*(ours - theirs for ours, theirs in pairs))
+    error = difference / (math.hypot(*(ours for ours, _ in pairs)) or 1.0)
+    return min(error, UNLIKE) if math.isfinite(error) else UNLIKE
+
+
+def fit_together(work: Work, order: Order, available_mb: float) -> bool:
+    copies = processes(work, order.cell) + processes(work, order.baseline(work))
+    return copies * work.profile.memory_mb * MEMORY_MARGIN <= available_mb
+
+
+class Supervisor:
+    def __init__(
+        self, work: Work, order: Order, number: int, host: Host, cache: Path | None = None
+    ) -> None:
+        self.work, self.order, self.number, self.host, self.cache = work, order, number, host, cache
+        self.logs = [Log(), Log()]
+        self.names = [f"in the {order.against} baseline, ", ""]
+        quota = host.machine.quota
+        self.pace = Pace.of(work, order, quota is not None and quota < host.machine.cpus)
+        self.side_class: Any = FunctionSide if work.command is None else CommandSide
+        self.watch = order.cell.mode == "default" and order.stage == "matrix"
+
+    def measure(self) -> Round:
+        """Whatever the workload does, this returns a record and leaves no process behind."""
+        began = time.monotonic()
+        try:
+            cells = (self.order.baseline(self.work), self.order.cell)
+            launches = [prepare(self.work, cell, self.host, self.cache) for cell in cells]
+            paired = fit_together(self.work, self.order, available_memory_mb())
+            with contextlib.ExitStack() as self.stack:
+                result = self._together(launches) if paired else self._in_sequence(launches)
+        except (CellError, SkipError) as error:
+            status = "skipped" if isinstance(error, SkipError) else "failed"
+            culprit = self.logs[0 if str(error).startswith(self.names[0]) else 1]
+            reason, log = (self._redact(text) for text in (str(error), culprit.text()))
+            result = Round(self.number, self.host.machine, status, reason, log_tail=tail(log))
+        return replace(result, elapsed_s=time.monotonic() - began)
+
+    def log_text(self) -> str:
+        texts = zip(("baseline", "cell"), (log.text() for log in self.logs), strict=True)
+        return self._redact("".join(f"--- {name}\n{text}\n" for name, text in texts if text))
+
+    def _redact(self, text: str) -> str:
+        text = text.encode(errors="replace").decode()
+        return redact(redact(text, self.work.env), os.environ)
+
+    def _start(self, index: int, launch: Launch) -> Any:
+        timeout = min(self.work.timeout, self.order.timeout or math.inf)
+        side = self.side_class(self.names[index], launch, self.pace, timeout, self.logs[index])
+        self.stack.callback(side.close)
+        return side
+
+    def _together(self, launches: list[Launch]) -> Round:
+        sides = [self._start(index, launch) for index, launch in enumerate(launches)]
+        self.side_class.get_ready(sides)
+        turns.alternate(sides, self.pace, self.number)
+        baseline = replace(sides[0].finish(False), memory_mb=None)
+        sides[0].close()
+        return self._record(sides, [baseline, sides[1].finish(self.watch)], paired=True)
+
+    def _in_sequence(self, launches: list[Launch]) -> Round:
+        sides, records, number = {}, {}, 1
+        for index in (0, 1) if self.number % 2 else (1, 0):
+            side = sides[index] = self._start(index, launches[index])
+            self.side_class.get_ready([side])
+            number = turns.alone(side, self.pace, number)
+            records[index] = side.finish(self.watch and index == 1)
+            side.close()
+        return self._record([sides[0], sides[1]], [records[0], records[1]], paired=False)
+
+    def _record(self, sides: list[Any], records: list[Any], paired: bool) -> Round:
+        return Round(
+            self.number,
+            self.host.machine,
+            "ok",
+            baseline=records[0],
+            cell=records[1],
+            output_error=output_error(sides[0].output, sides[1].output),
+            paired=paired,
+        )

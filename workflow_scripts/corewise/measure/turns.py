@@ -1,0 +1,46 @@
+"""The order of turns within a round."""
+
+import math
+from collections.abc import Sequence
+from typing import Protocol
+
+from corewise.measure.records import Turn
+from corewise.plan.pace import Pace, first_side, is_enough
+
+
+class TakesTurns(Protocol):
+    mirrored: bool
+
+    @property
+    def least_turn_s(self) -> float: ...
+
+    def take_turn(self, number: int, turn_s: float) -> Turn: ...
+
+
+def alternate(sides: Sequence[TakesTurns], pace: Pace, round_number: int) -> None:
+    """Baseline and cell take turns in ABBA order until each has been timed for long enough."""
+    # Turns of equal length meet equal noise, so the quicker side matches the slower one.
+    turn_s = max(pace.turn_s, *(side.least_turn_s for side in sides))
+    timed_s, pairs = [0.0, 0.0], 0
+    while not is_enough(pairs, (timed_s[0], timed_s[1]), pace.seconds, sides[0].mirrored):
+        first = first_side(round_number, pairs)
+        for place, side in enumerate((first, 1 - first)):
+            length_s = _stretched(turn_s, pace.seconds - timed_s[side], pairs)
+            timed_s[side] += sides[side].take_turn(2 * pairs + place + 1, length_s).wall_s
+        pairs += 1
+
+
+def _stretched(turn_s: float, missing_s: float, pairs: int) -> float:
+    """Aim a little past the goal, or falling a hair short would cost two more pairs."""
+    left = max(1, math.ceil(missing_s / turn_s - 0.5))
+    left += (pairs + left) % 2
+    return min(1.5 * turn_s, max(turn_s, 1.08 * missing_s / left))
+
+
+def alone(side: TakesTurns, pace: Pace, first_number: int) -> int:
+    """Time one side with no other beside it; returns the next turn's number."""
+    timed_s, number = 0.0, first_number
+    while timed_s < pace.seconds:
+        timed_s += side.take_turn(number, pace.turn_s).wall_s
+        number += 1
+    return number

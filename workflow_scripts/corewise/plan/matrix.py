@@ -1,0 +1,118 @@
+"""Expands a workload into its pieces of work and their cells."""
+
+import itertools
+import math
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any
+
+from corewise.plan import variables
+from corewise.plan.cells import Cell, Goal, Interpreter, Order, Work, canonical
+from corewise.plan.config import Config, Workload
+from corewise.plan.modes import MODES, SHAPES, usual_modes
+from corewise.plan.settings import SETTINGS
+from corewise.plan.source import Source
+
+MAX_JOBS = 200_000
+MOST_USUAL_MODES = max(len(usual_modes(shape)) for shape in SHAPES)
+
+
+def product(choices: Mapping[str, Sequence[Any]]) -> Iterator[dict[str, Any]]:
+    for values in itertools.product(*choices.values()):
+        yield dict(zip(choices, values, strict=True))
+
+
+def _given(section: Any) -> dict[str, Any]:
+    return {name: getattr(section, name) for name in SETTINGS if name in section.model_fields_set}
+
+
+def check_size(source: Source, config: Config) -> None:
+    """Refuse by arithmetic alone, before anything is expanded or built."""
+    jobs = 0
+    for index, workload in enumerate(config.workloads):
+        axes = [*workload.sweep.values(), *_given(workload.settings).values(), workload.threads]
+        modes = MOST_USUAL_MODES if workload.modes is None else len(workload.modes) or 1
+        pythons = len(workload.python or [""])
+        jobs += math.prod(map(len, axes)) * modes * pythons * workload.rounds
+        if jobs > MAX_JOBS:
+            raise source.error(
+                ("workloads", index),
+                f"this takes the matrix past the limit of {MAX_JOBS:,} jobs; "
+                "shorten `sweep` or `settings`, or let `tune: true` search them",
+            )
+
+
+def check_fit(source: Source, index: int, workload: Workload, shape: str | None) -> None:
+    named = [(("modes", at), mode) for at, mode in enumerate(workload.modes or [])]
+    for place, mode in [*named, (("today", "mode"), workload.today.mode)]:
+        if shape is not None and shape not in MODES[mode].fits:
+            raise source.error(
+                ("workloads", index, *place),
+                f'mode "{mode}" does not fit {workload.name}, which is {SHAPES[shape]}; '
+                f"choose from {', '.join(usual_modes(shape))}",
+            )
+
+
+def sweep_params(workload: Workload) -> list[dict[str, Any]]:
+    unique = {canonical(values): values for values in product(workload.sweep)}
+    return [workload.params | values for values in unique.values()]
+
+
+def cells(workload: Workload, shape: str | None) -> list[Cell]:
+    modes = workload.modes
+    if modes is None:
+        modes = usual_modes(shape) if shape else []
+    found = []
+    for python in workload.python or [""]:
+        found.append(Cell.of(python, "default"))
+        found += [
+            Cell.of(python, mode, threads, **settings)
+            for mode in modes
+            if mode != "default"
+            for threads in workload.threads
+            for settings in product(_given(workload.settings))
+        ]
+    return list(dict.fromkeys(found))
+
+
+def expand(
+    workload: Workload,
+    interpreters: dict[str, Interpreter],
+    shell: Mapping[str, str],
+    **where: Any,
+) -> list[tuple[Work, list[Order]]]:
+    """`where` holds the `machine`, `folder` and `files` of each `Work`."""
+    sweep = sweep_params(workload)
+    today, tune = workload.today, workload.tune
+    goal = Goal(allow=sorted(set(workload.allow)))
+    if tune is not None:
+        budget_s = tune.budget / len(sweep)
+        goal = Goal(
+            True, tune.goal, budget_s, tune.max_memory_mb, tune.max_latency_p95_s, goal.allow
+        )
+    works = [
+        Work(
+            name=str(workload.name),
+            params=canonical(params),
+            use=workload.use,
+            command=workload.command,
+            interpreters=interpreters,
+            today=Cell.of("", today.mode, today.threads or 0, **_given(today.settings)),
+            goal=goal,
+            swept=sorted(workload.sweep),
+            rounds=workload.rounds,
+            seconds=workload.seconds,
+            timeout=workload.timeout,
+            steps=workload.steps,
+            stop_after=workload.stop_after,
+            progress=workload.progress,
+            variables=variables.recorded({**shell, **workload.env}),
+            env=workload.env,
+            **where,
+        )
+        for params in sweep
+    ]
+    matrix = cells(workload, works[0].profile.shape)
+    return [
+        (work, [Order(cell, "matrix", work.rounds).placed(work) for cell in matrix])
+        for work in works
+    ]

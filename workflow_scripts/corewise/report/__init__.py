@@ -1,0 +1,1 @@
+"""What people read: the plan, the terminal summary and the page."""

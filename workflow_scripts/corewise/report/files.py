@@ -1,0 +1,56 @@
+"""One writer for each output file."""
+
+import csv
+import json
+from collections.abc import Callable, Sequence
+from pathlib import Path
+from typing import Any
+
+import pyarrow.parquet as pq
+
+from corewise.analyse import tables
+from corewise.analyse.advice import Advice
+from corewise.measure.records import FORMAT_VERSION
+from corewise.report.page import render
+
+
+def _timings(advice: Sequence[Advice], path: Path) -> None:
+    pq.write_table(tables.timings(each.study for each in advice), path)
+
+
+def _summary(advice: Sequence[Advice], path: Path) -> None:
+    pq.write_table(tables.summary(each.study for each in advice), path)
+
+
+def as_text(value: Any) -> Any:
+    """A spreadsheet would run a cell that starts like a formula; an apostrophe keeps it text."""
+    is_formula = isinstance(value, str) and (
+        value.lstrip().startswith(("=", "+", "-", "@")) or value.startswith(("\t", "\r"))
+    )
+    return f"'{value}" if is_formula else value
+
+
+def _csv(advice: Sequence[Advice], path: Path) -> None:
+    table = tables.summary(each.study for each in advice)
+    with path.open("w", encoding="utf-8", newline="") as file:
+        writer = csv.writer(file)
+        writer.writerow(table.column_names)
+        writer.writerows(map(as_text, row.values()) for row in table.to_pylist())
+
+
+def _advice(advice: Sequence[Advice], path: Path) -> None:
+    data = {"format_version": FORMAT_VERSION, "workloads": [each.to_json() for each in advice]}
+    path.write_text(json.dumps(data, indent=2, ensure_ascii=False) + "\n", encoding="utf-8")
+
+
+def _page(advice: Sequence[Advice], path: Path) -> None:
+    path.write_text(render(advice), encoding="utf-8")
+
+
+WRITERS: dict[str, Callable[[Sequence[Advice], Path], None]] = {
+    "timings.parquet": _timings,
+    "summary.parquet": _summary,
+    "summary.csv": _csv,
+    "advice.json": _advice,
+    "report.html": _page,
+}

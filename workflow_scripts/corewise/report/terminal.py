@@ -1,0 +1,137 @@
+"""The answer and a short table, for the terminal."""
+
+import io
+import shutil
+from collections.abc import Sequence
+from pathlib import Path
+
+from rich.console import Console
+from rich.padding import Padding
+from rich.table import Table
+from rich.text import Text
+
+from corewise.analyse import words
+from corewise.analyse.advice import Advice
+from corewise.analyse.diagnosis import Cause
+from corewise.analyse.study import Outcome, Study
+from corewise.report import sentences
+from corewise.report.announce import printable
+
+MOST_WORKS = 10
+MOST_ROWS = 6
+MOST_FAILURES = 10
+
+
+class Screen:
+    """Collects styled text. Nothing given to it is read as markup."""
+
+    def __init__(self) -> None:
+        self.buffer = io.StringIO()
+        width = min(100, shutil.get_terminal_size((100, 24)).columns)
+        self.console = Console(
+            file=self.buffer, width=width, force_terminal=True, color_system="standard"
+        )
+
+    def line(self, text: str, style: str = "", indent: int = 2) -> None:
+        for wrapped in Text(printable(text)).wrap(self.console, self.console.width - indent):
+            self.verbatim(wrapped.plain.rstrip(), style, indent)
+
+    def verbatim(self, text: str, style: str = "", indent: int = 2) -> None:
+        """Never wrapped, so that it can be copied."""
+        for line in printable(text).split("\n"):
+            self.console.print(Text(" " * indent + line if line else "", style), soft_wrap=True)
+
+    def cause(self, cause: Cause, lead: str, *more: str) -> None:
+        self.line(f"{lead}: {cause.headline} [{cause.cause}]", "bold")
+        self.line(" ".join(filter(None, [cause.evidence, *more])), indent=4)
+
+    def text(self) -> str:
+        return self.buffer.getvalue()
+
+
+def _table(study: Study) -> Table:
+    table = Table("cell", box=None, header_style="dim", pad_edge=False)
+    for name in ("over serial (95%)", "items/s", "cores busy"):
+        table.add_column(name, justify="right", no_wrap=True)
+    ran = sorted((o for o in study.cells if o.ok), key=lambda outcome: -outcome.ratio.value)
+    for outcome in ran:
+        if outcome in ran[: MOST_ROWS - 1] or outcome is study.default:
+            figures = (
+                str(outcome.ratio),
+                words.rate(outcome.own.rate.value),
+                f"{outcome.own.cores_busy:.2f}",
+            )
+            table.add_row(Text(printable(words.label(outcome.cell, study.work))), *figures)
+    return table
+
+
+def _answer(screen: Screen, advice: Advice, several_machines: bool) -> None:
+    study = advice.study
+    where = f" on {study.machine.label}" if several_machines else ""
+    screen.verbatim("")
+    screen.line(
+        f"{words.title(study.work)}{where}: {advice.headline}",
+        "bold green" if advice.best else "bold",
+        0,
+    )
+    if study.default is None:
+        return
+    screen.line(advice.detail)
+    for at, cause in enumerate(advice.causes[:2]):
+        remedy = cause.remedy if at == 0 and not advice.best else ""
+        screen.cause(cause, "Also" if at else "Today", sentences.probe_result(cause, study), remedy)
+    if best := advice.best:
+        screen.line(f"Cost: {'; '.join(best.costs)}.")
+        screen.verbatim(
+            best.paste.replace("the complete script", "the complete script in the report"),
+            "cyan",
+            4,
+        )
+    if plain := advice.variables_only:
+        screen.line(f"With no change to the code: {plain.outcome.ratio}, with {plain.name}.")
+        screen.verbatim(plain.paste, "cyan", 4)
+    for caution in advice.cautions:
+        screen.line(f"Warning: {caution}", "yellow")
+    screen.console.print(Padding(_table(study), (0, 0, 0, 2), expand=False))
+
+
+def _setbacks(screen: Screen, advice: Sequence[Advice], status: str) -> int:
+    by_reason: dict[tuple[str, str], list[tuple[Study, Outcome]]] = {}
+    for study in (each.study for each in advice):
+        for outcome in study.stage("matrix", "confirm"):
+            if outcome.setback and outcome.status == status:
+                key = (words.title(study.work), outcome.setback.reason)
+                by_reason.setdefault(key, []).append((study, outcome))
+    for (title, reason), hit in list(by_reason.items())[:MOST_FAILURES]:
+        study, first = hit[0]
+        more = f" and {len(hit) - 1} more" if len(hit) > 1 else ""
+        screen.verbatim("")
+        style = "red" if status == "failed" else "yellow"
+        screen.line(
+            f"{status.capitalize()}: {title}, {words.label(first.cell, study.work)}{more}: {reason}",
+            style,
+            0,
+        )
+        if status == "failed" and first.setback and first.setback.log_tail:
+            screen.verbatim("\n".join(first.setback.log_tail.splitlines()[-6:]), "dim", 4)
+    return sum(map(len, by_reason.values()))
+
+
+def summary(advice: Sequence[Advice], report: Path) -> str:
+    screen = Screen()
+    several_machines = len({each.study.machine.label for each in advice}) > 1
+    for each in advice[:MOST_WORKS]:
+        _answer(screen, each, several_machines)
+    if len(advice) > MOST_WORKS:
+        screen.line(f"\nThe report has the other {len(advice) - MOST_WORKS}.", indent=0)
+    for sentence in sentences.best_of_sweeps(advice)[:MOST_WORKS]:
+        screen.line(f"\n{sentence}", indent=0)
+    _setbacks(screen, advice, "skipped")
+    if failed := _setbacks(screen, advice, "failed"):
+        screen.line(
+            f"\n{words.count(failed, 'cell')} failed. The next run tries only those again.",
+            "bold red",
+            0,
+        )
+    screen.verbatim(f"\nReport: {report}", "bold", 0)
+    return screen.text()

@@ -1,0 +1,20 @@
+# yaml-language-server: $schema=config.schema.json
+#
+# `corewise run` measures each workload in each mode at each thread count, and writes
+# results/report.html. After an edit, it measures only what is new.
+
+rounds: 3        # separate jobs for each cell; more rounds give narrower intervals
+threads: [2]     # how many threads or processes to try; add your core count
+
+workloads:
+  - name: my_model
+    use: workload.py:build           # a function in a file beside this one
+    params: {batch_size: 1}          # its arguments
+    modes: [intra_op, multiprocessing]   # torch's own threads, or separate processes
+    # sweep: {batch_size: [1, 16]}   # other sizes of work, each with its own baseline
+    # python: ~/envs/ml/bin/python   # your own environment; nothing is installed in it
+    # tune: true                     # search modes and settings for the fastest
+
+  # An unmodified script works too. It runs many times, and its writes are real.
+  # - command: python train.py
+  #   stop_after: 20                 # seconds; its optimizer steps are counted

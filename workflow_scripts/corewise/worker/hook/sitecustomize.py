@@ -1,0 +1,137 @@
+"""Watches an unmodified script from inside: its optimizer steps, data waits and torch's threads.
+
+This folder goes first on a command's PYTHONPATH, so Python imports this file as it starts. It then
+runs the sitecustomize that it hid. Events go to the file in $COREWISE_EVENTS, a JSON line each.
+"""
+
+from __future__ import annotations
+
+import atexit
+import importlib.machinery
+import importlib.util
+import json
+import os
+import sys
+import time
+from typing import Any
+
+HERE = os.path.dirname(os.path.abspath(__file__))
+# Reading them takes a few milliseconds.
+FACTS_EVERY_S = 5.0
+
+
+def load(spec: Any) -> Any:
+    module = importlib.util.module_from_spec(spec)
+    spec.loader.exec_module(module)
+    return module
+
+
+def thread_counts() -> Any:
+    path = os.path.join(os.path.dirname(HERE), "native.py")
+    return load(importlib.util.spec_from_file_location("corewise_native", path)).thread_counts()
+
+
+class Reporter:
+    def __init__(self, path: str) -> None:
+        self.path = path
+        self.data_wait_s = 0.0
+        self.facts_due = 0.0
+        self.cpus_at_start = self.cpus_after_import = len(os.sched_getaffinity(0))
+        self.pid = os.getpid()
+
+    def write(self, event: dict[str, Any]) -> None:
+        # Opened afresh each time: scripts and their children close and reuse descriptors.
+        try:
+            with open(self.path, "a") as events:
+                events.write(json.dumps({"pid": os.getpid(), **event}) + "\n")
+        except OSError:
+            pass  # the run is over, or the disk is full; neither is the script's concern
+
+    def facts(self) -> None:
+        if os.getpid() != self.pid:
+            return  # a forked loader worker, whose one thread says nothing about the script
+        torch = sys.modules.get("torch")
+        self.facts_due = time.monotonic() + FACTS_EVERY_S
+        facts = {
+            "python_version": ".".join(map(str, sys.version_info[:3])),
+            "torch_version": str(torch.__version__) if torch else None,
+            "gil": bool(getattr(sys, "_is_gil_enabled", lambda: True)()),
+            "free_threaded": "t" in sys.abiflags,
+            "pools": thread_counts() if torch or "numpy" in sys.modules else {},
+            "cpus_at_start": self.cpus_at_start,
+            "cpus_after_import": self.cpus_after_import,
+            "overrides": [],
+        }
+        self.write({"facts": facts, "at": time.monotonic(), "data_wait_s": self.data_wait_s})
+
+    def on_step(self, optimizer: Any, *_: Any) -> None:
+        now = time.monotonic()
+        self.write({"step": id(optimizer), "at": now, "data_wait_s": self.data_wait_s})
+        if now > self.facts_due:
+            self.facts()
+
+    def on_torch(self, torch: Any) -> None:
+        self.cpus_after_import = len(os.sched_getaffinity(0))
+        from torch.optim.optimizer import register_optimizer_step_post_hook
+
+        register_optimizer_step_post_hook(self.on_step)
+        iterator = torch.utils.data.dataloader._BaseDataLoaderIter
+        plain_next = iterator.__next__
+
+        def timed_next(loader: Any) -> Any:
+            asked = time.monotonic()
+            try:
+                return plain_next(loader)
+            finally:
+                self.data_wait_s += time.monotonic() - asked
+                if asked > self.facts_due:
+                    self.facts()
+
+        iterator.__next__ = timed_next
+
+
+class AfterTorch:
+    """An import hook that lets the script import torch when it will, and then attaches to it."""
+
+    def __init__(self, reporter: Reporter) -> None:
+        self.reporter = reporter
+        self.searching = False
+
+    def find_spec(self, name: str, path: Any = None, target: Any = None) -> Any:
+        if name != "torch" or self.searching:
+            return None
+        self.searching = True
+        try:
+            spec: Any = importlib.util.find_spec(name)
+        finally:
+            self.searching = False
+        if spec is None or spec.loader is None:
+            return spec
+        execute = spec.loader.exec_module
+
+        def execute_and_attach(module: Any) -> None:
+            execute(module)
+            try:
+                self.reporter.on_torch(module)
+            except (ImportError, AttributeError) as error:
+                print(f"corewise cannot count steps in this torch: {error}", file=sys.stderr)
+
+        spec.loader.exec_module = execute_and_attach
+        return spec
+
+
+def run_hidden_sitecustomize() -> None:
+    sys.path[:] = [entry for entry in sys.path if os.path.abspath(entry) != HERE]
+    spec = importlib.machinery.PathFinder.find_spec("sitecustomize")
+    if spec is not None and spec.loader is not None:
+        module = sys.modules["sitecustomize"] = importlib.util.module_from_spec(spec)
+        spec.loader.exec_module(module)
+
+
+if "COREWISE_EVENTS" in os.environ:
+    _reporter = Reporter(os.environ["COREWISE_EVENTS"])
+    sys.meta_path.insert(0, AfterTorch(_reporter))
+    _reporter.facts()
+    _reporter.facts_due = 0.0
+    atexit.register(_reporter.facts)
+run_hidden_sitecustomize()

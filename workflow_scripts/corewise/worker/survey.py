@@ -1,0 +1,62 @@
+"""Builds a workload once to learn what planning needs: its shape, its files and its pace."""
+
+from __future__ import annotations
+
+import os
+import resource
+import sys
+import sysconfig
+import time
+from typing import Any
+
+from corewise.worker.build import build
+from corewise.worker.settings import has_images
+from corewise.worker.spec import Spec
+from corewise.worker.worker import Worker
+
+SEEDED_LIBRARIES = ("numpy", "torch")
+
+
+def survey(spec: Spec) -> dict[str, Any]:
+    built = build(spec, None)
+    worker = Worker(spec, built)
+    first = worker.first()
+    step_s = first["first_step_s"]
+    if step_s < 1:  # a first step is often much slower than the rest
+        began = time.monotonic()
+        worker.run(1)
+        step_s = time.monotonic() - began
+    files, libraries = _imports()
+    model = built.task.model
+    return {
+        "shape": built.task.shape,
+        "has_model": hasattr(model, "state_dict"),
+        "has_images": has_images(model),
+        "preload": [name for name in SEEDED_LIBRARIES if name in sys.modules],
+        "files": files,
+        "libraries": libraries,
+        "ready_at": first["ready_at"],
+        "step_s": step_s,
+        "memory_mb": resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024,
+    }
+
+
+def _imports() -> tuple[list[str], dict[str, str]]:
+    """The user's own source files, and the installed libraries with their versions."""
+    standard = os.path.realpath(sysconfig.get_paths()["stdlib"])
+    files, libraries = set(), {}
+    for name, module in list(sys.modules.items()):
+        attributes = getattr(module, "__dict__", {})
+        path = attributes.get("__file__")
+        if not isinstance(path, str) or not os.path.isfile(path):
+            continue
+        if name.split(".")[0] in ("corewise", "__main__", "__mp_main__", "sitecustomize"):
+            continue
+        path = os.path.realpath(path)
+        if "/site-packages/" in path or "/dist-packages/" in path:
+            if "." not in name and not name.startswith("_"):
+                version = attributes.get("__version__")
+                libraries[name] = str(version) if isinstance(version, str) else ""
+        elif not path.startswith((standard, os.path.realpath(os.environ["TMPDIR"]))):
+            files.add(path)
+    return sorted(files), libraries

@@ -1,0 +1,62 @@
+"""Looks inside inputs and outputs: tensors, arrays, numbers and containers of them."""
+
+from __future__ import annotations
+
+import hashlib
+import pickle
+import random
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+# Enough to estimate a relative L2 difference to a few percent of itself, and quick to send.
+MAX_OUTPUT_VALUES = 20_000
+
+
+def leaves(value: Any) -> Iterator[Any]:
+    if isinstance(value, Mapping):
+        value = list(value.values())
+    if isinstance(value, (list, tuple)):
+        for part in value:
+            yield from leaves(part)
+    else:
+        yield value
+
+
+def leading_size(inputs: Any) -> int:
+    shape = getattr(next(leaves(inputs), None), "shape", ())
+    return int(shape[0]) if len(shape) else 1
+
+
+def call(model: Any, inputs: Any) -> Any:
+    if isinstance(inputs, Mapping):
+        return model(**inputs)
+    return model(*inputs) if isinstance(inputs, (tuple, list)) else model(inputs)
+
+
+def numbers(output: Any) -> list[float] | None:
+    """The output's numbers in logical order, or the same sample of them in every process."""
+    found: list[float] = []
+    for leaf in leaves(output):
+        if isinstance(leaf, (int, float)):
+            found.append(float(leaf) if abs(leaf) < 1e300 else float("inf"))
+        elif hasattr(leaf, "reshape") and hasattr(leaf, "tolist"):
+            flat = leaf.reshape(-1)
+            if len(flat) > MAX_OUTPUT_VALUES:
+                flat = flat[_sample(len(flat))]
+            for value in flat.tolist():
+                if isinstance(value, complex):
+                    found += [value.real, value.imag]
+                elif isinstance(value, (int, float)):
+                    found.append(float(value))
+    if len(found) > MAX_OUTPUT_VALUES:
+        found = [found[index] for index in _sample(len(found))]
+    return found or None
+
+
+def _sample(size: int) -> list[int]:
+    return random.Random(0).sample(range(size), MAX_OUTPUT_VALUES)
+
+
+def mark(batch: Any) -> str:
+    """Equal for equal batches."""
+    return hashlib.sha256(pickle.dumps(numbers(batch) or repr(batch))).hexdigest()

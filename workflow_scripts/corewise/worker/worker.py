@@ -1,0 +1,195 @@
+"""One worker: a thread or process that takes steps and times them."""
+
+from __future__ import annotations
+
+import array
+import collections.abc
+import itertools
+import os
+import platform
+import random
+import sys
+import time
+from typing import Any
+
+from corewise.worker import native, settings, values
+from corewise.worker.build import Built
+from corewise.worker.crew import LATENCIES_PER_TURN, split
+from corewise.worker.spec import CellError, Spec
+from corewise.worker.steps import Stepper
+from corewise.worker.task import seed
+
+CHECKED_TRAINING_STEPS = 5
+
+
+class Worker:
+    lockstep = False
+    """Whether all workers take every step together, each with a part of the batch."""
+
+    def __init__(
+        self, spec: Spec, built: Built, rank: int = 0, size: int = 1, barrier: Any = None
+    ) -> None:
+        self.spec, self.built, self.rank, self.size = spec, built, rank, size
+        self.task = built.task
+        self.meet = barrier.wait if barrier else lambda: None
+        self.stepper = Stepper(self.task, spec.settings)
+        self.loop: Any = None
+        self.latencies = array.array("d")
+        self.loader_workers = 0
+        if self.task.dataset is not None:
+            own = int(self.task.loader.get("num_workers", 0))
+            self.loader_workers = own if spec.loader_workers is None else spec.loader_workers
+        self.join_others()
+        if self.task.shape == "training":
+            self.stepper.optimizer = self.task.optimizer(self.task.model.parameters())
+
+    def join_others(self) -> None:
+        """Share what the mode shares, before the optimizer takes hold of the weights."""
+
+    def first(self) -> dict[str, Any]:
+        """Take the first steps, untimed, and keep the output to compare with the baseline's."""
+        training, has_data = self.task.shape == "training", self.task.dataset is not None
+        steps = 1
+        if training:
+            shares = split(CHECKED_TRAINING_STEPS, 1 if self.lockstep else self.size)
+            steps = shares[0 if self.lockstep else self.rank]
+        if has_data:
+            # Loaded here and not by loader workers, whose random augmentations would differ.
+            seed()
+            self.stepper.batches = self._stream(0)
+        began = time.monotonic()
+        output = self._first_step() if steps else None
+        stepped = time.monotonic()
+        if training:
+            self.run(max(0, steps - 1))
+            self.meet()
+            output = self._loss_so_far() if self.rank == 0 else None
+        numbers = values.numbers(output) if self.rank == 0 else None
+        checking_s = time.monotonic() - stepped
+        marks, backlog = self._open_loader() if has_data else ([], 0)
+        return {
+            "ready_at": time.monotonic() - checking_s,
+            "first_step_s": stepped - began,
+            "steps": steps,
+            # Workers that shard a stream see other data than the baseline: nothing to compare.
+            "output": None if marks and self.size > 1 else numbers,
+            "shard_marks": marks,
+            "loader_workers": self.loader_workers,
+            "loader_backlog": backlog,
+        }
+
+    def turn(self, steps: int, lead_in: int) -> dict[str, Any]:
+        self.run(lead_in)
+        untimed = len(self.latencies)
+        self.meet()
+        started = time.monotonic()
+        self.run(steps)
+        ended = time.monotonic()
+        done, losses = len(self.latencies), self.stepper.losses
+        kept = random.Random(0).sample(range(done), min(done, LATENCIES_PER_TURN))
+        return {
+            "started": started,
+            "ended": ended,
+            "steps": done,
+            "untimed_steps": untimed,
+            "items": self.stepper.items(done),
+            "data_wait_s": self.stepper.data_wait_s,
+            "loss": sum(losses) / len(losses) if losses else None,
+            "latencies_s": [self.latencies[index] for index in kept],
+        }
+
+    def run(self, steps: int) -> None:
+        self.stepper.reset()
+        self.latencies = array.array("d")
+        step, note, clock = self.stepper.step, self.latencies.append, time.monotonic
+        with self.stepper.context():
+            if self.loop is not None:
+                self.loop.run_until_complete(self.run_async(steps))
+                return
+            before = clock()
+            for _ in range(steps):
+                step()
+                after = clock()
+                note(after - before)
+                before = after
+
+    async def run_async(self, steps: int) -> None:
+        for _ in range(steps):
+            before = time.monotonic()
+            result = self.stepper.step()
+            if isinstance(result, collections.abc.Awaitable):
+                await result
+            self.latencies.append(time.monotonic() - before)
+
+    def read_back(self) -> dict[str, Any]:
+        pools, cpus = native.thread_counts(), os.sched_getaffinity(0)
+        wanted = self.spec.native_threads
+        for name, count in pools.items():
+            if wanted is not None and count != wanted:
+                raise CellError(
+                    f"asked for {wanted} native threads, but {name} has {count}: "
+                    "the workload sets its own count inside its steps, or the library has a limit"
+                )
+        if self.spec.masks and cpus != set(self.spec.masks[self.rank]):
+            raise CellError(
+                f"asked to run on CPUs {self.spec.masks[self.rank]}, but runs on {sorted(cpus)}: "
+                "the workload changes its affinity inside its steps"
+            )
+        settings.verify(self.spec.settings)
+        torch = sys.modules.get("torch")
+        return {
+            "python_version": platform.python_version(),
+            "torch_version": str(torch.__version__) if torch else None,
+            "gil": native.gil_enabled(),
+            "free_threaded": "t" in sys.abiflags,
+            "pools": pools,
+            "cpus_at_start": self.built.cpus_at_start,
+            "cpus_after_import": self.built.cpus_after_import,
+            "overrides": self.built.overrides,
+        }
+
+    def _first_step(self) -> Any:
+        try:
+            with self.stepper.context():
+                output = self.stepper.step()
+                if isinstance(output, collections.abc.Awaitable):
+                    output = self.event_loop().run_until_complete(output)
+        except Exception as error:
+            if self.spec.settings.get("compile"):
+                settings.explain_compile_failure(error)
+            raise
+        return output
+
+    def event_loop(self) -> Any:
+        if self.loop is None:
+            import asyncio  # 20 ms, which most workloads need not pay
+
+            self.loop = asyncio.new_event_loop()
+            asyncio.set_event_loop(self.loop)
+        return self.loop
+
+    def _stream(self, workers: int) -> collections.abc.Iterator[Any]:
+        from corewise.worker import batches
+
+        share = batches.Share(self.rank, self.size, self.lockstep)
+        masks = self.spec.masks[self.size :] if self.spec.masks else None
+        return batches.stream(
+            self.task, share, workers, self.spec.settings.get("start_method"), masks
+        )
+
+    def _loss_so_far(self) -> float:
+        from corewise.worker import batches
+
+        seed()
+        return self.stepper.evaluate(next(batches.stream(self.task, batches.Share())))
+
+    def _open_loader(self) -> tuple[list[str], int]:
+        """Start the one iterator that all turns use; mark each reader's first batch of a stream."""
+        from corewise.worker import batches
+
+        if self.loader_workers or batches.is_iterable(self.task):
+            self.stepper.batches = self._stream(self.loader_workers)
+        firsts = list(itertools.islice(self.stepper.batches, max(1, self.loader_workers)))
+        self.stepper.batches = itertools.chain(firsts, self.stepper.batches)
+        marks = [values.mark(batch) for batch in firsts] if batches.is_iterable(self.task) else []
+        return marks, batches.backlog(self.task, self.loader_workers)
