@@ -34,5 +34,7 @@ rule all:
         rules.report.output,
         receipt=rules.report.output.receipt,
     localrule: True
+    params:
+        job=RUN.job,
     shell:
-        "{RUN.job} conclude {input.receipt:q}"
+        "{params.job} conclude {input.receipt:q}"

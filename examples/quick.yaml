@@ -1,5 +1,5 @@
 # A first look, in under a minute: snakemake --cores 4 --configfile examples/quick.yaml
-rounds: 3
+rounds: 4
 seconds: 0.2
 threads: [2]
 

@@ -9,7 +9,10 @@ checkpoint decide:
     localrule: True
     resources:
         corewise_machine=1,
+    params:
+        job=RUN.job,
+        plan=str(RUN.plan),
     message:
         "corewise: choosing what to measure in stage {wildcards.stage}"
     shell:
-        "{RUN.job} decide {RUN.plan} {wildcards.stage}"
+        "{params.job} decide {params.plan} {wildcards.stage}"

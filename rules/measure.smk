@@ -1,5 +1,5 @@
-# One round of one cell, beside its own baseline. The rule has no inputs and no params: all that
-# could change a timing is hashed into the path. A failure is recorded, and the job still succeeds.
+# One round of one cell, beside its own baseline. The rule has no inputs: all that could
+# change a timing is hashed into the path. A failure is recorded, and the job still succeeds.
 rule measure:
     output:
         RUN.round,
@@ -11,7 +11,10 @@ rule measure:
         corewise_machine=1,
         mem_mb=RUN.memory_mb,
         runtime=RUN.minutes,
+    params:
+        # Snakemake ignores a param that depends on resources, so moving corewise reruns nothing.
+        job=lambda wildcards, resources: RUN.job,
     message:
         "corewise: round {wildcards.round} of cell {wildcards.order}"
     shell:
-        "{RUN.job} measure {wildcards.order} {wildcards.round}"
+        "{params.job} measure {wildcards.order} {wildcards.round}"

@@ -8,7 +8,9 @@ rule report:
     localrule: True
     resources:
         corewise_machine=1,
+    params:
+        job=RUN.job,
     message:
         "corewise: writing the report"
     shell:
-        "{RUN.job} report {input[0]:q}"
+        "{params.job} report {input[0]:q}"

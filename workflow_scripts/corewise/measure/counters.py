@@ -119,9 +119,12 @@ class Watcher:
         self.samples += 1
         for pid, thread, running in self.read_threads():
             self.runnable += running
-            call = [] if running else read_text(f"/proc/{pid}/task/{thread}/syscall").split()
+            if running and self.gil_visible:
+                continue
+            # Empty if we may not look: Yama allows only a process's ancestors, by default.
+            call = read_text(f"/proc/{pid}/task/{thread}/syscall").split()
+            self.gil_visible |= bool(call)
             if len(call) > 3:
-                self.gil_visible = True
                 self.gil_waits += any(int(call[1], 16) in at for at in self.gil_places.get(pid, ()))
         if self.samples & (self.samples - 1) == 0:  # libraries load early, and maps are long
             self.read_maps()

@@ -46,6 +46,16 @@ def fit_together(work: Work, order: Order, available_mb: float) -> bool:
     return copies * work.profile.memory_mb * MEMORY_MARGIN <= available_mb
 
 
+def with_common_luck(launches: list[Launch]) -> list[Launch]:
+    """One hash seed for both sides, drawn afresh for each round, unless the user has fixed it.
+
+    The seed shapes the heap, and the heap decides how many pages each step faults in: two launches
+    of one CNN can differ by half. Rounds still sample that luck, but the sides share what they can.
+    """
+    seed = str(int.from_bytes(os.urandom(4)))
+    return [replace(launch, env={"PYTHONHASHSEED": seed, **launch.env}) for launch in launches]
+
+
 class Supervisor:
     def __init__(
         self, work: Work, order: Order, number: int, host: Host, cache: Path | None = None
@@ -64,6 +74,7 @@ class Supervisor:
         try:
             cells = (self.order.baseline(self.work), self.order.cell)
             launches = [prepare(self.work, cell, self.host, self.cache) for cell in cells]
+            launches = with_common_luck(launches)
             paired = fit_together(self.work, self.order, available_memory_mb())
             with contextlib.ExitStack() as self.stack:
                 result = self._together(launches) if paired else self._in_sequence(launches)

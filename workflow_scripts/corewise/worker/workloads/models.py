@@ -75,7 +75,9 @@ def torch_training(model: str = "mlp", batch_size: int = 32) -> dict[str, Any]:
     """Learn which of ten fixed patterns lies under the noise."""
     network, shape = _make(model)
     labels = torch.randint(CLASSES, (SAMPLES,))
-    samples = torch.randn(CLASSES, *shape)[labels] + torch.randn(SAMPLES, *shape)
+    # The coarse part is the same along a channel, so that it survives pooling.
+    coarse = torch.randn(CLASSES, shape[0], *[1] * (len(shape) - 1))
+    samples = (coarse + torch.randn(CLASSES, *shape))[labels] + torch.randn(SAMPLES, *shape)
     return {
         "model": network,
         "dataset": torch.utils.data.TensorDataset(samples, labels),

@@ -1,0 +1,35 @@
+# corewise runs every workload in every mode at every thread count, and writes results/report.html.
+# Edit this file and run `snakemake --cores 4` again: only what is new is measured.
+# docs/config.md lists every key, and docs/workloads.md shows how to add your own model or script.
+# yaml-language-server: $schema=docs/config.schema.json
+
+rounds: 4         # separate jobs for each cell; more rounds give narrower intervals
+seconds: 0.4      # least timed seconds for each side in one job
+threads: [2, 4]   # counts to try; on a larger machine, go up to its core count
+
+workloads:
+  # A convolutional network, run on two images at a time.
+  - name: cnn_inference
+    use: torch_inference
+    params: {model: cnn, batch_size: 2}   # model: mlp, cnn, lstm or transformer
+    modes: [intra_op, threading, multiprocessing]
+    threads: [2]
+    # settings: {channels_last: [false, true], allocator: [default, retain]}
+    # tune: true   # or let corewise search the modes and settings for you
+
+  # A small network, trained on a synthetic task.
+  - name: mlp_training
+    use: torch_training
+    params: {model: mlp, batch_size: 32}
+    modes: [dataloader, ddp, hogwild]
+    threads: [2]
+
+  # Plain Python that counts: threads cannot speed it up, because of the GIL. Processes can.
+  - name: counting
+    use: cpu_loop
+    modes: [threading, multiprocessing]
+
+  # Plain Python that sleeps, as if waiting for a disk or a network: here threads work well.
+  - name: sleeping
+    use: sleep_loop
+    modes: [threading, asyncio]

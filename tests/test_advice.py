@@ -1,0 +1,156 @@
+from dataclasses import replace
+
+import pytest
+
+from corewise.analyse import ranking, tables
+from corewise.analyse.advice import advise
+from corewise.analyse.study import Outcome, studies
+from corewise.measure.records import Counters, ReadBack, Round
+from corewise.plan.cells import Goal, Order
+from corewise.report import sentences
+from made_up import cell, machine, outcome, rounds, study, work
+
+DEFAULT = outcome(cell("default"), 1.0)
+PROCESSES, THREADS = cell("multiprocessing", 4), cell("intra_op", 4)
+
+
+def test_the_gain_comes_from_the_confirming_rounds_alone():
+    best = advise(
+        study(DEFAULT, outcome(THREADS, 3.0), outcome(THREADS, 2.0, "confirm"))
+    ).to_json()["best"]
+    assert best["gain"] == pytest.approx(2.0, rel=1e-3)
+    assert 1 < best["gain_low"] < best["gain"] < best["gain_high"]
+    assert "export OMP_NUM_THREADS=4" in best["apply"]
+
+
+@pytest.mark.parametrize(
+    ("confirmed", "headline"),
+    [
+        ([], "Nothing is proven yet."),
+        ([outcome(THREADS, 1.0, "confirm")], "Keep what you have."),
+        ([outcome(THREADS, 0.7, "confirm")], "Keep what you have."),
+        ([outcome(THREADS, 1.5, "confirm", jitter=[0.5, 2, 1])], "Too noisy to call."),
+    ],
+)
+def test_nothing_is_recommended_without_proof(confirmed, headline):
+    advice = advise(study(DEFAULT, outcome(THREADS, 3.0), *confirmed))
+    assert (advice.best, advice.headline) == (None, headline)
+
+
+def test_the_simplest_of_a_tie_leads_and_a_close_process_cell_goes_along():
+    found = study(DEFAULT, outcome(PROCESSES, 3.05), outcome(THREADS, 3.0))
+    assert ranking.finalists(found) == [THREADS, PROCESSES]
+    assert "a tie" in sentences.what_won(found)[0]
+    clear = study(DEFAULT, outcome(PROCESSES, 2.0), outcome(THREADS, 3.0))
+    assert ranking.finalists(clear) == [THREADS]
+    assert "4 native threads wins" in sentences.what_won(clear)[0]
+
+
+def test_serial_is_a_candidate_when_threads_only_hurt():
+    assert ranking.finalists(study(outcome(cell("default"), 0.5))) == [cell("serial")]
+
+
+def test_a_winner_that_needs_code_comes_with_the_best_by_variables_alone():
+    plain = cell("intra_op", 4, allocator="retain")
+    fancy = plain.plus(channels_last=True)
+    matrix = [DEFAULT, outcome(plain, 1.4), outcome(fancy, 2.4)]
+    assert ranking.finalists(study(*matrix)) == [fancy, plain]
+    advice = advise(study(*matrix, outcome(plain, 1.3, "confirm"), outcome(fancy, 2.3, "confirm")))
+    assert (advice.best.outcome.cell, advice.variables_only.outcome.cell) == (fancy, plain)
+    assert "channels_last" in advice.best.apply and "torch" not in advice.variables_only.apply
+
+
+def test_a_thread_count_that_the_workload_overrides_needs_a_line_of_code():
+    forced = outcome(THREADS, 3.0, "confirm", read_back=ReadBack(overrides=["torch"]))
+    assert "torch.set_num_threads(4)" in advise(study(DEFAULT, forced)).best.apply
+
+
+INT8, HOGWILD = cell("intra_op", 4, precision="int8"), cell("hogwild", 4)
+
+
+@pytest.mark.parametrize(
+    ("fast", "goal", "objection"),
+    [
+        (outcome(INT8, 9, error=0.05), Goal(), "changes the results by 5.00%"),
+        (outcome(INT8, 9, error=0.05), Goal(allow=["precision"]), None),
+        (outcome(PROCESSES, 9, error=0.01), Goal(allow=["precision"]), "changes the results"),
+        (outcome(HOGWILD, 9), Goal(), "allow: [hogwild]"),
+        (outcome(HOGWILD, 9, loss=0.5, baseline={"loss": 1.0}), Goal(allow=["hogwild"]), None),
+        (
+            outcome(HOGWILD, 9, loss=2.0, baseline={"loss": 1.0}),
+            Goal(allow=["hogwild"]),
+            "equal time",
+        ),
+        (outcome(PROCESSES, 9, memory_mb=900.0), Goal(max_memory_mb=500), "900 MiB"),
+        (outcome(PROCESSES, 9, latency=0.2), Goal(max_latency_p95_s=0.1), "max_latency_p95_s"),
+        (outcome(PROCESSES, 9, unsharded=True), Goal(), "the same data"),
+    ],
+)
+def test_a_faster_cell_may_be_barred_and_is_then_shown_with_the_reason(fast, goal, objection):
+    found = study(DEFAULT, outcome(THREADS, 2.0), fast, goal=goal)
+    assert ranking.finalists(found)[0] == (THREADS if objection else fast.cell)
+    assert not objection or objection in sentences.what_won(found)[-1]
+
+
+def test_copies_of_a_command_are_never_recommended():
+    assert ranking.finalists(study(DEFAULT, outcome(PROCESSES, 4.0), use=None, command="x")) == []
+
+
+def test_the_latency_goal_prefers_the_quicker_step():
+    cells = DEFAULT, outcome(PROCESSES, 4.0, latency=0.01), outcome(THREADS, 2.0)
+    assert ranking.finalists(study(*cells))[0] == PROCESSES
+    assert ranking.finalists(study(*cells, goal=Goal(goal="latency"))) == [THREADS]
+
+
+def test_start_up_pays_off_after_the_right_number_of_steps():
+    slow_start = outcome(
+        THREADS, 2.0, "confirm", startup_s=11.0, jitter=[1.0, 1.001, 1 / 1.001, 1.0, 1.0]
+    )
+    costs = advise(study(DEFAULT, slow_start)).best.costs
+    assert any(
+        f"start-up 1.0 → 11.0 s, paid off after {n} steps" in costs for n in ("2,000", "2,001")
+    )
+
+
+def test_other_programs_and_noise_get_a_warning_with_a_remedy():
+    disturbed = outcome(
+        THREADS, 1.5, counters=Counters(1.0, 1.0, foreign_s=1.5), jitter=[0.6, 1.5, 1]
+    )
+    first, second = advise(study(DEFAULT, disturbed)).cautions
+    assert "Other programs" in first and "--forceall" in first
+    assert "Raise `rounds`" in second
+    assert advise(study(DEFAULT)).cautions == []
+
+
+def test_the_best_of_a_sweep_is_named():
+    advice = [
+        advise(
+            study(
+                outcome(cell("default"), rate),
+                params=f'{{"batch_size": {size}}}',
+                swept=["batch_size"],
+            )
+        )
+        for size, rate in ((1, 1.0), (16, 3.0), (64, 2.0))
+    ]
+    assert "came at batch_size=16" in sentences.best_of_sweeps(advice)[0]
+
+
+def test_machines_are_never_pooled():
+    order = Order(THREADS, "matrix", 5).placed(work())
+    measured = rounds(2.0, 3, machine(4)) + rounds(8.0, 2, machine(64))
+    rows = tables.summary(studies(work(), [order], {order.id: measured})).to_pylist()
+    assert [(row["machine"], row["rounds"], round(row["speedup"])) for row in rows] == [
+        ("Made-up, 4 cores", 3, 2),
+        ("Made-up, 64 cores", 2, 8),
+    ]
+
+
+def test_one_failed_round_fails_the_cell_and_what_was_not_measured_is_null():
+    broken = Outcome(
+        Order(THREADS, "matrix", 3), [*rounds(2.0, 2), Round(3, machine(), "failed", "why")]
+    )
+    few = replace(DEFAULT, rounds=DEFAULT.rounds[:1])
+    first, second = tables.summary([study(few, broken)]).to_pylist()
+    assert (first["speedup_low"], first["latency_p95_s"], first["torch_version"]) == (None,) * 3
+    assert (second["status"], second["reason"], second["speedup"]) == ("failed", "why", None)

@@ -1,0 +1,102 @@
+"""The whole sequence of stages, on simulated machines."""
+
+import random
+from dataclasses import replace
+
+import pytest
+
+import made_up
+from corewise.analyse.advice import advise
+from corewise.analyse.stages import next_orders
+from corewise.analyse.study import studies
+from corewise.plan import pace
+from corewise.plan.cells import Goal, Order, Profile, layout
+
+
+def speed(cell, cores):
+    """Threads scale to about 4 and processes contend for memory, so cores/4 × 4 is the best split.
+
+    channels_last and a better allocator give more together than their product.
+    """
+    if cell.mode == "default":
+        cell = made_up.cell("intra_op", cores, **cell.options)
+    shape, options = layout(cell, cell), cell.options
+    workers, threads = shape.workers, shape.native_threads
+    rate = threads / (1 + 0.012 * threads * (threads - 1))
+    rate *= workers / (1 + 2.2 * (workers - 1) / cores) * min(1, cores / (workers * threads))
+    rate *= 0.3 if cell.mode == "threading" else 1
+    allocator = {"retain": 1.1, "tcmalloc": 1.3}.get(options.get("allocator"), 1)
+    rate *= allocator * (
+        options.get("channels_last", False) and (1.6 if allocator > 1 else 0.97) or 1
+    )
+    rate *= {"passive": 0.7}.get(options.get("wait_policy"), 1) * (
+        0.9 if "compile" in options else 1
+    )
+    return rate * (2 if "precision" in options else 1) * (0.85 if "pin" in options else 1)
+
+
+def tune(cores, seed=0, **goal):
+    noise = random.Random(seed)
+    machine = made_up.machine(cores, allocators={"tcmalloc": "/t.so"}, memory_mb=1e6)
+    profile = Profile("inputs", has_model=True, has_images=True, preload=["torch"])
+    work = made_up.work(profile=profile, goal=Goal(tune=True, **goal))
+    orders, rounds = [], {}
+    new = [Order(work.default, "matrix", work.rounds).placed(work)]
+    while new:
+        for order in new:
+            known = rounds.setdefault(order.id, [])
+            workers = layout(order.cell, work.today).workers
+            while len(known) < order.rounds:
+                ratio = speed(order.cell, cores) / speed(order.baseline(work), cores)
+                ratio *= noise.lognormvariate(0, 0.02)
+                own = {"busy": cores, "memory_mb": 100.0 * workers, "latency": workers / ratio}
+                error = 0.05 * ("precision" in order.cell.options)
+                [found] = made_up.rounds(ratio, 1, machine, error, baseline={"latency": 1.0}, **own)
+                extra_s = 3.3 * (order.stage == "confirm") + 30 * (
+                    "compile" in order.cell.options and not known
+                )
+                known.append(replace(found, number=len(known) + 1, elapsed_s=3.0 + extra_s))
+        orders += new
+        [study] = studies(work, orders, rounds)
+        new = next_orders(study, orders)
+    jobs = [found for each in rounds.values() for found in each]
+    return advise(study), len(jobs), sum(found.elapsed_s + pace.JOB_OVERHEAD_S for found in jobs)
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_on_64_cores_it_finds_the_planted_optimum_within_its_budget(seed):
+    grid = [
+        made_up.cell(
+            "multiprocessing",
+            2**w,
+            threads_per_worker=2**t,
+            allocator="tcmalloc",
+            channels_last=True,
+        )
+        for w in range(1, 7)
+        for t in range(7)
+    ]
+    optimum = max(grid, key=lambda cell: speed(cell, 64))
+    assert (optimum.threads, optimum.options["threads_per_worker"]) == (16, 4)
+    advice, _, spent_s = tune(64, seed)
+    assert advice.best.outcome.cell == optimum
+    assert spent_s <= 300
+
+
+def test_jobs_grow_with_the_logarithm_of_the_cores():
+    few, many = (tune(cores, budget_s=1e5)[1] for cores in (8, 512))
+    assert few < many <= few + 3 * 6
+
+
+def test_a_small_budget_is_kept():
+    advice, _, spent_s = tune(8, budget_s=90)
+    assert advice.best and spent_s <= 90
+
+
+def test_limits_goal_and_allow_are_honoured():
+    assert tune(16, max_memory_mb=250)[0].best.outcome.own.memory_mb <= 250
+    assert tune(16, goal="latency")[0].best.outcome.cell.mode == "intra_op"
+    assert tune(16, allow=["precision"])[0].best.outcome.cell.options["precision"] == "int8"
+    advice = tune(16)[0]
+    assert "precision" not in advice.best.outcome.cell.options
+    assert any(outcome.output_error == 0.05 for outcome in advice.study.cells)
