@@ -12,9 +12,9 @@ workloads:
   - name: cnn_inference
     use: torch_inference
     params: {model: cnn, batch_size: 2}   # model: mlp, cnn, lstm or transformer
-    modes: [intra_op, threading, multiprocessing]
+    modes: [intra_op, multiprocessing]
     threads: [2]
-    # settings: {channels_last: [false, true], allocator: [default, retain]}
+    settings: {channels_last: true, allocator: retain}   # lists work too: [false, true]
     # tune: true   # or let corewise search the modes and settings for you
 
   # A small network, trained on a synthetic task.

@@ -27,7 +27,7 @@ def speed(cell, cores):
     rate *= 0.3 if cell.mode == "threading" else 1
     allocator = {"retain": 1.1, "tcmalloc": 1.3}.get(options.get("allocator"), 1)
     rate *= allocator * (
-        options.get("channels_last", False) and (1.6 if allocator > 1 else 0.97) or 1
+        (options.get("channels_last", False) and (1.6 if allocator > 1 else 0.97)) or 1
     )
     rate *= {"passive": 0.7}.get(options.get("wait_policy"), 1) * (
         0.9 if "compile" in options else 1

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from corewise.analyse import apply, ranking, words
+from corewise.analyse.causes.suspicion import WORTHWHILE, if_faster
 from corewise.analyse.cautions import cautions
 from corewise.analyse.diagnosis import Cause, diagnose_study
 from corewise.analyse.fix import Fix, make_fix, needs_code
@@ -14,6 +15,8 @@ from corewise.plan.modes import MODES
 
 # A proven gain below this is not worth anyone's time, and is where false alarms would land.
 LEAST_GAIN = 1.03
+KEEP = "Keep what you have."
+UNPROVEN = "Nothing is proven yet."
 
 
 @dataclass(frozen=True)
@@ -131,43 +134,42 @@ def _choice(study: Study, outcomes: list[Outcome]) -> Choice | None:
     return Choice(outcome, words.describe(outcome.cell, work), fix, *texts, _costs(study, outcome))
 
 
+def _lost_the_final(study: Study, top: Outcome) -> tuple[str, str]:
+    found = f"{words.describe(top.cell, study.work)} ran {top.ratio} as fast as today"
+    if objection := ranking.objection(top, study.work):
+        return KEEP, f"In the final rounds {found}, but {objection}."
+    if top.ratio.value > WORTHWHILE and not top.ratio.above(1):
+        return "Too noisy to call.", f"In the final rounds {found}; raise `rounds` to settle it."
+    result = "gained nothing that we can prove"
+    if top.ratio.below(1):
+        result = "is slower"
+    elif top.ratio.below(1.25) and top.ratio.above(0.8):
+        result = "is a tie"
+    return KEEP, f"The best alternative {result}: {found}."
+
+
 def _no_winner(study: Study) -> tuple[str, str]:
     work = study.work
     if study.default is None:
-        failed = next((o.setback for o in study.outcomes if o.setback), None)
-        if failed:
+        if failed := next((o.setback for o in study.outcomes if o.setback), None):
             return "It did not run.", failed.reason
         return "No answer for this machine.", "The work as run today was measured elsewhere."
-    tested = [outcome for outcome in study.stage("confirm") if outcome.ok]
-    if tested:
-        top = max(tested, key=lambda outcome: outcome.ratio.value)
-        found = f"{words.describe(top.cell, work)} ran {top.ratio} as fast as today"
-        if objection := ranking.objection(top, work):
-            return "Keep what you have.", f"In the final rounds {found}, but {objection}."
-        if top.ratio.value > 1.1 and not top.ratio.above(1):
-            return (
-                "Too noisy to call.",
-                f"In the final rounds {found}; raise `rounds` to settle it.",
+    tested = {outcome.cell: outcome for outcome in study.stage("confirm") if outcome.ok}
+    for probe in study.stage("probe"):
+        if probe.ok and if_faster(probe) and probe.cell not in tested:
+            return UNPROVEN, (
+                f"In a test, {words.describe(probe.cell, work)} ran {probe.ratio} as fast as "
+                f"today; add `{probe.cell.mode}` to `modes`, or set `tune: true`."
             )
-        result = (
-            "a loss"
-            if top.ratio.below(1)
-            else "a tie"
-            if top.ratio.value < 1.1
-            else "no quicker a step"
-        )
-        return "Keep what you have.", f"The best alternative is {result}: {found}."
+    if tested:
+        return _lost_the_final(study, max(tested.values(), key=lambda o: o.ratio.value))
     if first := ranking.leader(ranking.candidates(study), work):
-        why = (
-            "one round gives no interval; raise `rounds`"
-            if work.rounds < 2
-            else "its final rounds did not run here"
-        )
-        return "Nothing is proven yet.", f"{words.describe(first.cell, work)} leads, but {why}."
-    return (
-        "Keep what you have.",
-        "No other way that may be recommended was measured; add `modes` or `tune: true`.",
-    )
+        why = "its final rounds did not run here"
+        if work.rounds < 2:
+            why = "one round gives no interval; raise `rounds`"
+        return UNPROVEN, f"{words.describe(first.cell, work)} leads, but {why}."
+    hint = "add `modes`, or set `tune: true`"
+    return UNPROVEN, f"No other way that may be recommended was measured; {hint}."
 
 
 def advise(study: Study) -> Advice:

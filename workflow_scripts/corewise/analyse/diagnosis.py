@@ -23,7 +23,8 @@ class Cause:
     remedy: str
     confirmed: bool = False
     weight: float = 0.0
-    probe: Outcome | None = None
+    test: str = ""
+    """What its probe showed, if one ran."""
 
 
 def suspicions(facts: Facts) -> dict[str, Suspicion]:
@@ -39,6 +40,12 @@ def probes(study: Study) -> list[Cell]:
     return cells[:MOST_PROBES]
 
 
+def _tell(suspicion: Suspicion, probe: Outcome, confirmed: bool) -> str:
+    figures = {"ratio": probe.ratio, "busy": probe.own.cores_busy}
+    shown = suspicion.test.format(change=words.describe(probe.cell), **figures)
+    return f"{'Confirmed' if confirmed else 'Not confirmed'} by a test: {shown}."
+
+
 def diagnose(
     facts: Facts, probed: Callable[[Cell], Outcome | None] = lambda _: None
 ) -> list[Cause]:
@@ -48,14 +55,15 @@ def diagnose(
         probe = probed(suspicion.probe) if suspicion.probe else None
         verdict = suspicion.judge(probe) if probe else None
         weight = suspicion.weight
-        if probe and verdict:
-            weight += CONFIRMED_BONUS + max(0.0, 1 - 1 / probe.ratio.value)
-        elif verdict is False and not suspicion.seen_directly:
+        if verdict is False and not suspicion.seen_directly:
             continue
-        elif probe and name == "oversubscribed":
+        if probe and verdict is not False:
+            weight += CONFIRMED_BONUS * bool(verdict) + max(0.0, 1 - 1 / probe.ratio.value)
+        if probe and not verdict and name == "oversubscribed":
             weight = min(weight, FOOTNOTE / 2)  # a queue that costs nothing is no fault
+        test = _tell(suspicion, probe, bool(verdict)) if probe else ""
         texts = (suspicion.headline, suspicion.evidence, suspicion.remedy)
-        causes.append(Cause(name, *texts, bool(verdict), weight, probe))
+        causes.append(Cause(name, *texts, bool(verdict), weight, test))
     causes.sort(key=lambda cause: -cause.weight)
     if not causes or causes[0].weight < FOOTNOTE:
         causes.insert(0, _saturated(facts) or _unknown(facts))

@@ -86,8 +86,8 @@ def needs_code(work: Work, cell: Cell, outcome: Outcome | None) -> bool:
         for s in (new, old)
     ]
     had_loaders = outcome is not None and outcome.baseline.records[0].loader_workers > 0
-    same_loaders = (
-        new.as_today or new.loader_workers == (old.loader_workers or 0) and not had_loaders
+    same_loaders = new.as_today or (
+        new.loader_workers == (old.loader_workers or 0) and not had_loaders
     )
     same_workers = (MODES[new.mode].engine, new.workers) == (MODES[old.mode].engine, old.workers)
     same = same_workers and same_loaders and in_code[0] == in_code[1]

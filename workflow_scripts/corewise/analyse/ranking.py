@@ -4,6 +4,7 @@ import statistics
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+from corewise.analyse.causes.suspicion import WORTHWHILE
 from corewise.analyse.fix import Fix, needs_code
 from corewise.analyse.intervals import Estimate
 from corewise.analyse.study import Outcome, Study
@@ -88,8 +89,11 @@ def candidates(study: Study) -> list[Candidate]:
     found = {
         o.cell: Candidate(o.cell, score(o, work), o) for o in usable if o.order.against == "serial"
     }
+    # A probe that helped is a candidate too, unless it takes a mode that the user left out.
+    modes = {"default", "intra_op", *(cell.mode for cell in found)}
     for outcome in usable:
-        if work.goal.tune and outcome.order.stage == "probe":
+        welcome = work.goal.tune or outcome.cell.mode in modes
+        if outcome.order.stage == "probe" and welcome and outcome.ratio.value > WORTHWHILE:
             chained = score(outcome, work).times(score(default, work))
             found.setdefault(outcome.cell, Candidate(outcome.cell, chained, outcome))
     if score(default, work).value * WORTH_A_CHANGE < 1:

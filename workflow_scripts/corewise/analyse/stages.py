@@ -57,8 +57,8 @@ class Budget:
         return self._round_s(cell) + max(0, longer_s)
 
     def _round_s(self, cell: Cell) -> float:
-        crowding = max(1.0, (1 + pace.processes(self.work, cell)) / self.study.machine.usable)
-        return self.round_s * crowding**0.5 * (2 if "compile" in cell.options else 1)
+        crowding = pace.crowding(self.work, cell, self.study.machine.usable)
+        return self.round_s * crowding * (2 if "compile" in cell.options else 1)
 
 
 def _space(study: Study) -> tuner.Space:

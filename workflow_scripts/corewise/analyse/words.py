@@ -37,12 +37,15 @@ def python(cell: Cell, work: Work) -> list[str]:
     return ["/".join(paths[cell.python][-length:]) if length else cell.python]
 
 
-def describe(cell: Cell, work: Work) -> str:
+def describe(cell: Cell, work: Work | None = None) -> str:
     """For sentences: "2 processes + channels_last"."""
-    mode = MODES[cell.mode]
-    unit = "copy" if work.command and mode.counts == "workers" else mode.unit
-    way = count(cell.threads, unit).replace("copys", "copies") if mode.counts else unit
-    return " on ".join([" + ".join([way, *settings(cell)]), *python(cell, work)])
+    mode, changes = MODES[cell.mode], settings(cell)
+    way = [count(cell.threads, mode.unit) if mode.counts else mode.unit]
+    if work and work.command and mode.counts == "workers":
+        way = [f"{cell.threads} {'copy' if cell.threads == 1 else 'copies'}"]
+    elif cell.mode == "default" and changes:
+        way = []
+    return " on ".join([" + ".join([*way, *changes]), *(python(cell, work) if work else [])])
 
 
 def label(cell: Cell, work: Work, threads: bool = True) -> str:

@@ -46,7 +46,7 @@ class Planner:
         workloads, located = enumerate(self.config.workloads), self.locate()
         ledger: Ledger = []
         for (index, workload), (pythons, named) in zip(workloads, located, strict=True):
-            interpreters, files = {}, {}
+            interpreters, files = {}, dict[str, str]()
             for name, (executable, installation) in pythons.items():
                 found = self._survey(workload, name, executable, installation)
                 own = fingerprint.hash_files(self.folder, [*named, *found.files])

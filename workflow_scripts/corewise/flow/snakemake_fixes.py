@@ -2,6 +2,7 @@
 
 import base64
 import contextlib
+import functools
 import os
 import signal
 from collections.abc import Callable, Sequence
@@ -52,15 +53,15 @@ def _stop_jobs_on_signals(workflow: Any) -> None:
                     child.kill()
         raise KeyboardInterrupt
 
-    def install(*_: Any) -> None:
+    def install_then(onstart: Callable[[Any], None], log: Any) -> None:
         for number in (signal.SIGINT, signal.SIGTERM):
             with contextlib.suppress(ValueError):  # not in the main thread
                 signal.signal(number, interrupt)
+        onstart(log)
 
     # The scheduler sets its own handler when it is made, just before the start hook runs.
     with contextlib.suppress(AttributeError):
-        onstart = workflow._onstart
-        workflow._onstart = lambda log: (install(), onstart(log))
+        workflow._onstart = functools.partial(install_then, workflow._onstart)
 
 
 def forget_killed_runs(ours: Sequence[Path | str]) -> None:

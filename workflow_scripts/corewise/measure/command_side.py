@@ -5,6 +5,7 @@ import random
 import time
 from collections.abc import Sequence
 from dataclasses import replace
+from typing import Any
 
 from corewise.measure.command_run import Run
 from corewise.measure.function_side import LATENCIES_PER_ROUND
@@ -56,7 +57,9 @@ class CommandSide:
 
     def finish(self, watch: bool) -> SideRecord:
         last = self.runs[-1]
-        sums = {name: sum(getattr(run.counters, name) for run in self.runs) for name in SUMMED}
+        sums: dict[str, Any] = {
+            name: sum(getattr(run.counters, name) for run in self.runs) for name in SUMMED
+        }
         ended = [copy.ending for run in self.runs for copy in run.copies if copy.ending]
         # A run too short to be sampled still leaves its largest process's peak with the kernel.
         peak_mb = max(run.memory_mb for run in self.runs) or max(

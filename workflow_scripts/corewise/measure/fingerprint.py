@@ -2,6 +2,7 @@
 
 import glob
 import hashlib
+import itertools
 import os
 import re
 import shlex
@@ -56,7 +57,7 @@ def command_words(command: str) -> list[str]:
         elif not re.fullmatch(r"&?>+[|&]?", before):
             names += [word, word.partition("=")[2]]
     # `cd src && python train.py` names src/train.py.
-    folders = [word for before, word in zip(words, words[1:], strict=False) if before == "cd"]
+    folders = [word for before, word in itertools.pairwise(words) if before == "cd"]
     names += [os.path.join(folder, name) for folder in folders for name in names]
     return [os.path.expanduser(name) for name in dict.fromkeys(names) if name]
 

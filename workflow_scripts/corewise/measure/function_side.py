@@ -47,6 +47,9 @@ def make_spec(launch: Launch) -> Spec:
 
 class FunctionSide:
     mirrored = True
+    # Known once it is warm.
+    watcher: Watcher
+    steps_per_s: float
 
     def __init__(self, name: str, launch: Launch, pace: Pace, timeout: float, log: Log) -> None:
         self.launch, self.pace, self.timeout = launch, pace, timeout
@@ -126,7 +129,7 @@ class FunctionSide:
         self.total_steps: int = start["steps"]
         self.concurrent = 1 if MODES[shape.mode].engine == "ddp" else shape.workers
         self.multiple: int = self.concurrent * max(1, start["loader_workers"])
-        self.steps_per_s: float = self.concurrent / max(start["first_step_s"], 1e-9)
+        self.steps_per_s = self.concurrent / max(start["first_step_s"], 1e-9)
         # With `steps` fixed and this slow, there is nothing to calibrate and one step is warm-up.
         fixed = self.launch.work.steps and not shape.settings.get("compile")
         steps = self.multiple

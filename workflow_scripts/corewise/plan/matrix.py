@@ -10,7 +10,7 @@ from corewise.plan.cells import Cell, Goal, Interpreter, Order, Work, canonical
 from corewise.plan.config import Config, Workload
 from corewise.plan.modes import MODES, SHAPES, usual_modes
 from corewise.plan.settings import SETTINGS
-from corewise.plan.source import Source
+from corewise.plan.source import Place, Source
 
 MAX_JOBS = 200_000
 MOST_USUAL_MODES = max(len(usual_modes(shape)) for shape in SHAPES)
@@ -42,8 +42,11 @@ def check_size(source: Source, config: Config) -> None:
 
 
 def check_fit(source: Source, index: int, workload: Workload, shape: str | None) -> None:
-    named = [(("modes", at), mode) for at, mode in enumerate(workload.modes or [])]
-    for place, mode in [*named, (("today", "mode"), workload.today.mode)]:
+    named: list[tuple[Place, str]] = [
+        (("modes", at), mode) for at, mode in enumerate(workload.modes or [])
+    ]
+    named.append((("today", "mode"), workload.today.mode))
+    for place, mode in named:
         if shape is not None and shape not in MODES[mode].fits:
             raise source.error(
                 ("workloads", index, *place),

@@ -35,7 +35,7 @@ class Mode:
 
 
 MODES = {
-    "default": Mode("single", None, "as run today", ALL, 0, "#000000", only_if_named=ALL),
+    "default": Mode("single", None, "today's way", ALL, 0, "#000000", only_if_named=ALL),
     "serial": Mode("single", None, "one thread", ALL, 1, "#8c8c8c", only_if_named=ALL),
     "intra_op": Mode("single", "native_threads", "native thread", ALL, 1, "#0072b2"),
     "dataloader": Mode(

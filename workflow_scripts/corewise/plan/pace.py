@@ -73,6 +73,11 @@ def processes(work: Work, cell: Cell) -> int:
     return shape.workers if MODES[shape.mode].has_processes else 1
 
 
+def crowding(work: Work, cell: Cell, cores: float) -> float:
+    """How much longer a start takes when its builds outnumber the cores; imports are shared."""
+    return math.sqrt(max(1.0, (1 + processes(work, cell)) / cores))
+
+
 def job_seconds(work: Work, order: Order, cores: float) -> float:
     """An estimate from the survey's one build and one step."""
     profile = work.interpreters[order.cell.python].profile
@@ -89,8 +94,8 @@ def job_seconds(work: Work, order: Order, cores: float) -> float:
     pairs = math.ceil(pace.seconds / turn_s)
     pairs += pairs % 2 * (2 * turn_s < LONG_PAIR_S)
     rest_s = pace.lead_in(step_s) * step_s
-    crowding = max(1.0, (1 + processes(work, order.cell)) / cores) ** 0.5
+    startup_s = profile.startup_s * crowding(work, order.cell, cores)
     compile_s = COMPILE_S / order.rounds if order.cell.options.get("compile") else 0
     watch_s = WATCH_S if order.cell.mode == "default" and order.stage == "matrix" else 0
     turns_s = 2 * pairs * (turn_s + rest_s) + 2 * min(step_s, NO_LEAD_IN_FROM_S)
-    return JOB_OVERHEAD_S + profile.startup_s * crowding + compile_s + watch_s + turns_s
+    return JOB_OVERHEAD_S + startup_s + compile_s + watch_s + turns_s

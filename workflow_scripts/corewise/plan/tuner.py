@@ -1,4 +1,4 @@
-"""Chooses the tuner's next cells from the scores so far: single changes, then their combinations."""
+"""Chooses the tuner's next cells from the scores so far: single changes, then combinations."""
 
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field
@@ -14,6 +14,8 @@ CLEAR_GAIN = 1.05
 SYNERGISTS = ("allocator", "channels_last")
 RACE_ROUNDS = 3
 RACERS = 3
+# One launch with a lucky heap can make a baseline this much harder to beat.
+UNLUCKY = 0.6
 MOST_WAITING_WORKERS = 64
 # Which changes a cause puts first, when the budget cannot pay for all.
 FIRST_FOR = {
@@ -213,7 +215,7 @@ def compiled(space: Space, scores: Scores) -> list[Cell]:
 def race(space: Space, scores: Scores) -> list[Cell]:
     """More rounds for those at the front, since the best of many single rounds is partly luck."""
     front = scores.ranked()[:RACERS]
-    front = [cell for cell in front if scores.of[cell] >= CLEAR_LOSS * scores.of[front[0]]]
+    front = [cell for cell in front if scores.of[cell] >= UNLUCKY * scores.of[front[0]]]
     return front if len(front) > 1 else []
 
 
@@ -242,7 +244,8 @@ def choose(
 
     `cost_s(cell, rounds)` is what it takes to bring a cell to that many rounds.
     """
-    chosen, spent_s = [], 0.0
+    chosen: list[Cell] = []
+    spent_s = 0.0
     for cell in dict.fromkeys(step.propose(space, scores)):
         if step.rounds == 1 and cell in scores.tried:
             continue

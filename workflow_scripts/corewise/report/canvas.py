@@ -12,8 +12,8 @@ import matplotlib
 import seaborn
 from matplotlib.figure import Figure
 
-WIDTH_IN = 5.0
-HEIGHT_IN = 3.4
+WIDTH_IN = 4.4
+HEIGHT_IN = 3.1
 STYLE = {
     "svg.fonttype": "none",  # the browser sets the text, so any script shows
     "svg.hashsalt": "corewise",
@@ -61,7 +61,7 @@ def legend_below(figure: Any, axes: Any, columns: int = 3) -> None:
     handles, labels = axes.get_legend_handles_labels()
     if axes.get_legend():
         axes.get_legend().remove()
-    if max(map(len, labels), default=0) > 17:
+    if max(map(len, labels), default=0) > 12:
         columns = min(columns, 2)
     figure.legend(
         handles, list(map(short, labels)), loc="outside lower center", ncols=columns, fontsize=8

@@ -14,6 +14,7 @@ from corewise.analyse import words
 from corewise.analyse.ranking import loss_curve
 from corewise.analyse.scaling import Scaling, fit_scaling, split_cores
 from corewise.analyse.study import Outcome, Study
+from corewise.plan.cells import Cell
 from corewise.plan.modes import MODES
 from corewise.report.announce import printable
 from corewise.report.canvas import HEIGHT_IN, Chart, draw, legend_below, short
@@ -123,6 +124,10 @@ class Charts:
             x = [outcome.cell.threads * nudge for outcome in outcomes]
             y = [outcome.ratio.value for outcome in outcomes]
             seaborn.lineplot(x=x, y=y, label=name, errorbar=None, markersize=6, ax=axes, **style)
+            if outcomes[0].cell.threads > 1 and outcomes[0].cell == Cell.of(
+                self.study.work.python, outcomes[0].cell.mode, outcomes[0].cell.threads
+            ):  # with no settings, one thread is the baseline itself
+                axes.plot([1, x[0]], [1, y[0]], color=style["color"], alpha=0.45)
             axes.errorbar(x, y, _errors(outcomes), fmt="none", ecolor=style["color"], capsize=2)
             if fit := self.fits.get(name):
                 along = [fit.up_to ** (step / 40) for step in range(41)]
@@ -136,7 +141,7 @@ class Charts:
             drawn.append(default)
         if self.usable < right:
             axes.axvspan(self.usable, right, color="#000000", alpha=0.05, linewidth=0)
-            mark = f" {words.count(self.usable, 'usable core')}"
+            mark = f"{words.count(self.usable, 'usable core')} "
             axes.text(
                 self.usable,
                 0.02,
@@ -144,7 +149,7 @@ class Charts:
                 transform=axes.get_xaxis_transform(),
                 fontsize=8,
                 color="#555555",
-                in_layout=False,
+                ha="right",
             )
         axes.set_xscale("log", base=2)
         ticks = (

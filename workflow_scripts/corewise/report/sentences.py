@@ -5,7 +5,6 @@ from collections.abc import Sequence
 
 from corewise.analyse import ranking, words
 from corewise.analyse.advice import Advice
-from corewise.analyse.diagnosis import Cause
 from corewise.analyse.intervals import Estimate
 from corewise.analyse.study import Outcome, Study
 
@@ -55,17 +54,6 @@ def what_won(study: Study) -> list[str]:
         for o in barred[:3]
     ]
     return found
-
-
-def probe_result(cause: Cause, study: Study) -> str:
-    probe = cause.probe
-    if probe is None:
-        return ""
-    change = words.describe(probe.cell, study.work).removeprefix("as run today + ")
-    return (
-        f"{'Confirmed' if cause.confirmed else 'Not confirmed'} by a test: with {change} it ran "
-        f"{probe.ratio} as fast as today, on {probe.own.cores_busy:.2f} cores."
-    )
 
 
 def best_of_sweeps(advice: Sequence[Advice]) -> list[str]:

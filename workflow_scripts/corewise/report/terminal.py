@@ -79,7 +79,7 @@ def _answer(screen: Screen, advice: Advice, several_machines: bool) -> None:
     screen.line(advice.detail)
     for at, cause in enumerate(advice.causes[:2]):
         remedy = cause.remedy if at == 0 and not advice.best else ""
-        screen.cause(cause, "Also" if at else "Today", sentences.probe_result(cause, study), remedy)
+        screen.cause(cause, "Also" if at else "Today", cause.test, remedy)
     if best := advice.best:
         screen.line(f"Cost: {'; '.join(best.costs)}.")
         screen.verbatim(

@@ -23,7 +23,7 @@ def leaves(value: Any) -> Iterator[Any]:
 
 
 def leading_size(inputs: Any) -> int:
-    shape = getattr(next(leaves(inputs), None), "shape", ())
+    shape: Any = getattr(next(leaves(inputs), None), "shape", ())
     return int(shape[0]) if len(shape) else 1
 
 

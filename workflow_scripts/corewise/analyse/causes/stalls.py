@@ -1,7 +1,7 @@
 """Causes inside the work that leave cores idle: its threads have nothing to run."""
 
 from corewise.analyse.causes.suspicion import Suspicion, took_effect, with_threads
-from corewise.analyse.causes.waste import passive
+from corewise.analyse.causes.waste import PASSIVE_TEST, passive
 from corewise.analyse.facts import Facts
 from corewise.analyse.study import Outcome
 from corewise.plan.cells import Cell
@@ -123,21 +123,23 @@ def small_ops(facts: Facts) -> Suspicion | None:
     speedup = facts.speedup
     if speedup is None or threads < 2 or speedup.value >= 1 + POOR_EFFICIENCY * (threads - 1):
         return None
+    is_sure = speedup.below(1 + 0.6 * (threads - 1))
 
     def judge(probe: Outcome) -> bool | None:
         # Threads that stay busy when told to sleep if idle, and lose nothing by it, have work.
         if probe.own.cores_busy > 0.9 * threads and probe.ratio.value > 0.9:
             return False
-        return speedup.below(1 + 0.6 * (threads - 1)) or None
+        return is_sure or None
 
     return Suspicion(
-        0.15 + max(0.0, 1 - speedup.value / threads),
+        0.15 * is_sure + max(0.0, 1 - speedup.value / threads),
         "Its operations are too small to share among threads.",
         f"{threads} threads run it {speedup} as fast as one, so little of each step is large "
         "enough to split, or plain Python runs between the operations.",
         "Use larger batches, or one process for each core with one thread in each.",
         passive(facts),
         judge,
+        test=PASSIVE_TEST,
     )
 
 
@@ -157,4 +159,5 @@ def _one_thread(facts: Facts) -> Suspicion:
         "batches.",
         with_threads(facts, facts.cores),
         judge,
+        test="offered {change}, it kept {busy:.2f} cores busy, at {ratio} the speed",
     )

@@ -14,7 +14,7 @@ WORTHWHILE = 1.1
 
 def if_faster(probe: Outcome) -> bool | None:
     """True confirms, False refutes, and None is "cannot tell"."""
-    if probe.ratio.above(1.03) and probe.ratio.value >= WORTHWHILE:
+    if probe.ratio.above(1) and probe.ratio.value >= WORTHWHILE:
         return True
     return False if probe.ratio.below(WORTHWHILE) or probe.ratio.value < 1.03 else None
 
@@ -31,6 +31,8 @@ class Suspicion:
     judge: Callable[[Outcome], bool | None] = if_faster
     seen_directly: bool = False
     """The counters prove that it happens; a probe only shows whether removing it helps."""
+    test: str = "with {change} it ran {ratio} as fast as today"
+    """How to tell what the probe showed."""
 
 
 def as_today(facts: Facts, /, **settings: Any) -> Cell:

@@ -6,6 +6,7 @@ from corewise.analyse.study import Outcome
 from corewise.plan.cells import Cell
 
 OPENMP = {"gomp", "iomp", "omp"}
+PASSIVE_TEST = "with idle threads put to sleep, {busy:.2f} cores were busy, at {ratio} the speed"
 # 80 MB of fresh pages a second.
 MANY_FAULTS_PER_S = 20_000
 
@@ -71,6 +72,7 @@ def spin_wait(facts: Facts) -> Suspicion | None:
         "Set OMP_WAIT_POLICY=PASSIVE or use fewer threads; that frees cores for other work.",
         passive(facts),
         _saves_cpu,
+        test=PASSIVE_TEST,
     )
 
 

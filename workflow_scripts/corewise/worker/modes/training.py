@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import importlib
 import os
 import tempfile
 from typing import Any
@@ -31,17 +32,13 @@ class Ddp(Processes):
 
     @classmethod
     def make_worker(cls, spec: Spec, rank: int, barrier: Any, queue: Any) -> Worker:
-        import torch.distributed
+        distributed = importlib.import_module("torch.distributed")
 
         # Before the build, so that an iterable dataset can ask for its rank. The ranks meet
         # through a file and talk over loopback: no port is open to the network.
         os.environ["GLOO_SOCKET_IFNAME"] = "lo"
-        store = torch.distributed.FileStore(
-            os.path.join(tempfile.gettempdir(), "ddp"), spec.workers
-        )
-        torch.distributed.init_process_group(
-            "gloo", store=store, rank=rank, world_size=spec.workers
-        )
+        store = distributed.FileStore(os.path.join(tempfile.gettempdir(), "ddp"), spec.workers)
+        distributed.init_process_group("gloo", store=store, rank=rank, world_size=spec.workers)
         built = build(spec, spec.masks[rank] if spec.masks else None)
         return Rank(spec, built, rank, spec.workers, barrier)
 

@@ -1,0 +1,94 @@
+"""Plants causes, and counts how often corewise names them among its first two."""
+
+import os
+import shlex
+import subprocess
+import sys
+
+from harness import ROOT, WORKLOADS, Run, header, options, row
+
+CORES = len(os.sched_getaffinity(0))
+
+
+def planted(function, **params):
+    return {"use": f"{WORKLOADS}/planted.py:{function}", "params": params}
+
+
+def today(mode):
+    return {"today": {"mode": mode, "threads": CORES}}
+
+
+BLAS = planted("blas_between_python", size=400, python=0)
+SCRIPT = shlex.join([sys.executable, str(WORKLOADS / "planted.py")])
+CASES = {
+    "gil: counting in threads": {"use": "cpu_loop", **today("threading")},
+    "gil: a pool that parses JSON": planted("parse_in_a_pool"),
+    "waiting: sleeps": {"use": "sleep_loop"},
+    "waiting: a slow server": planted("slow_server"),
+    "small_ops: a tiny GRU": planted("tiny_cell"),
+    "small_ops: Python between BLAS calls": planted("blas_between_python", size=200, python=60_000),
+    "data_loading: items that sleep": {"use": f"{ROOT}/examples/slow_dataset/samples.py:build"},
+    "data_loading: decoding in Python": planted("decoded_dataset"),
+    "thread_cap: a variable, NumPy": {**BLAS, "env": {"OMP_NUM_THREADS": 1}},
+    "thread_cap: a call, torch": planted("torch_matmul", threads=1),
+    "affinity: a call, torch": planted("torch_matmul", cpus=1),
+    "affinity: taskset, a command": {
+        "command": f"taskset -c {min(os.sched_getaffinity(0))} {SCRIPT}"
+    },
+    "oversubscribed: processes with a BLAS pool each": {**BLAS, **today("multiprocessing")},
+    "oversubscribed: four torch threads a core": planted("torch_matmul", threads=4, size=256),
+    "spin_wait: a small op, then a sleep": planted("torch_matmul", size=128, nap=0.001),
+    "spin_wait: OpenBLAS beside Python": planted("blas_between_python", size=128, python=20_000),
+    "allocator: a CNN": {"use": "torch_inference", "params": {"batch_size": 16}},
+    "allocator: NumPy temporaries": planted("large_temporaries"),
+    "healthy: a large matmul": planted("torch_matmul", size=768),
+    "healthy: counting in processes": {"use": "cpu_loop", **today("multiprocessing")},
+    "healthy: hashing in threads": {**planted("hashing"), **today("threading")},
+}
+BESIDE_A_HOG = {
+    "busy_machine: BLAS": BLAS,
+    "busy_machine: processes": {"use": "cpu_loop", **today("multiprocessing")},
+}
+
+
+def causes_of(folder, cases, given):
+    workloads = [
+        {"name": name, "modes": [], **case} for name, case in cases.items() if given.only in name
+    ]
+    if not workloads:
+        return {}
+    run = Run(folder, workloads, rounds=given.rounds, seconds=0.2).finish()
+    return {entry["workload"]: entry["causes"] for entry in run.advice()}
+
+
+def main():
+    given = options(__doc__, runs=3, rounds=3, only="")
+    found = {}
+    for number in range(given.runs):
+        causes = causes_of(given.folder / f"idle{number}", CASES, given)
+        hogs = [
+            subprocess.Popen([sys.executable, "-c", "while True: pass"]) for _ in range(CORES // 2)
+        ]
+        try:
+            causes |= causes_of(given.folder / f"busy{number}", BESIDE_A_HOG, given)
+        finally:
+            for hog in hogs:
+                hog.kill()
+                hog.wait()
+        for name, listed in causes.items():
+            found.setdefault(name, []).append(listed)
+    header("planted", *(f"run {number + 1} (* confirmed)" for number in range(given.runs)))
+    hits, false_faults = [], []
+    for name, runs in found.items():
+        row(name, *(", ".join(c["cause"] + "*" * c["confirmed"] for c in run[:2]) for run in runs))
+        truth = name.partition(":")[0]
+        if truth == "healthy":
+            false_faults += [any(cause["confirmed"] for cause in run) for run in runs]
+        else:
+            hits += [truth in [cause["cause"] for cause in run[:2]] for run in runs]
+    print(f"\nAmong the first two: {sum(hits)} of {len(hits)}.")
+    print(f"Healthy runs with a confirmed fault: {sum(false_faults)} of {len(false_faults)}.")
+
+
+if __name__ == "__main__":
+    main()

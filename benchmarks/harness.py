@@ -1,0 +1,102 @@
+"""Runs the real workflow in a scratch folder, for the scripts beside this one."""
+
+import argparse
+import json
+import os
+import subprocess
+import sys
+import tempfile
+import time
+from pathlib import Path
+
+import pandas
+
+ROOT = Path(__file__).resolve().parent.parent
+WORKLOADS = ROOT / "benchmarks/workloads"
+SNAKEMAKE = [sys.executable, "-m", "snakemake", "-s", str(ROOT / "Snakefile"), "--cores", "4"]
+
+
+def options(about, **defaults):
+    """A flag for each default, and --keep to work in a folder that stays."""
+    parser = argparse.ArgumentParser(description=about)
+    parser.add_argument("--keep", type=Path, help="work here, and reuse what is measured here")
+    for name, value in defaults.items():
+        parser.add_argument(f"--{name.replace('_', '-')}", type=type(value), default=value)
+    found = parser.parse_args()
+    found.scratch = tempfile.TemporaryDirectory(prefix="corewise-bench-")
+    found.folder = (found.keep or Path(found.scratch.name)).absolute()
+    return found
+
+
+class Run:
+    def __init__(self, folder, workloads, **top):
+        self.folder, self.results = folder, folder / "results"
+        folder.mkdir(parents=True, exist_ok=True)
+        (folder / "config.yaml").write_text(json.dumps({**top, "workloads": workloads}))
+
+    def start(self, *flags, **more):
+        with open(self.folder / "output.txt", "w") as log:
+            return subprocess.Popen(
+                [*SNAKEMAKE, *flags], cwd=self.folder, stdout=log, stderr=log, **more
+            )
+
+    def finish(self, *flags):
+        """Also leaves the seconds taken and the largest process's memory in the attributes."""
+        began = time.monotonic()
+        _, status, usage = os.wait4(self.start(*flags).pid, 0)
+        self.seconds, self.peak_mb = time.monotonic() - began, usage.ru_maxrss / 1024
+        if status:
+            sys.exit((self.folder / "output.txt").read_text())
+        return self
+
+    def advice(self):
+        return json.loads((self.results / "advice.json").read_text())["workloads"]
+
+    def summary(self):
+        return pandas.read_parquet(self.results / "summary.parquet")
+
+    def timings(self):
+        return pandas.read_parquet(self.results / "timings.parquet")
+
+    def studies(self):
+        from corewise.flow import ledger
+        from corewise.flow.folders import Folders
+        from corewise.flow.reading import load_studies
+
+        folders = Folders(self.results)
+        return [load_studies(folders, *entry)[0] for entry in ledger.read(folders.index)[0]]
+
+
+def planned(folder, workload, **top):
+    """A workload's `Work`, for measuring single rounds without Snakemake."""
+    from corewise.flow.configs import read_file
+    from corewise.flow.planner import Planner
+    from corewise.plan.load import validate
+
+    Run(folder, [workload], **top)
+    source, where = read_file(folder / "config.yaml")
+    return Planner(source, validate(source), where, lambda _: None).plan()[0][0]
+
+
+def measure(work, order, cache=None):
+    from corewise.analyse.study import Outcome
+    from corewise.measure.machine import read_host
+    from corewise.measure.round import Supervisor
+
+    rounds = [
+        Supervisor(work, order, n + 1, read_host(), cache).measure() for n in range(order.rounds)
+    ]
+    found = Outcome(order, rounds)
+    if not found.ok:
+        sys.exit(found.setback.reason)
+    return found
+
+
+def row(*cells):
+    print("| " + " | ".join(map(str, cells)) + " |", flush=True)
+
+
+def header(*cells):
+    print()
+    row(*cells)
+    row(*["---"] * len(cells))

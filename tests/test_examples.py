@@ -1,0 +1,71 @@
+"""Every example runs, scaled down, and the package works once installed."""
+
+import re
+import shutil
+import subprocess
+import sys
+import sysconfig
+
+import pytest
+
+from project import ROOT
+
+pytestmark = pytest.mark.slow
+SMALL = ["--config", "rounds=1", "seconds=0.05"]
+CONFIGS = sorted(str(path.relative_to(ROOT)) for path in ROOT.glob("examples/**/*.yaml"))
+
+
+@pytest.mark.parametrize("config", CONFIGS)
+def test_an_example_runs_with_every_cell_ok(project, config):
+    path = ROOT / config
+    if path.name == "gil.yaml":
+        path = project.write(
+            "gil.yaml", re.sub(r"iterations: [\d_]+", "iterations: 3", path.read_text())
+        )
+    if config == "examples/script/config.yaml":  # a busy machine may need longer to import torch
+        shutil.copy(path.with_name("train.py"), project.folder)
+        path = project.write(
+            "config.yaml", path.read_text().replace("stop_after: 8", "stop_after: 15")
+        )
+    project.run("--configfile", path, *SMALL)
+    assert {row["status"] for row in project.summary()} == {"ok"}
+
+
+def test_the_module_example_feeds_a_rule_of_its_own(project):
+    project.run("-s", ROOT / "examples/module/Snakefile", *SMALL)
+    assert (project.folder / "main_cause.txt").read_text().strip().isidentifier()
+
+
+@pytest.mark.parametrize("source", ["wheel", "git"])
+def test_installed_outside_the_checkout_init_and_run_give_a_report(
+    project, tmp_path_factory, source
+):
+    away = tmp_path_factory.mktemp("away")
+    ignored = shutil.ignore_patterns(".*", "results", "__pycache__")
+    copy = shutil.copytree(ROOT, away / "copy", ignore=ignored)
+    if source == "git":
+        script = "git init -q && git add . && git -c user.name=t -c user.email=t@localhost commit -qm all"
+        subprocess.run(script, shell=True, cwd=copy, check=True)
+        target = f"git+{copy.as_uri()}"
+    else:
+        subprocess.run(
+            [sys.executable, "-m", "pip", "wheel", "-q", "--no-deps", "-w", away, copy], check=True
+        )
+        [target] = away.glob("*.whl")
+    subprocess.run([sys.executable, "-m", "venv", "--without-pip", away / "venv"], check=True)
+    python = away / "venv/bin/python"
+    subprocess.run(
+        [sys.executable, "-m", "pip", "--python", python, "install", "-q", "--no-deps", target],
+        check=True,
+    )
+    shutil.rmtree(copy)
+    # The dependencies are borrowed. A path in a .pth file is not searched for further .pth files,
+    # so the checkout's editable install stays out of sight.
+    [packages] = away.glob("venv/lib/*/site-packages")
+    (packages / "borrowed.pth").write_text(sysconfig.get_paths()["purelib"])
+    corewise = [str(away / "venv/bin/corewise")]
+    assert project.run("snakefile", command=corewise).startswith(str(packages))
+    project.run("init", command=corewise)
+    project.run("run", *SMALL, command=corewise)
+    assert "my_model" in (project.results / "report.html").read_text()
+    assert {row["status"] for row in project.summary()} == {"ok"}

@@ -1,0 +1,94 @@
+"""The page, in a real Chromium."""
+
+import os
+import shutil
+
+import pytest
+from playwright.sync_api import sync_playwright
+
+from corewise.analyse.advice import advise
+from corewise.plan.modes import MODES
+from corewise.report import page, terminal
+from made_up import cell, machine, outcome, study
+
+HOSTILE = '<img src=x onerror="document.title=1"> $\\frac$ [bold] 模型 \x1b[2J' + "x" * 80
+
+
+def training():
+    cells = [
+        outcome(
+            cell(mode, threads, env={"A": HOSTILE} if mode == "ddp" else {}),
+            threads**0.8,
+            on=machine(8),
+            loss=1.0,
+        )
+        for mode in ("intra_op", "ddp")
+        for threads in (2, 4, 8, 16)
+    ]
+    best = outcome(cell("intra_op", 8), 2.0, "confirm", on=machine(8))
+    return advise(study(outcome(cell("default"), 1.0, on=machine(8)), *cells, best, name=HOSTILE))
+
+
+@pytest.fixture(scope="module")
+def browser_page(tmp_path_factory):
+    chromium = next(
+        filter(None, map(shutil.which, ("chromium", "chromium-browser", "google-chrome"))), None
+    )
+    if chromium is None and not os.environ.get("CI"):
+        pytest.skip("Chromium is not installed")
+    path = tmp_path_factory.mktemp("page") / "report.html"
+    path.write_text(page.render([training()]))
+    with sync_playwright() as playwright:
+        opened = playwright.chromium.launch(executable_path=chromium).new_page()
+        opened.requested = []
+        opened.on("request", lambda request: opened.requested.append(request.url))
+        opened.goto(path.as_uri())
+        yield opened
+
+
+@pytest.mark.xdist_group("browser")
+class TestThePage:
+    @pytest.mark.parametrize(("width", "height"), [(1280, 800), (390, 844)])
+    def test_the_first_screen_is_the_answer_and_nothing_spills_sideways(
+        self, browser_page, width, height
+    ):
+        browser_page.set_viewport_size({"width": width, "height": height})
+        assert browser_page.inner_text(".headline") == "2.00× as fast with 8 native threads."
+        for part in (".headline", ".why"):
+            box = browser_page.locator(part).bounding_box()
+            assert box["y"] + box["height"] < height
+        assert browser_page.evaluate("document.documentElement.scrollWidth") <= width
+
+    def test_it_is_one_offline_file_whose_charts_all_draw(self, browser_page):
+        assert len([url for url in browser_page.requested if not url.startswith("data:")]) == 1
+        assert (
+            browser_page.evaluate("[...document.images].map(i => i.naturalWidth > 0)") == [True] * 6
+        )
+        assert "Training loss" in browser_page.locator("h4").all_inner_texts()
+
+    def test_users_text_stays_text(self, browser_page):
+        assert browser_page.title() == "corewise report"
+        assert browser_page.inner_text(".name").startswith("<img src=x onerror=")
+
+    def test_counts_above_the_cores_are_marked_and_not_fitted(self, browser_page):
+        text = browser_page.inner_text("main")
+        assert text.count("more threads than cores") >= 2
+        assert "Scaling of intra_op, up to 8 and no further" in text
+
+
+def test_every_mode_has_a_colour_of_its_own():
+    assert len({mode.colour for mode in MODES.values()}) == len(MODES)
+
+
+def test_the_terminal_reads_no_markup_and_passes_no_escape(tmp_path):
+    text = terminal.summary([training()], tmp_path)
+    assert "[bold]" in text and "\x1b[2J" not in text
+
+
+def test_several_machines_stand_side_by_side(monkeypatch):
+    monkeypatch.setattr(page, "MOST_CHARTED", 0)
+    html = page.render(
+        [advise(study(outcome(cell("default"), 1.0, on=machine(n)))) for n in (4, 64)]
+    )
+    assert html.count('class="card ') == 2
+    assert "w on Made-up, 4 cores" in html and "w on Made-up, 64 cores" in html
