@@ -4,8 +4,12 @@ import os
 import shlex
 import subprocess
 import sys
+from dataclasses import replace
 
-from harness import ROOT, WORKLOADS, Run, header, options, row
+from corewise.analyse.diagnosis import diagnose_study, probes
+from corewise.analyse.study import Study
+from corewise.plan.cells import Order
+from harness import ROOT, WORKLOADS, header, measure, options, planned, row
 
 CORES = len(os.sched_getaffinity(0))
 
@@ -52,25 +56,30 @@ BESIDE_A_HOG = {
 
 
 def causes_of(folder, cases, given):
-    workloads = [
-        {"name": name, "modes": [], **case} for name, case in cases.items() if given.only in name
-    ]
-    if not workloads:
-        return {}
-    run = Run(folder, workloads, rounds=given.rounds, seconds=0.2).finish()
-    return {entry["workload"]: entry["causes"] for entry in run.advice()}
+    """The workflow's own rounds, probes and rules; confirming a gain would only add time."""
+    found = {}
+    for name, case in cases.items():
+        if given.only in name:
+            work = planned(folder, case, seconds=0.15)
+            default = measure(work, Order(work.default, "matrix", given.rounds))
+            study = Study(work, default.rounds[0].machine, [default])
+            tests = [measure(work, Order(cell, "probe", given.rounds)) for cell in probes(study)]
+            causes = diagnose_study(replace(study, outcomes=[default, *tests]))
+            found[name] = [vars(cause) for cause in causes]
+            print(name, *(cause.cause for cause in causes), file=sys.stderr, flush=True)
+    return found
 
 
 def main():
     given = options(__doc__, runs=3, rounds=3, only="")
     found = {}
-    for number in range(given.runs):
-        causes = causes_of(given.folder / f"idle{number}", CASES, given)
+    for _ in range(given.runs):
+        causes = causes_of(given.folder, CASES, given)
         hogs = [
             subprocess.Popen([sys.executable, "-c", "while True: pass"]) for _ in range(CORES // 2)
         ]
         try:
-            causes |= causes_of(given.folder / f"busy{number}", BESIDE_A_HOG, given)
+            causes |= causes_of(given.folder, BESIDE_A_HOG, given)
         finally:
             for hog in hogs:
                 hog.kill()

@@ -10,7 +10,7 @@ import time
 
 from corewise.analyse.intervals import Estimate
 from corewise.measure import memory
-from corewise.measure.command_run import FIRST_SAMPLE_S, MEMORY_EVERY, SAMPLING_SHARE
+from corewise.measure.command_run import MEMORY_EVERY, SAMPLE_GAP_S, SAMPLING_SHARE
 from corewise.measure.function_side import FunctionSide
 from corewise.measure.launch import prepare
 from corewise.measure.link import replies
@@ -48,7 +48,7 @@ class Collector:
             self.watcher.sample()
             if self.watcher.samples % MEMORY_EVERY == 1:
                 memory.peak_mb(self.side.link.tree.pids())
-            self.due += max(FIRST_SAMPLE_S, (time.thread_time() - began) / SAMPLING_SHARE)
+            self.due += max(SAMPLE_GAP_S, (time.thread_time() - began) / SAMPLING_SHARE)
 
 
 def main():

@@ -54,7 +54,7 @@ def main():
     lost = left = damaged = kills = 0
     while kills < given.kills:
         process = run.start(env={**os.environ, "KILLS_MARK": mark}, start_new_session=True)
-        # Mostly early, so that the run lasts for many kills; now and then late, so that it moves on.
+        # Mostly early, so that the run lasts for many kills; sometimes late, so that it moves on.
         time.sleep(chance.uniform(0.3, chance.choice([3, 3, 5, 9])))
         if process.poll() is not None:
             if process.returncode:
@@ -77,9 +77,7 @@ def main():
     statuses = run.finish().summary().status.value_counts().to_dict()
     lost += sum(path.read_bytes() != text for path, text in kept.items())
     print(f"{kills} kills over {len(kept)} finished rounds: {lost} lost, {damaged} damaged,")
-    print(
-        f"{left} processes left, {len(leaked)} files leaked {sorted(leaked)}; at the end {statuses}."
-    )
+    print(f"{left} processes left, {len(leaked)} files leaked {sorted(leaked)}; then {statuses}.")
     sys.exit(bool(lost or damaged or left or leaked))
 
 

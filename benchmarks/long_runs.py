@@ -52,7 +52,8 @@ def main():
         for at, outcome in enumerate(short, 1):
             long = Estimate.of([found[at] / found[0] for found in rates])
             differ = long.beats(outcome.ratio) or outcome.ratio.beats(long)
-            verdict = f"{outcome.ratio.value / long.value - 1:+.0%}, {'beyond' if differ else 'within'} the noise"
+            gap = outcome.ratio.value / long.value - 1
+            verdict = f"{gap:+.0%}, {'beyond' if differ else 'within'} the noise"
             row(name, words.label(outcome.cell, work), outcome.ratio, long, verdict)
 
 

@@ -19,7 +19,8 @@ sys.modules["corewise"] = None
 
 def note(**facts):
     facts.update(pid=os.getpid(), thread=threading.get_ident(), cpus=len(os.sched_getaffinity(0)))
-    facts.update(interval=round(sys.getswitchinterval(), 3), tcmalloc="tcmalloc" in open("/proc/self/maps").read())
+    facts.update(interval=round(sys.getswitchinterval(), 3))
+    facts.update(tcmalloc="tcmalloc" in open("/proc/self/maps").read())
     for name in ("OMP_WAIT_POLICY", "OMP_PROC_BIND", "MALLOC_TRIM_THRESHOLD_", "FLAG"):
         facts[name] = os.environ.get(name)
     with open("seen", "a") as file:
@@ -37,8 +38,9 @@ def inputs():
     def look(x):
         flushed = torch.tensor([1e-39]).mul(0.5).item() == 0
         ranks = torch.distributed.is_initialized() and torch.distributed.get_world_size()
-        note(threads=torch.get_num_threads(), inter_op=torch.get_num_interop_threads(), flushed=flushed,
-             nhwc=x.is_contiguous(memory_format=torch.channels_last), dtype=x.dtype, batch=len(x), ranks=ranks,
+        note(threads=torch.get_num_threads(), inter_op=torch.get_num_interop_threads(),
+             flushed=flushed, batch=len(x), ranks=ranks,
+             nhwc=x.is_contiguous(memory_format=torch.channels_last), dtype=x.dtype,
              shared=model.conv.weight.is_shared(), head=type(model.head).__module__.split(".")[1])
 
     class Model(torch.nn.Module):
@@ -65,7 +67,8 @@ def training():
             note(loader=getattr(torch.utils.data.get_worker_info(), "num_workers", 0))
             return torch.randn(3, 4, 4), index % 2
 
-    return {"model": inputs()["model"], "dataset": Data(), "batch_size": 4, "loss": torch.nn.CrossEntropyLoss(),
+    return {"model": inputs()["model"], "dataset": Data(), "batch_size": 4,
+            "loss": torch.nn.CrossEntropyLoss(),
             "optimizer": lambda parameters: torch.optim.SGD(parameters, lr=0.1)}
 """
 

@@ -15,7 +15,10 @@ def measure(project, command, of=None, **keys):
 
 
 def test_each_run_is_one_item_with_an_empty_scratch_folder_and_the_modes_variables(project):
-    command = 'echo $OMP_NUM_THREADS $(ls -A "$COREWISE_SCRATCH" | wc -l) $COREWISE_SCRATCH >> log; touch "$COREWISE_SCRATCH/x"; sleep 0.01'
+    command = """
+        echo $OMP_NUM_THREADS $(ls -A "$COREWISE_SCRATCH" | wc -l) $COREWISE_SCRATCH >> log
+        touch "$COREWISE_SCRATCH/x"; sleep 0.01
+    """
     found = measure(project, command)
     runs = [line.split() for line in (project.folder / "log").read_text().splitlines()]
     assert [run[:2] for run in runs] == [["1", "0"], ["2", "0"]]

@@ -44,7 +44,7 @@ def test_installed_outside_the_checkout_init_and_run_give_a_report(
     ignored = shutil.ignore_patterns(".*", "results", "__pycache__")
     copy = shutil.copytree(ROOT, away / "copy", ignore=ignored)
     if source == "git":
-        script = "git init -q && git add . && git -c user.name=t -c user.email=t@localhost commit -qm all"
+        script = "git init -q; git add .; git -c user.name=t -c user.email=t@t commit -qm all"
         subprocess.run(script, shell=True, cwd=copy, check=True)
         target = f"git+{copy.as_uri()}"
     else:

@@ -5,7 +5,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from corewise.measure.cgroups import Cgroups
-from corewise.measure.counters import idle_and_steal_s, interpreter_data
+from corewise.measure.counters import idle_and_steal_s, interpreter_data, working_cpus
 from corewise.measure.machine import available_memory_mb, read_host
 from corewise.plan.pinning import Core, deal
 
@@ -91,6 +91,11 @@ def test_cgroup_v1_inside_a_container(project, quota, cores):
 def test_idle_and_steal_count_only_our_cpus():
     stat = "cpu 9 9 9 9 9 9 9 9\ncpu0 1 0 1 100 50 0 0 20\ncpu1 1 0 1 999 0 0 0 999"
     assert idle_and_steal_s({0}, stat) == pytest.approx((1.5, 0.2))
+
+
+def test_a_launchers_wide_mask_does_not_hide_a_narrow_one_and_pinned_workers_add_up():
+    assert working_cpus([(0.01, {0, 1}), (0.2, {0}), (0.2, {0})]) == 1
+    assert working_cpus([(1.0, {cpu}) for cpu in range(64)]) == 64
 
 
 def test_the_gil_is_sought_only_in_the_interpreters_own_data():

@@ -150,6 +150,32 @@ def test_a_wrong_shape_is_explained(project, returned, message):
     assert message in work.profile.failure
 
 
+def test_default_keeps_a_variable_that_the_workload_sets_before_its_import(project):
+    project.write(
+        "w.py",
+        """
+        def build():
+            import os
+            os.environ["OPENBLAS_NUM_THREADS"] = "1"
+            import numpy
+            drawn = numpy.random.rand(3)
+            return lambda: drawn
+        """,
+    )
+    [(work, _)] = project.plan({"use": "w.py:build"})
+    today, forced = (project.measure(work, of) for of in (work.default, cell("intra_op", 2)))
+    assert (today.cell.read_back.pools, today.output_error) == ({"openblas": 1}, 0)
+    assert forced.cell.read_back.overrides == ["openblas"]
+
+
+def test_one_bad_sweep_value_does_not_condemn_the_others(project):
+    [(bad, orders), (good, _)] = project.plan(
+        {"use": "cpu_loop", "sweep": {"iterations": ["x", 5]}}
+    )
+    assert (good.profile.shape, len(orders)) == ("steps", 5)
+    assert [project.measure(w, w.serial).status for w in (bad, good)] == ["failed", "ok"]
+
+
 def test_the_users_modules_are_not_hidden_by_ours(project):
     project.write("settings.py", "MINE = True")
     project.write("pkg/mod.py", "import settings\ndef build():\n    return lambda: settings.MINE")

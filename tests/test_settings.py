@@ -17,7 +17,7 @@ import json, os, sys
 def build(n_jobs=1):
     def step():
         seen = {
-            "maps": [name for name in ("jemalloc", "tcmalloc") if name in open("/proc/self/maps").read()],
+            "maps": [n for n in ("jemalloc", "tcmalloc") if n in open("/proc/self/maps").read()],
             "trim": os.environ.get("MALLOC_TRIM_THRESHOLD_"),
             "cpus": len(os.sched_getaffinity(0)),
             "interval": round(sys.getswitchinterval(), 4),
@@ -63,7 +63,8 @@ def test_torch_settings_hold_and_lower_precision_shows_in_the_output(project):
         import torch
 
         def build():
-            model = torch.nn.Sequential(torch.nn.Conv2d(3, 4, 3), torch.nn.Flatten(), torch.nn.Linear(144, 9))
+            layers = torch.nn.Conv2d(3, 4, 3), torch.nn.Flatten(), torch.nn.Linear(144, 9)
+            model = torch.nn.Sequential(*layers)
             def look(layer, inputs, output):
                 order = output.is_contiguous(memory_format=torch.channels_last)
                 print(order, output.dtype, torch.get_num_interop_threads(), file=open("seen", "a"))
@@ -114,7 +115,8 @@ def test_what_cannot_run_here_says_how_to_get_it(of, command, reason):
 def test_a_cell_that_did_not_run_as_asked_fails(project):
     project.write(
         "w.py",
-        "import os\ndef build():\n    return lambda: os.sched_setaffinity(0, [min(os.sched_getaffinity(0))])",
+        "import os\ndef build():\n"
+        "    return lambda: os.sched_setaffinity(0, [min(os.sched_getaffinity(0))])",
     )
     [(planned, _)] = project.plan({"use": "w.py:build"})
     found = project.measure(planned, cell("intra_op", 2))

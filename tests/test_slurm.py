@@ -17,7 +17,7 @@ def test_a_matrix_and_a_tuning_run_in_batches_on_whole_nodes(project):
         """
         import os, time
         def build():
-            print(os.environ.get("SLURM_JOB_ID"), os.environ.get("OMP_NUM_THREADS"), file=open("seen", "a"))
+            print(os.getenv("SLURM_JOB_ID"), os.getenv("OMP_NUM_THREADS"), file=open("seen", "a"))
             return lambda: time.sleep(0.005)
         """,
     )

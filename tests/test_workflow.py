@@ -72,7 +72,7 @@ def finished(tmp_path_factory):
         """
         import os, time
         def build():
-            print(os.environ.get("OMP_NUM_THREADS"), os.environ.get("MKL_NUM_THREADS"), file=open("seen", "a"))
+            print(*map(os.getenv, ["OMP_NUM_THREADS", "MKL_NUM_THREADS"]), file=open("seen", "a"))
             return lambda: time.sleep(0.01)
         """,
     )
@@ -180,7 +180,7 @@ def test_it_runs_as_a_module_without_the_scheduler_that_burns_cpu(project):
         f"""
         module timing:
             snakefile: {str(ROOT / "Snakefile")!r}
-            config: {{"rounds": 1, "seconds": 0.02, "workloads": [{{"use": "cpu_loop", "modes": []}}]}}
+            config: {{"rounds": 1, "workloads": [{{"use": "cpu_loop", "modes": []}}]}}
 
         use rule * from timing as timing_*
 

@@ -77,7 +77,8 @@ def tune_config(options: argparse.Namespace, command: list[str]) -> str:
     workload |= {"modes": [], "tune": limits or True}
     text = io.StringIO()
     YAML().dump({**given("results", "rounds"), "workloads": [workload]}, text)
-    return f"# Written by `corewise tune`. Edit it, and run it with `corewise run --configfile`.\n{text.getvalue()}"
+    note = "# Written by `corewise tune`. Edit it, and run it with `corewise run --configfile`."
+    return f"{note}\n{text.getvalue()}"
 
 
 def tune(options: argparse.Namespace, command: list[str], flags: list[str]) -> NoReturn:

@@ -48,7 +48,7 @@ def cautions(study: Study) -> list[str]:
         )
     if locked := [o for o in ran if o.own.read_back.free_threaded and o.own.read_back.gil]:
         found.append(
-            f"The interpreter is free-threaded, but the GIL was on in: {some(locked)}. An extension "
+            f"This Python is free-threaded, but the GIL was on in: {some(locked)}. An extension "
             "or PYTHON_GIL=1 turned it back on; PYTHON_GIL=0 overrides that, at your own risk."
         )
     if study.default and (study.default.output_error or 0) > 1e-3:

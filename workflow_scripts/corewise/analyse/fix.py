@@ -17,7 +17,9 @@ BEFORE_BUILD = {
 AFTER_BUILD = {
     "switch_interval": "sys.setswitchinterval({value})",
     "channels_last": "model.to(memory_format=torch.channels_last)",
-    "precision=int8": "torch.ao.quantization.quantize_dynamic(model, dtype=torch.qint8, inplace=True)",
+    "precision=int8": (
+        "torch.ao.quantization.quantize_dynamic(model, dtype=torch.qint8, inplace=True)"
+    ),
     "compile": "model = torch.compile(model)",
 }
 AROUND_STEP = {"precision=bfloat16": 'with torch.autocast("cpu", dtype=torch.bfloat16):'}

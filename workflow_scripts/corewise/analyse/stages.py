@@ -64,12 +64,19 @@ class Budget:
 def _space(study: Study) -> tuner.Space:
     work, machine = study.work, study.machine
     room_mb = min(work.goal.max_memory_mb or math.inf, 0.8 * machine.memory_mb or math.inf)
-    # Copies share their libraries, so each needs less than the first; the rounds have the last word.
+    # Copies share their libraries, so each needs less than the first. The rounds will tell.
     each_mb = 0.4 * ((study.default.own.memory_mb if study.default else None) or 1)
+    today = work.today
+    if study.default and (loaders := study.default.own.records[0].loader_workers):
+        # They may come from the workload's own "loader", and a trial without them would only lose.
+        threads = study.default.own.read_back.pools.get("torch", 1)
+        today = Cell.of(
+            "", "dataloader", loaders, **{"threads_per_worker": threads, **today.options}
+        )
     return tuner.Space(
         python=work.python,
         profile=work.profile,
-        today=work.today,
+        today=today,
         cores=max(1, int(machine.usable_physical)),
         allocators=tuple(sorted(machine.allocators, reverse=True)),
         fast_bfloat16=machine.fast_bfloat16,

@@ -32,7 +32,8 @@ def main(results: str, parent: str, job: str, *arguments: str) -> int:
     except OSError as error:
         place = f" at {error.filename}" if error.filename else ""
         print(
-            f"corewise stopped{place}: {error.strerror or error}. Finished rounds are kept; mend this and run again.",
+            f"corewise stopped{place}: {error.strerror or error}. "
+            "Finished rounds are kept; mend this and run again.",
             file=sys.stderr,
         )
     return 1

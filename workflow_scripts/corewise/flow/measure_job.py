@@ -44,10 +44,13 @@ def _note_outputs(folders: Folders, work: Work, before: dict[str, int]) -> None:
     """`--out model.pt` is named in the command, but must not make every run look stale."""
     command = str(work.command)
     after = fingerprint.stamps(work.folder, command)
-    written = {name for name in after if after[name] != before.get(name)}
-    if written := {name for name in written if not name.endswith(fingerprint.SOURCE_SUFFIXES)}:
-        known = store.read_json(folders.written_by(command), [])
-        store.write_json(folders.written_by(command), sorted({*known, *written}))
+    # An output is written by every job, so an input that was merely edited drops out at the next.
+    written = [
+        name
+        for name in sorted(after)
+        if after[name] != before.get(name) and not name.endswith(fingerprint.SOURCE_SUFFIXES)
+    ]
+    store.write_json(folders.written_by(command), written)
 
 
 def measure(folders: Folders, order_id: str, round_number: str) -> None:
@@ -63,7 +66,7 @@ def measure(folders: Folders, order_id: str, round_number: str) -> None:
                 work, order, number, host, folders.state.absolute() / "compiled"
             )
             record, log = supervisor.measure(), supervisor.log_text()
-        if work.command:
+        if work.command and record.status == "ok":
             _note_outputs(folders, work, stamps)
         if reason := _edited(work):
             record = Round(number, host.machine, "failed", reason)

@@ -22,6 +22,8 @@ from corewise.plan.config import Config, Workload
 from corewise.plan.source import Source, suggest
 from corewise.worker.workloads import BUILT_INS
 
+MOST_SURVEYS = 3
+
 
 class Planner:
     """Writes nothing until `save`, so that an invalid config leaves no trace."""
@@ -36,7 +38,7 @@ class Planner:
         self.used: dict[str, Any] = {}
 
     def locate(self) -> list[tuple[dict[str, tuple[str, Installation]], list[str]]]:
-        """Each workload's interpreters and files. It refuses all it can without running their code."""
+        """Each workload's interpreters and files, checked without running any of its code."""
         matrix.check_size(self.source, self.config)
         self._check_results_folder()
         workloads = enumerate(self.config.workloads)
@@ -143,9 +145,18 @@ class Planner:
     ) -> Survey:
         if workload.command is not None:
             return Survey(Profile("command"))
-        first = {name: values[:1] for name, values in workload.sweep.items()}
-        trial = workload.model_copy(update={"sweep": first, "modes": []})
-        [(work, _)] = self._expand(trial, {python: Interpreter(executable, "", Profile())}, {})
+        # One value of a sweep may be too large or plain wrong, and must not condemn the others.
+        sweep = matrix.sweep_params(workload)
+        for params in sweep[:MOST_SURVEYS]:
+            one = workload.model_copy(update={"params": params, "sweep": {}, "modes": []})
+            [(work, _)] = self._expand(one, {python: Interpreter(executable, "", Profile())}, {})
+            found = self._recall_or_build(work, installation)
+            if found.profile.shape is not None or len(sweep) == 1:
+                return found
+        return Survey(Profile())
+
+    def _recall_or_build(self, work: Work, installation: Installation) -> Survey:
+        executable = work.interpreters[work.python].executable
         identity = [METHOD_VERSION, self.folder, work.use, work.params, work.env, executable]
         key = digest([*identity, os.environ.get("PYTHONPATH"), asdict(installation)])
         entry = self.used.get(key) or self.known.get(key)

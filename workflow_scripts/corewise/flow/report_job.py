@@ -9,7 +9,7 @@ from corewise.measure.fingerprint import hash_file
 
 
 def write_outputs(folders: Folders) -> tuple[str, int]:
-    """From the results folder alone. Returns the text for the terminal, and how many cells failed."""
+    """From the results folder alone. Returns the terminal's text, and how many cells failed."""
     with machine_to_ourselves():
         from corewise.analyse.advice import advise
         from corewise.flow.reading import load_studies

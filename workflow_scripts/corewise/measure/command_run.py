@@ -22,8 +22,10 @@ from corewise.worker.spec import CellError, describe_exit
 
 # A command cannot be suspended to be read, so it is sampled as it runs, for this share of a core.
 SAMPLING_SHARE = 0.004
-FIRST_SAMPLE_S = 0.03
+SAMPLE_GAP_S = 0.06
 MEMORY_EVERY = 4
+# Spent in advance, so that a run of half a second is seen more than once.
+SAMPLING_ADVANCE_S = 0.003
 
 
 class Copy:
@@ -58,7 +60,7 @@ class Copy:
 
 
 def with_interpreter(launch: Launch, stack: contextlib.ExitStack) -> Launch:
-    """Make `python` mean the configured interpreter; else the shell's own, and failing that ours."""
+    """Make `python` mean the configured interpreter; else the shell's own, or else ours."""
     path = launch.env.get("PATH", os.defpath)
     if not launch.cell.python:
         path = f"{path}:{os.path.dirname(sys.executable)}"
@@ -110,20 +112,21 @@ class Run:
 
     def _follow(self) -> None:
         deadline = self.launched + (self.work.stop_after or self.timeout)
-        watcher, next_sample = self._watch(), self.launched + FIRST_SAMPLE_S
-        starting = self.counts_steps
+        watcher, next_sample = self._watch(), self.launched + SAMPLE_GAP_S
+        starting, spent_s = self.counts_steps, -SAMPLING_ADVANCE_S
         while any(copy.ending is None for copy in self.copies) and time.monotonic() < deadline:
             self._read(min(deadline, next_sample))
             if starting and all(copy.has_stepped() for copy in self.copies):
                 watcher, starting = self._watch(), False  # imports say nothing about the steps
             if time.monotonic() >= next_sample:
-                cost_s = -time.thread_time()
+                spent_s -= time.thread_time()
                 if not starting:
                     watcher.sample()
                     if watcher.samples % MEMORY_EVERY == 1:
                         self.memory_mb = max(self.memory_mb, memory.peak_mb(self._pids()))
-                cost_s += time.thread_time()
-                next_sample = time.monotonic() + max(FIRST_SAMPLE_S, cost_s / SAMPLING_SHARE)
+                spent_s += time.thread_time()
+                affordable = self.launched + spent_s / SAMPLING_SHARE
+                next_sample = max(affordable, time.monotonic() + SAMPLE_GAP_S)
         watcher.close()
         watcher.read_maps()
         self.counters = watcher.counters()

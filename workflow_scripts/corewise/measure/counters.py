@@ -76,6 +76,18 @@ def interpreter_data(maps: str) -> list[range]:
     return ranges
 
 
+def working_cpus(masks: list[tuple[float, frozenset[int]]]) -> int:
+    """The CPUs open to the threads that did nine tenths of the running: not a launcher's."""
+    cpus: set[int] = set()
+    left_s = 0.9 * sum(running_s for running_s, _ in masks)
+    least_s = 0.25 * max((running_s for running_s, _ in masks), default=0)
+    for running_s, mask in sorted(masks, key=lambda pair: -pair[0]):
+        if left_s > 0 or running_s > least_s:  # equal workers all count, however many
+            cpus |= mask
+        left_s -= running_s
+    return len(cpus)
+
+
 @dataclass(frozen=True)
 class _Thread:
     pid: int
@@ -165,7 +177,7 @@ class Watcher:
         places = {
             pid: at for at, pid in enumerate(dict.fromkeys(t.pid for t in self.last.values()))
         }
-        uses, cpus, involuntary = [], set[int](), 0
+        uses, masks, involuntary = [], [], 0
         for number, last in self.last.items():
             first = self.first.get(number, _Thread(last.pid))
             running_s, queued_s = last.running_s - first.running_s, last.queued_s - first.queued_s
@@ -176,8 +188,7 @@ class Watcher:
                 ThreadUse(places[last.pid], *times, switches, last.is_loader, number == last.pid)
             )
             involuntary += last.involuntary - first.involuntary
-            if running_s > 0.001 * window_s:
-                cpus |= last.cpus
+            masks.append((running_s, last.cpus))
         working = [use for use in uses if use.blocked_s < (1 - WORKING_SHARE) * window_s]
         return Counters(
             window_s=window_s,
@@ -190,7 +201,7 @@ class Watcher:
             throttled_s=min(window_s, throttled_s),
             steal_s=steal_s,
             foreign_s=max(0.0, len(self.cpus) * window_s - idle_s - steal_s - cpu_s - own_s),
-            cpus=len(cpus),
+            cpus=working_cpus(masks),
             quota=self.cgroups.quota(),
             threads=sorted(working, key=lambda use: -use.running_s)[:MAX_THREADS_KEPT],
             libraries=sorted(self.libraries),

@@ -101,6 +101,10 @@ def layouts(space: Space) -> list[Cell]:
     found += [("hogwild", count, 1) for count in counts[:1]]
     for count in counts[::2] if "data_loading" in space.causes else []:
         found.append(("dataloader", count, max(1, space.cores - count)))
+    if space.today.mode == "dataloader":
+        found.insert(
+            0, ("dataloader", space.today.threads, max(1, space.cores - space.today.threads))
+        )
     for factor in (2, 8) if waits else ():
         count = min(MOST_WAITING_WORKERS, factor * space.cores)
         if "waiting" in waits:

@@ -85,7 +85,8 @@ def announce(ledger: Sequence[Entry], missing: Mapping[str, int], machine: Machi
     if len(groups) > MOST_LINES:
         lines.append(f"  ({len(groups)} workloads in all)")
     head = (
-        f"Plan: {words.count(cells, 'cell')} on {machine.label}; {words.count(jobs, 'job')} to run, "
+        f"Plan: {words.count(cells, 'cell')} on {machine.label}; "
+        f"{words.count(jobs, 'job')} to run, "
         f"about {words.duration(total_s)}{' (a guess)' * unknown} with probes and confirmation."
     )
     return printable("\n".join([head, *lines, "Leave the machine idle until it is done."]))

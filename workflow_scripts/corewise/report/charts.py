@@ -79,7 +79,8 @@ class Charts:
         tall = max(2.2, 1.1 + 0.33 * lines)
         if self.series:
             fitted = " Dotted: Amdahl's law with contention, fitted." * bool(self.fits)
-            caption = f"Bars are 95% intervals. In the shade, threads outnumber cores.{fitted}{self.series_cut}"
+            caption = "Bars are 95% intervals. In the shade, threads outnumber cores."
+            caption += fitted + self.series_cut
             yield draw(
                 "Speedup over one thread", caption, self._curves, HEIGHT_IN + 0.1 * len(self.series)
             )
@@ -87,14 +88,20 @@ class Charts:
             f"A core that is busy but adds no speed is spinning or doing overhead.{self.bars_cut}"
         )
         yield draw("Speedup beside cores busy", caption, self._busy, tall)
-        caption = "Useful work is what the same output costs on one thread. Queued threads wanted a core that something else had."
+        caption = (
+            "Useful work is what the same output costs on one thread. "
+            "Queued threads wanted a core that something else had."
+        )
         yield draw("Where the cores go", caption + self.bars_cut, self._split, tall + 0.2)
         if self.series:
             caption = f"Speedup over one thread. * marks more threads than cores.{self.series_cut}"
             yield draw(
                 "Mode × threads", caption, self._heatmap, max(2.0, 1.0 + 0.45 * len(self.series))
             )
-        caption = f"Up and to the left is better. Latency is one step in one worker, with no queueing.{self.bars_cut}"
+        caption = (
+            "Up and to the left is better. "
+            f"Latency is one step in one worker, with no queueing.{self.bars_cut}"
+        )
         yield draw(
             "Latency against throughput", caption, self._latency, HEIGHT_IN + 0.05 * len(self.top)
         )

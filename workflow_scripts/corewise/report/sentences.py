@@ -11,7 +11,7 @@ from corewise.analyse.study import Outcome, Study
 
 def _listed(names: Sequence[str]) -> str:
     shown = [*names[:3], f"{len(names) - 3} more"] if len(names) > 4 else list(names)
-    return " and ".join(filter(None, ["; ".join(shown[:-1]), shown[-1]]))
+    return " or ".join(filter(None, [", ".join(shown[:-1]), shown[-1]]))
 
 
 def _front(scored: Sequence[tuple[str, Estimate]]) -> tuple[str, Estimate, list[str]]:
@@ -32,7 +32,10 @@ def _winner(study: Study, what: str, scores: Sequence[tuple[Outcome, Estimate]])
     if top.low is None or all(score.low is None for _, score in scores):
         return f"{what}: {name} is ahead{figure}, but one round cannot tell a lead from luck."
     if tied:
-        return f"{what}: a tie. In front is {name}{figure}, but the rounds cannot part it from {_listed(tied)}."
+        return (
+            f"{what}: a tie. In front is {name}{figure}, "
+            f"but the rounds cannot part it from {_listed(tied)}."
+        )
     return f"{what}: {name} wins{figure}."
 
 

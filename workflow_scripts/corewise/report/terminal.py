@@ -108,7 +108,8 @@ def _setbacks(screen: Screen, advice: Sequence[Advice], status: str) -> int:
         screen.verbatim("")
         style = "red" if status == "failed" else "yellow"
         screen.line(
-            f"{status.capitalize()}: {title}, {words.label(first.cell, study.work)}{more}: {reason}",
+            f"{status.capitalize()}: {title}, "
+            f"{words.label(first.cell, study.work)}{more}: {reason}",
             style,
             0,
         )

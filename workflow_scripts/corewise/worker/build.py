@@ -2,14 +2,15 @@
 
 from __future__ import annotations
 
-import importlib
 import os
+import random
 import sys
 from dataclasses import dataclass
 
 from corewise.worker import native, settings
+from corewise.worker.imports import after_import
 from corewise.worker.spec import Spec
-from corewise.worker.task import Task, as_task, find_function, seed
+from corewise.worker.task import SEEDERS, Task, as_task, find_function, seed
 
 
 @dataclass(frozen=True)
@@ -23,14 +24,18 @@ class Built:
 
 def build(spec: Spec, mask: list[int] | None) -> Built:
     """`mask` is where this process must run, or None to leave that to the workload."""
-    at_start = len(os.sched_getaffinity(0))
     if mask is not None:
         native.set_affinity(mask)
-    for library in spec.preload:
-        importlib.import_module(library)
-    after_import = len(os.sched_getaffinity(0))
-    settings.before_build(spec.settings)
-    seed()
+    cpus = [len(os.sched_getaffinity(0))] * 2  # before and after `import torch`
+
+    def on_torch(_: object) -> None:
+        cpus[1] = len(os.sched_getaffinity(0))
+        settings.on_torch(spec.settings)
+
+    after_import("torch", on_torch)
+    random.seed(0)
+    for library, seeder in SEEDERS.items():
+        after_import(library, seeder)
     function = find_function(spec.use)
     seed()
     task = as_task(function(**spec.params))
@@ -44,4 +49,4 @@ def build(spec: Spec, mask: list[int] | None) -> Built:
         task.model.train(task.shape == "training")
     settings.after_build(spec.settings, task)
     sys.stdout.flush()
-    return Built(task, at_start, after_import, overrides)
+    return Built(task, cpus[0], cpus[1], overrides)

@@ -27,7 +27,7 @@ def _model(task: Task, setting: str) -> Any:
 
 
 def _flush_denormal(_: bool) -> None:
-    # Before the build: the flag is per thread, and pool threads inherit it when they are created.
+    # The flag is per thread, and pool threads inherit it when they are created.
     if not _torch("flush_denormal").set_flush_denormal(True):
         raise SkipError("this CPU cannot flush denormal numbers")
 
@@ -103,7 +103,8 @@ def _waits_as_asked(value: str) -> bool:
 
 @dataclass(frozen=True)
 class Hooks:
-    before_build: Callable[[Any], None] | None = None
+    on_torch: Callable[[Any], None] | None = None
+    """Runs as soon as torch is imported, before any pool has started."""
     after_build: Callable[[Task, Any], None] | None = None
     holds: Callable[[Any], bool] | None = None
 
@@ -113,24 +114,24 @@ HOOKS = {
     "allocator": Hooks(holds=_allocator_is_loaded),
     "wait_policy": Hooks(holds=_waits_as_asked),
     "inter_op_threads": Hooks(
-        before_build=lambda count: _torch("inter_op_threads").set_num_interop_threads(count),
+        on_torch=lambda count: _torch("inter_op_threads").set_num_interop_threads(count),
         holds=lambda count: sys.modules["torch"].get_num_interop_threads() == count,
     ),
     "switch_interval": Hooks(
         after_build=lambda _, seconds: sys.setswitchinterval(seconds),
         holds=lambda seconds: abs(sys.getswitchinterval() - seconds) < 2e-6,
     ),
-    "flush_denormal": Hooks(before_build=_flush_denormal, holds=_denormals_are_flushed),
+    "flush_denormal": Hooks(on_torch=_flush_denormal, holds=_denormals_are_flushed),
     "channels_last": Hooks(after_build=_channels_last),
     "precision": Hooks(after_build=_precision),
     "compile": Hooks(after_build=_compile, holds=_was_compiled),
 }
 
 
-def before_build(settings: dict[str, Any]) -> None:
+def on_torch(settings: dict[str, Any]) -> None:
     for name, hooks in HOOKS.items():
-        if name in settings and hooks.before_build:
-            hooks.before_build(settings[name])
+        if name in settings and hooks.on_torch:
+            hooks.on_torch(settings[name])
 
 
 def after_build(settings: dict[str, Any], task: Task) -> None:
@@ -141,5 +142,7 @@ def after_build(settings: dict[str, Any], task: Task) -> None:
 
 def verify(settings: dict[str, Any]) -> None:
     for name, hooks in HOOKS.items():
+        if name in settings and hooks.on_torch:
+            _torch(name)
         if name in settings and hooks.holds and not hooks.holds(settings[name]):
             raise CellError(f"{name}={settings[name]} did not hold: the workload changes it back")

@@ -22,7 +22,7 @@ class Spec:
     masks: list[list[int]] | None = None
     """The CPUs of each worker, followed by those of each loader worker."""
     preload: list[str] = field(default_factory=list)
-    """Libraries that the workload is known to import: they must be seeded before it runs."""
+    """Libraries that the workload is known to import, for a forkserver to import once."""
 
 
 class SkipError(Exception):

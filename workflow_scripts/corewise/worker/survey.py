@@ -12,9 +12,8 @@ from typing import Any
 from corewise.worker.build import build
 from corewise.worker.settings import has_images
 from corewise.worker.spec import Spec
+from corewise.worker.task import SEEDERS
 from corewise.worker.worker import Worker
-
-SEEDED_LIBRARIES = ("numpy", "torch")
 
 
 def survey(spec: Spec) -> dict[str, Any]:
@@ -32,7 +31,7 @@ def survey(spec: Spec) -> dict[str, Any]:
         "shape": built.task.shape,
         "has_model": hasattr(model, "state_dict"),
         "has_images": has_images(model),
-        "preload": [name for name in SEEDED_LIBRARIES if name in sys.modules],
+        "preload": [name for name in SEEDERS if name in sys.modules],
         "files": files,
         "libraries": libraries,
         "ready_at": first["ready_at"],

@@ -21,6 +21,11 @@ SHAPES = {
 }
 TELLTALES = {"step": "steps", "optimizer": "training", "dataset": "dataset", "inputs": "inputs"}
 
+SEEDERS: dict[str, Callable[[Any], None]] = {
+    "numpy": lambda numpy: numpy.random.seed(0),
+    "torch": lambda torch: torch.manual_seed(0),
+}
+
 
 @dataclass
 class Task:
@@ -41,10 +46,9 @@ class Task:
 
 def seed() -> None:
     random.seed(0)
-    if "numpy" in sys.modules:
-        sys.modules["numpy"].random.seed(0)
-    if "torch" in sys.modules:
-        sys.modules["torch"].manual_seed(0)
+    for library, seeder in SEEDERS.items():
+        if library in sys.modules:
+            seeder(sys.modules[library])
 
 
 def find_function(use: str) -> Callable[..., Any]:

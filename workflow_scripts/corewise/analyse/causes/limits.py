@@ -25,8 +25,8 @@ def quota(facts: Facts) -> Suspicion | None:
         "A container or batch system limits how much CPU it may use.",
         f"Its quota is {words.count(limit, 'core')} of the {facts.cpus} that it can see; it used "
         f"{facts.busy:.2f}, and ran out in {facts.throttled:.0%} of the periods.",
-        f"Raise the limit (docker --cpus, or Kubernetes' limits.cpu), or set OMP_NUM_THREADS={whole} "
-        "so that spare threads do not burn the allowance.",
+        f"Raise the limit (docker --cpus, or Kubernetes' limits.cpu), or set "
+        f"OMP_NUM_THREADS={whole} so that spare threads do not burn the allowance.",
         with_threads(facts, whole) if too_many else None,
         lambda probe: if_faster(probe) or None,
         seen_directly=True,
@@ -73,7 +73,7 @@ def busy_machine(facts: Facts) -> Suspicion | None:
         "Other programs are using the cores.",
         f"Other programs used {facts.foreign:.2f} of the {facts.machine.cpus} CPUs{stolen}, while "
         f"on average {facts.queued:.2f} of its own threads waited for one.",
-        "Stop the other programs (top shows them), or use no more threads than there are free cores.",
+        "Stop them (top shows which they are), or use only as many threads as cores are free.",
         seen_directly=True,
     )
 

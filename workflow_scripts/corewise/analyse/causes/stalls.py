@@ -149,6 +149,7 @@ def _one_thread(facts: Facts) -> Suspicion:
             return None
         return False if probe.ratio.value > 1.3 else probe.ratio.below(1.3) or None
 
+    may_be_capped = facts.has_pools and not facts.pool_sizes
     work = "plain Python or operations too small to split" if facts.has_pools else "serial code"
     return Suspicion(
         0.95 - 1 / facts.cores,
@@ -156,7 +157,7 @@ def _one_thread(facts: Facts) -> Suspicion:
         f"{facts.busy:.2f} of {facts.machine.usable:g} cores are busy with {work}"
         + (", and no thread waits for the GIL." if facts.gil_waiters is not None else "."),
         "Split the work among processes, one for each core, or hand it to torch or NumPy in large "
-        "batches.",
+        "batches." + " If it calls set_num_threads(1), remove that first." * may_be_capped,
         with_threads(facts, facts.cores),
         judge,
         test="offered {change}, it kept {busy:.2f} cores busy, at {ratio} the speed",

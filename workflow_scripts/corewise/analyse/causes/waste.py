@@ -1,5 +1,6 @@
 """Causes that keep cores busy with something other than the work."""
 
+from corewise.analyse import words
 from corewise.analyse.causes.suspicion import Suspicion, as_today, with_threads
 from corewise.analyse.facts import Facts
 from corewise.analyse.study import Outcome
@@ -12,7 +13,7 @@ MANY_FAULTS_PER_S = 20_000
 
 
 def passive(facts: Facts) -> Cell:
-    """Today's run with idle pool threads put to sleep; OpenBLAS has a pool and a knob of its own."""
+    """Today's run with idle pool threads put to sleep; OpenBLAS has a knob of its own."""
     policy = {"wait_policy": "passive"} if OPENMP & set(facts.libraries) else {}
     blas = {"OPENBLAS_THREAD_TIMEOUT": "4"} if "openblas" in facts.libraries else {}
     return as_today(facts, env=blas, **policy)
@@ -29,8 +30,8 @@ def oversubscribed(facts: Facts) -> Suspicion | None:
     return Suspicion(
         0.3 + 0.5 * facts.queued / facts.runnable,
         "It runs more threads than there are cores, and they get in one another's way.",
-        f"On average {facts.runnable:.1f} of its threads wanted the {facts.cpus} CPUs that it may "
-        f"use, so they stood in the queue {facts.queued / facts.runnable:.0%} of that time.",
+        f"On average {facts.runnable:.1f} of its threads wanted to run on "
+        f"{words.count(facts.cpus, 'CPU')}, so they stood in the queue {facts.queued / facts.runnable:.0%} of that time.",
         f"Keep workers × threads in each at {facts.cores} or below; with several workers, set "
         "OMP_NUM_THREADS=1.",
         with_threads(facts, fewer, count),

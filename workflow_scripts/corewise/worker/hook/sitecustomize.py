@@ -20,15 +20,13 @@ HERE = os.path.dirname(os.path.abspath(__file__))
 FACTS_EVERY_S = 5.0
 
 
-def load(spec: Any) -> Any:
+def load(name: str) -> Any:
+    """A file from the folder above, which is not on the script's path and must not be."""
+    path = os.path.join(os.path.dirname(HERE), f"{name}.py")
+    spec: Any = importlib.util.spec_from_file_location(f"corewise_{name}", path)
     module = importlib.util.module_from_spec(spec)
     spec.loader.exec_module(module)
     return module
-
-
-def thread_counts() -> Any:
-    path = os.path.join(os.path.dirname(HERE), "native.py")
-    return load(importlib.util.spec_from_file_location("corewise_native", path)).thread_counts()
 
 
 class Reporter:
@@ -57,7 +55,7 @@ class Reporter:
             "torch_version": str(torch.__version__) if torch else None,
             "gil": bool(getattr(sys, "_is_gil_enabled", lambda: True)()),
             "free_threaded": "t" in sys.abiflags,
-            "pools": thread_counts() if torch or "numpy" in sys.modules else {},
+            "pools": load("native").thread_counts() if torch or "numpy" in sys.modules else {},
             "cpus_at_start": self.cpus_at_start,
             "cpus_after_import": self.cpus_after_import,
             "overrides": [],
@@ -72,10 +70,12 @@ class Reporter:
 
     def on_torch(self, torch: Any) -> None:
         self.cpus_after_import = len(os.sched_getaffinity(0))
-        from torch.optim.optimizer import register_optimizer_step_post_hook
-
-        register_optimizer_step_post_hook(self.on_step)
-        iterator = torch.utils.data.dataloader._BaseDataLoaderIter
+        try:
+            sys.modules["torch.optim.optimizer"].register_optimizer_step_post_hook(self.on_step)
+            iterator = torch.utils.data.dataloader._BaseDataLoaderIter
+        except (KeyError, AttributeError) as error:
+            print(f"corewise cannot count steps in this torch: {error}", file=sys.stderr)
+            return
         plain_next = iterator.__next__
 
         def timed_next(loader: Any) -> Any:
@@ -90,36 +90,6 @@ class Reporter:
         iterator.__next__ = timed_next
 
 
-class AfterTorch:
-    """An import hook that lets the script import torch when it will, and then attaches to it."""
-
-    def __init__(self, reporter: Reporter) -> None:
-        self.reporter = reporter
-        self.searching = False
-
-    def find_spec(self, name: str, path: Any = None, target: Any = None) -> Any:
-        if name != "torch" or self.searching:
-            return None
-        self.searching = True
-        try:
-            spec: Any = importlib.util.find_spec(name)
-        finally:
-            self.searching = False
-        if spec is None or spec.loader is None:
-            return spec
-        execute = spec.loader.exec_module
-
-        def execute_and_attach(module: Any) -> None:
-            execute(module)
-            try:
-                self.reporter.on_torch(module)
-            except (ImportError, AttributeError) as error:
-                print(f"corewise cannot count steps in this torch: {error}", file=sys.stderr)
-
-        spec.loader.exec_module = execute_and_attach
-        return spec
-
-
 def run_hidden_sitecustomize() -> None:
     sys.path[:] = [entry for entry in sys.path if os.path.abspath(entry) != HERE]
     spec = importlib.machinery.PathFinder.find_spec("sitecustomize")
@@ -130,7 +100,7 @@ def run_hidden_sitecustomize() -> None:
 
 if "COREWISE_EVENTS" in os.environ:
     _reporter = Reporter(os.environ["COREWISE_EVENTS"])
-    sys.meta_path.insert(0, AfterTorch(_reporter))
+    load("imports").after_import("torch", _reporter.on_torch)
     _reporter.facts()
     _reporter.facts_due = 0.0
     atexit.register(_reporter.facts)

@@ -27,7 +27,9 @@ class Processes:
     def __init__(self, spec: Spec) -> None:
         self.size = spec.workers
         context: Any = multiprocessing.get_context(spec.settings.get("start_method", "forkserver"))
-        context.set_forkserver_preload(spec.preload)
+        # Left as the user has it, the workload must be the first to import them: it may set
+        # their variables just before.
+        context.set_forkserver_preload([] if spec.native_threads is None else spec.preload)
         # Kept for the children's sake: a semaphore disappears with its last reference here.
         self.barrier, self.queue = context.Barrier(self.size), context.SimpleQueue()
         self.pipes, self.children = [], []

@@ -1,0 +1,96 @@
+"""What a job costs beyond its turns, and what Snakemake and the supervisor use during one."""
+
+import itertools
+import statistics
+import subprocess
+import sys
+import time
+
+import psutil
+
+from harness import Run, header, options, row
+
+BARE = "from corewise.worker.workloads.models import *; import os; torch_inference(); os._exit(0)"
+
+
+def beyond_the_turns(folder, workload):
+    """The median from one job's end to the next one's, less the turns with their lead-ins."""
+    run = Run(
+        folder,
+        [{**workload, "modes": ["serial"], "settings": {"env": [{"N": n} for n in range(9)]}}],
+        rounds=1,
+    ).finish()
+    [study] = run.studies()
+    jobs = sorted(
+        ((run.results / f"rounds/{o.order.id}/1.json").stat().st_mtime, at)
+        for at, o in enumerate(study.outcomes)
+    )
+    extras = []
+    for (before, _), (after, at) in itertools.pairwise(jobs):
+        outcome = study.outcomes[at]
+        turns_s = sum(side.records[0].counters.window_s for side in (outcome.own, outcome.baseline))
+        extras.append(after - before - turns_s)
+    return statistics.median(extras)
+
+
+def bare_import_s():
+    began = time.monotonic()
+    subprocess.run([sys.executable, "-c", BARE], check=True)
+    return time.monotonic() - began
+
+
+def share_during_a_turn(folder, jobs):
+    """After `jobs` quick jobs comes a second round of `slow`, whose turns last four seconds."""
+    quick = {
+        "use": "cpu_loop",
+        "modes": ["threading"],
+        "threads": [1],
+        "rounds": 1,
+        "seconds": 0.002,
+    }
+    quick |= {"settings": {"env": [{"N": n} for n in range(jobs)]}, "params": {"iterations": 1000}}
+    slow = {
+        "name": "slow",
+        "use": "sleep_loop",
+        "params": {"delay": 4},
+        "steps": 1,
+        "modes": [],
+        "rounds": 2,
+    }
+    run = Run(folder, [quick, slow])
+    snakemake = psutil.Process(run.start().pid)
+    while len(list(run.results.glob("rounds/*/1.json"))) < jobs + 2:
+        time.sleep(0.25)
+    time.sleep(5.5)  # the untimed first step, and into the first turn
+    ours = [snakemake, *snakemake.children()]
+    used_s = -sum(time.clock_gettime((~process.pid << 3) | 2) for process in ours)
+    time.sleep(2)
+    used_s += sum(time.clock_gettime((~process.pid << 3) | 2) for process in ours)
+    snakemake.terminate()
+    snakemake.wait()
+    return used_s / 2
+
+
+def main():
+    given = options(__doc__, jobs=500)
+    header("what", "figure")
+    row(
+        "a pure-Python job, beyond its turns",
+        f"{beyond_the_turns(given.folder / 'loop', {'use': 'cpu_loop'}):.2f} s",
+    )
+    bare_s = [bare_import_s() for _ in range(3)]
+    torch_s = beyond_the_turns(given.folder / "torch", {"use": "torch_inference"})
+    bare_s += [bare_import_s() for _ in range(3)]
+    row(
+        "a torch job, beyond its turns and one bare import and build",
+        f"{torch_s - statistics.median(bare_s):.2f} s",
+    )
+    share = share_during_a_turn(given.folder / "many", given.jobs)
+    row(
+        f"Snakemake and the supervisor during a turn, after {given.jobs} jobs",
+        f"{share:.2%} of a core",
+    )
+
+
+if __name__ == "__main__":
+    main()
