@@ -54,6 +54,8 @@ def main():
     lost = left = damaged = kills = 0
     while kills < given.kills:
         process = run.start(env={**os.environ, "KILLS_MARK": mark}, start_new_session=True)
+        while not any(folders.rounds.glob("*/*.json")):  # let the first run make its plan
+            time.sleep(0.05)
         # Mostly early, so that the run lasts for many kills; sometimes late, so that it moves on.
         time.sleep(chance.uniform(0.3, chance.choice([3, 3, 5, 9])))
         if process.poll() is not None:
@@ -75,6 +77,7 @@ def main():
         kept = {path: text for path, text in kept.items() if path not in gone}
     leaked = litter() - before
     statuses = run.finish().summary().status.value_counts().to_dict()
+    leaked &= litter()
     lost += sum(path.read_bytes() != text for path, text in kept.items())
     print(f"{kills} kills over {len(kept)} finished rounds: {lost} lost, {damaged} damaged,")
     print(f"{left} processes left, {len(leaked)} files leaked {sorted(leaked)}; then {statuses}.")

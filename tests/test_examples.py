@@ -1,6 +1,5 @@
 """Every example runs, scaled down, and the package works once installed."""
 
-import re
 import shutil
 import subprocess
 import sys
@@ -20,7 +19,8 @@ def test_an_example_runs_with_every_cell_ok(project, config):
     path = ROOT / config
     if path.name == "gil.yaml":
         path = project.write(
-            "gil.yaml", re.sub(r"iterations: [\d_]+", "iterations: 3", path.read_text())
+            "gil.yaml",
+            path.read_text().replace("300_000_000", "300_000").replace("s: 1000", "s: 2"),
         )
     if config == "examples/script/config.yaml":  # a busy machine may need longer to import torch
         shutil.copy(path.with_name("train.py"), project.folder)

@@ -1,3 +1,5 @@
+import os
+import sys
 from dataclasses import replace
 
 import pytest
@@ -77,6 +79,13 @@ def test_the_matrix_is_the_full_product_whatever_the_order(modes, threads, alloc
 def test_a_rounds_path_changes_with_what_could_change_its_timing(change, is_stale):
     order = Order(cell("intra_op", 2), "matrix", 1)
     assert (order.placed(work()).id != order.placed(replace(work(), **change)).id) == is_stale
+
+
+def test_every_interpreter_is_compared_with_the_first(project):
+    pythons = [sys.executable, os.path.realpath(sys.executable)]
+    [(planned, orders)] = project.plan({"use": "cpu_loop", "python": pythons, "modes": ["serial"]})
+    assert {order.cell.python for order in orders} == set(pythons)
+    assert {order.baseline(planned).python for order in orders} == {pythons[0]}
 
 
 def test_confirmation_never_reuses_a_probes_rounds():

@@ -13,7 +13,7 @@ set-resources:
     # The node to ourselves. Memory and time are asked for round by round, from the plan.
     slurm_extra: "'--exclusive'"
     # No count: Slurm would confine the job to that many CPUs, even on an exclusive node.
-    cpus_per_task: -1
+    cpus_per_task: 0 - 1   # negative means none; Snakemake takes that only from an expression
 
 # default-resources:
 #   slurm_partition: compute   # one kind of node, or the rounds are split among the kinds

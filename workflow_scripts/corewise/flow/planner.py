@@ -148,7 +148,9 @@ class Planner:
         # One value of a sweep may be too large or plain wrong, and must not condemn the others.
         sweep = matrix.sweep_params(workload)
         for params in sweep[:MOST_SURVEYS]:
-            one = workload.model_copy(update={"params": params, "sweep": {}, "modes": []})
+            one = workload.model_copy(
+                update={"params": params, "sweep": {}, "modes": [], "python": [python]}
+            )
             [(work, _)] = self._expand(one, {python: Interpreter(executable, "", Profile())}, {})
             found = self._recall_or_build(work, installation)
             if found.profile.shape is not None or len(sweep) == 1:

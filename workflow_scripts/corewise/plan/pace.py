@@ -19,6 +19,8 @@ NO_LEAD_IN_FROM_S = 1.0
 # From here a pair of turns need not be mirrored within the round; the next round starts with the
 # other side instead.
 LONG_PAIR_S = 5.0
+# `steps` can make a turn last microseconds, and `seconds` of those would take hours to hand over.
+MOST_PAIRS = 1000
 # The untimed turn in which `default`'s threads are sampled.
 WATCH_S = 0.25
 
@@ -62,6 +64,8 @@ def first_side(round_number: int, pair: int) -> int:
 
 
 def is_enough(pairs: int, timed_s: tuple[float, float], seconds: float, mirrored: bool) -> bool:
+    if pairs >= MOST_PAIRS:
+        return True
     if pairs == 0 or min(timed_s) < seconds:
         return False
     return pairs % 2 == 0 or not mirrored or sum(timed_s) / pairs >= LONG_PAIR_S

@@ -31,7 +31,8 @@ def oversubscribed(facts: Facts) -> Suspicion | None:
         0.3 + 0.5 * facts.queued / facts.runnable,
         "It runs more threads than there are cores, and they get in one another's way.",
         f"On average {facts.runnable:.1f} of its threads wanted to run on "
-        f"{words.count(facts.cpus, 'CPU')}, so they stood in the queue {facts.queued / facts.runnable:.0%} of that time.",
+        f"{words.count(facts.cpus, 'CPU')}, so they stood in the queue "
+        f"{facts.queued / facts.runnable:.0%} of that time.",
         f"Keep workers × threads in each at {facts.cores} or below; with several workers, set "
         "OMP_NUM_THREADS=1.",
         with_threads(facts, fewer, count),
