@@ -55,31 +55,37 @@ BESIDE_A_HOG = {
 }
 
 
-def causes_of(folder, cases, given):
+def causes_of(works, rounds):
     """The workflow's own rounds, probes and rules; confirming a gain would only add time."""
     found = {}
-    for name, case in cases.items():
-        if given.only in name:
-            work = planned(folder, case, seconds=0.15)
-            default = measure(work, Order(work.default, "matrix", given.rounds))
-            study = Study(work, default.rounds[0].machine, [default])
-            tests = [measure(work, Order(cell, "probe", given.rounds)) for cell in probes(study)]
-            causes = diagnose_study(replace(study, outcomes=[default, *tests]))
-            found[name] = [vars(cause) for cause in causes]
-            print(name, *(cause.cause for cause in causes), file=sys.stderr, flush=True)
+    for name, work in works.items():
+        default = measure(work, Order(work.default, "matrix", rounds))
+        study = Study(work, default.rounds[0].machine, [default])
+        tests = [measure(work, Order(cell, "probe", rounds)) for cell in probes(study)]
+        causes = diagnose_study(replace(study, outcomes=[default, *tests]))
+        found[name] = [vars(cause) for cause in causes]
+        print(name, *(cause.cause for cause in causes), file=sys.stderr, flush=True)
     return found
 
 
 def main():
     given = options(__doc__, runs=3, rounds=3, only="")
+    idle, busy = (
+        {
+            name: planned(given.folder, case, seconds=0.15)
+            for name, case in cases.items()
+            if given.only in name
+        }
+        for cases in (CASES, BESIDE_A_HOG)
+    )
     found = {}
     for _ in range(given.runs):
-        causes = causes_of(given.folder, CASES, given)
+        causes = causes_of(idle, given.rounds)
         hogs = [
             subprocess.Popen([sys.executable, "-c", "while True: pass"]) for _ in range(CORES // 2)
         ]
         try:
-            causes |= causes_of(given.folder, BESIDE_A_HOG, given)
+            causes |= causes_of(busy, given.rounds)
         finally:
             for hog in hogs:
                 hog.kill()

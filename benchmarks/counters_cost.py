@@ -28,7 +28,7 @@ class Collector:
     def turn(self, way):
         """Steps per second. The sampler's clock runs only during its own turns."""
         link = self.side.link
-        link.send("turn", steps=self.side.multiple * 8, lead_in=1)
+        link.send("turn", steps=self.side.multiple * 3, lead_in=1)
         if way != "none":
             self.watcher.open()
         link.tree.resume()
@@ -43,7 +43,7 @@ class Collector:
 
     def _sample_if_due(self):
         if self.due <= 0:
-            time.sleep(0.01)  # past the lead-in, so that all of the cost lands in the timed part
+            time.sleep(0.004)  # past the lead-in, so that all of the cost lands in the timed part
             began = time.thread_time()
             self.watcher.sample()
             if self.watcher.samples % MEMORY_EVERY == 1:
@@ -52,7 +52,7 @@ class Collector:
 
 
 def main():
-    given = options(__doc__, blocks=300)
+    given = options(__doc__, blocks=1500)
     work = planned(given.folder, {"use": "cpu_loop"})
     cell = Cell.of("", "multiprocessing", len(os.sched_getaffinity(0)))
     side = FunctionSide("", prepare(work, cell, read_host()), Pace(0.05, 0.01, 1), 60, Log())

@@ -6,7 +6,7 @@ from dataclasses import replace
 from corewise.analyse import ranking, words
 from corewise.analyse.advice import advise
 from corewise.plan.cells import Order
-from harness import ROOT, Run, header, measure, options, planned, row
+from harness import ROOT, WORKLOADS, Run, header, measure, options, planned, row
 
 CORES = len(os.sched_getaffinity(0))
 MODES = ["intra_op", "threading", "multiprocessing"]
@@ -23,6 +23,10 @@ GRIDS = {
             },
         },
     ),
+    "NumPy temporaries": (
+        {"use": f"{WORKLOADS}/planted.py:large_temporaries"},
+        {"threads": [1, CORES, 2 * CORES], "settings": {"allocator": ALLOCATORS}},
+    ),
     "NumPy spectrogram": (
         {"use": f"{ROOT}/examples/numpy/preprocess.py:spectrogram"},
         {"threads": [1, CORES, 2 * CORES], "settings": {"allocator": ALLOCATORS}},
@@ -35,10 +39,12 @@ def jobs(study):
 
 
 def main():
-    given = options(__doc__, rounds=3, seconds=0.2, budget=120)
+    given = options(__doc__, rounds=3, seconds=0.2, budget=120, only="")
     top = {"rounds": given.rounds, "seconds": given.seconds}
     header("workload", "the grid's best", "jobs", "the tuner's choice", "jobs", "tuner ÷ grid")
     for name, (workload, grid) in GRIDS.items():
+        if given.only not in name:
+            continue
         folder = given.folder / name.replace(" ", "-")
         tuning = {**workload, "modes": [], "tune": {"budget": given.budget}}
         [tuned] = Run(folder / "tuned", [tuning], **top).finish().studies()

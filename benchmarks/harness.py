@@ -11,6 +11,16 @@ from pathlib import Path
 
 import pandas
 
+from corewise.analyse.study import Outcome
+from corewise.flow import ledger
+from corewise.flow.configs import read_file
+from corewise.flow.folders import Folders
+from corewise.flow.planner import Planner
+from corewise.flow.reading import load_studies
+from corewise.measure.machine import read_host
+from corewise.measure.round import Supervisor
+from corewise.plan.load import validate
+
 ROOT = Path(__file__).resolve().parent.parent
 WORKLOADS = ROOT / "benchmarks/workloads"
 SNAKEMAKE = [sys.executable, "-m", "snakemake", "-s", str(ROOT / "Snakefile"), "--cores", "4"]
@@ -59,30 +69,18 @@ class Run:
         return pandas.read_parquet(self.results / "timings.parquet")
 
     def studies(self):
-        from corewise.flow import ledger
-        from corewise.flow.folders import Folders
-        from corewise.flow.reading import load_studies
-
         folders = Folders(self.results)
         return [load_studies(folders, *entry)[0] for entry in ledger.read(folders.index)[0]]
 
 
 def planned(folder, workload, **top):
     """A workload's `Work`, for measuring single rounds without Snakemake."""
-    from corewise.flow.configs import read_file
-    from corewise.flow.planner import Planner
-    from corewise.plan.load import validate
-
     Run(folder, [workload], **top)
     source, where = read_file(folder / "config.yaml")
     return Planner(source, validate(source), where, lambda _: None).plan()[0][0]
 
 
 def measure(work, order, cache=None):
-    from corewise.analyse.study import Outcome
-    from corewise.measure.machine import read_host
-    from corewise.measure.round import Supervisor
-
     rounds = [
         Supervisor(work, order, n + 1, read_host(), cache).measure() for n in range(order.rounds)
     ]

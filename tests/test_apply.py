@@ -116,6 +116,7 @@ def test_pinned_processes_with_a_preloaded_allocator(project):
         pytest.skip("tcmalloc is not installed")
     of = cell("multiprocessing", 2, pin=True, allocator="tcmalloc", start_method="spawn")
     seen = paste_and_run(project, "steps", of, masks=[read_host().cores[0].cpus[:1]] * 2)
+    assert (project.folder / "seen").read_text().count("pid=") == 2 * (2 + 3)  # warm-up and steps
     assert {"cpus=1", "tcmalloc=True"} <= seen and distinct(seen, "pid") == 2
 
 

@@ -28,7 +28,7 @@ class DamagedError(StoreError):
 
 @contextlib.contextmanager
 def replacing(path: Path) -> Iterator[Path]:
-    """Yields a file to write, which takes `path`'s place only once it is complete and on disk."""
+    """Yields a file to write, which takes `path`'s place only once it is complete."""
     path.parent.mkdir(parents=True, exist_ok=True)
     partial = path.with_name(f".{path.name}.{os.getpid()}{PARTIAL}")
     try:

@@ -53,9 +53,7 @@ class Copy:
 
     def close(self, log: Log) -> None:
         self.tree.close()
-        os.set_blocking(self.output, False)
-        while log.drain(self.output):
-            pass
+        log.drain_waiting(self.output)
         os.close(self.output)
 
 

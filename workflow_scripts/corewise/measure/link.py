@@ -59,10 +59,9 @@ class Link:
 
     def close(self) -> None:
         if self.requests >= 0:
+            # Before the kill: what comes after is only multiprocessing's complaint about it.
+            self.log.drain_waiting(self.output)
             self.tree.close()
-            os.set_blocking(self.output, False)
-            while self.log.drain(self.output):
-                pass
             for fd in (self.requests, self.replies, self.output):
                 os.close(fd)
             self.requests = -1

@@ -8,6 +8,7 @@ from corewise.plan.variables import RECORDED
 
 MAX_LOG_BYTES = 32 * 1024
 TAIL_LINES = 15
+MOST_LAST_READS = 32
 # A shorter value, such as "1" or "xterm", is no secret and would blot out half the log.
 MIN_SECRET_LENGTH = 8
 ANSI = re.compile(r"\x1b\[[0-9;?]*[A-Za-z]")
@@ -29,6 +30,13 @@ class Log:
         self.dropped += excess
         del self.kept[:excess]
         return chunk
+
+    def drain_waiting(self, fd: int) -> None:
+        """Read what the pipe holds now, without waiting for a writer that may go on for ever."""
+        os.set_blocking(fd, False)
+        for _ in range(MOST_LAST_READS):
+            if not self.drain(fd):
+                break
 
     def text(self) -> str:
         text = ANSI.sub("", self.kept.decode(errors="replace")).replace("\r\n", "\n")

@@ -90,6 +90,9 @@ def _answer(screen: Screen, advice: Advice, several_machines: bool) -> None:
     if plain := advice.variables_only:
         screen.line(f"With no change to the code: {plain.outcome.ratio}, with {plain.name}.")
         screen.verbatim(plain.paste, "cyan", 4)
+    if study.work.goal.tune:
+        for sentence in sentences.what_won(study)[1:]:  # the answer has covered throughput
+            screen.line(sentence)
     for caution in advice.cautions:
         screen.line(f"Warning: {caution}", "yellow")
     screen.console.print(Padding(_table(study), (0, 0, 0, 2), expand=False))

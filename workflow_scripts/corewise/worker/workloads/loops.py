@@ -13,7 +13,8 @@ def cpu_loop(iterations: int = 100_000) -> Callable[[], int]:
 
     def step() -> int:
         count = 0
-        while count < limit:
+        # Not `while count < limit`: without the GIL, threads would fight over limit's refcount.
+        for _ in range(limit):
             count += 1
         return count
 
