@@ -74,7 +74,7 @@ def main():
         {
             name: planned(given.folder, case, seconds=0.15)
             for name, case in cases.items()
-            if given.only in name
+            if name.startswith(tuple(given.only.split(",")))
         }
         for cases in (CASES, BESIDE_A_HOG)
     )

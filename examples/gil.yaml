@@ -1,6 +1,6 @@
 # The classic GIL experiment at full size: four counts to 300,000,000, and four runs of 1,000
 # sleeps of 10 ms, shared among the workers. One turn takes up to a minute, so allow half an hour;
-# `--config rounds=1` gives the speedups, without intervals, in a quarter of that.
+# `--config rounds=1` gives the speedups, without intervals, in under ten minutes.
 rounds: 2
 threads: [2]
 

@@ -5,7 +5,7 @@ import pytest
 from corewise.analyse.diagnosis import diagnose, suspicions
 from corewise.analyse.facts import Facts, Thread
 from corewise.analyse.intervals import Estimate
-from corewise.measure.records import ReadBack
+from corewise.measure.records import Counters, ReadBack
 from corewise.plan.cells import layout
 from made_up import cell, machine, outcome
 
@@ -119,6 +119,22 @@ def test_spinning_is_confirmed_by_the_cpu_that_passive_waiting_saves():
 
 def test_threads_that_all_work_but_do_not_scale_are_not_blamed_on_small_ops():
     assert names(probed(facts(3.9, 1.1), 1.0, busy=3.9, baseline={"busy": 3.9})) == ["unknown"]
+
+
+def test_unequal_cores_are_not_small_ops_but_endless_wake_ups_are():
+    def first(switches):
+        counters = Counters(1.0, 3.0, voluntary_switches=switches)
+        return probed(facts(3.9, 1.1), 0.7, busy=3.0, baseline={"busy": 3.9}, counters=counters)[0]
+
+    assert (first(400).cause, first(40_000).cause) == ("unknown", "small_ops")
+
+
+def test_a_probe_against_lucky_heaps_does_not_clear_the_allocator():
+    def causes(faults):
+        seen = facts(3.9, 3.0, system=0.9, faults_per_s=100_000)
+        return names(probed(seen, 1.0, baseline={"counters": Counters(1.0, 3.9, faults=faults)}))
+
+    assert (causes(0), causes(100_000)) == (["allocator"], ["saturated"])
 
 
 def test_a_queue_that_costs_nothing_is_a_footnote():

@@ -64,9 +64,9 @@ def paste(work: Work, fix: Fix, outcome: Outcome) -> str:
     """The short form: what changes, without the scaffolding."""
     cell, shape = outcome.cell, fix.layout
     shell = fix.shell()
-    if cell.python != work.python:
-        shell.append(f"# and run it with {shlex.quote(cell.python)}")
     blocks = {"In the shell, before Python starts:": shell}
+    if cell.python != work.python:
+        blocks["Use this interpreter:"] = [f"# {cell.python!r}"]
     if work.command is not None:
         cpus = ",".join(map(str, fix.masks[0])) if fix.masks else ""
         shell.append(

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from corewise.analyse import words
 from corewise.analyse.causes import RULES
-from corewise.analyse.causes.suspicion import Suspicion
+from corewise.analyse.causes.suspicion import WORTHWHILE, Suspicion
 from corewise.analyse.facts import Facts, of_default
 from corewise.analyse.study import Outcome, Study
 from corewise.plan.cells import Cell
@@ -59,7 +59,7 @@ def diagnose(
             continue
         if probe and verdict is not False:
             weight += CONFIRMED_BONUS * bool(verdict) + max(0.0, 1 - 1 / probe.ratio.value)
-        if probe and not verdict and name == "oversubscribed":
+        if probe and probe.ratio.value < WORTHWHILE and name == "oversubscribed":
             weight = min(weight, FOOTNOTE / 2)  # a queue that costs nothing is no fault
         test = _tell(suspicion, probe, bool(verdict)) if probe else ""
         texts = (suspicion.headline, suspicion.evidence, suspicion.remedy)

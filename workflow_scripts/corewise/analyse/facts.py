@@ -105,7 +105,8 @@ def from_counters(machine: Machine, windows: Sequence[Counters]) -> Facts:
         cpus=middle.cpus or machine.cpus,
         queued=queued,
         system=sum(w.system_s for w in windows) / sum(w.window_s for w in windows),
-        faults_per_s=typical(lambda w: w.faults),
+        # The mean: a heap that is lucky in two launches of three still costs the third.
+        faults_per_s=statistics.fmean(w.faults / w.window_s for w in windows),
         throttled=typical(lambda w: w.throttled_s),
         foreign=typical(lambda w: w.foreign_s),
         steal=typical(lambda w: w.steal_s),

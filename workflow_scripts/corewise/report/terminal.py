@@ -18,7 +18,7 @@ from corewise.report import sentences
 from corewise.report.announce import printable
 
 MOST_WORKS = 10
-MOST_ROWS = 6
+MOST_ROWS = 8
 MOST_FAILURES = 10
 
 
@@ -54,8 +54,8 @@ def _table(study: Study) -> Table:
     for name in ("over serial (95%)", "items/s", "cores busy"):
         table.add_column(name, justify="right", no_wrap=True)
     ran = sorted((o for o in study.cells if o.ok), key=lambda outcome: -outcome.ratio.value)
-    for outcome in ran:
-        if outcome in ran[: MOST_ROWS - 1] or outcome is study.default:
+    for place, outcome in enumerate(ran):
+        if place < MOST_ROWS or outcome is study.default:
             figures = (
                 str(outcome.ratio),
                 words.rate(outcome.own.rate.value),

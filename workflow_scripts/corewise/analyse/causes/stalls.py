@@ -9,6 +9,9 @@ from corewise.plan.modes import INDEPENDENT
 
 # Each extra thread adding less than this share of a core is poor scaling.
 POOR_EFFICIENCY = 0.35
+IDLE_HELPERS = 0.45
+# A thread that sleeps this often gets under half a millisecond of work at a time.
+RESTLESS_PER_S = 2000
 
 
 def _takes_turns_like_the_gil(facts: Facts) -> bool:
@@ -126,8 +129,13 @@ def small_ops(facts: Facts) -> Suspicion | None:
     is_sure = speedup.below(1 + 0.6 * (threads - 1))
 
     def judge(probe: Outcome) -> bool | None:
-        # Threads that stay busy when told to sleep if idle, and lose nothing by it, have work.
-        if probe.own.cores_busy > 0.9 * threads and probe.ratio.value > 0.9:
+        # Told to sleep when idle, the helpers of small ops mostly sleep, or are woken without end.
+        # Helpers that do neither have plenty of work, and it is the hardware that does not scale.
+        helpers_work = (probe.own.cores_busy - 1) / (threads - 1)
+        wakes_per_s = probe.own.typical(
+            lambda side: side.counters.voluntary_switches / side.counters.window_s
+        )
+        if helpers_work > IDLE_HELPERS and wakes_per_s / threads < RESTLESS_PER_S:
             return False
         return is_sure or None
 

@@ -1,7 +1,7 @@
 """Causes that keep cores busy with something other than the work."""
 
 from corewise.analyse import words
-from corewise.analyse.causes.suspicion import Suspicion, as_today, with_threads
+from corewise.analyse.causes.suspicion import Suspicion, as_today, if_faster, with_threads
 from corewise.analyse.facts import Facts
 from corewise.analyse.study import Outcome
 from corewise.plan.cells import Cell
@@ -78,6 +78,13 @@ def spin_wait(facts: Facts) -> Suspicion | None:
     )
 
 
+def _if_faster_than_a_faulting_run(probe: Outcome) -> bool | None:
+    """Launches with a lucky heap take no faults, and then the probe had nothing to remove."""
+    rates = [side.counters.faults / side.counters.window_s for side in probe.baseline.records]
+    verdict = if_faster(probe)
+    return None if verdict is False and min(rates) < MANY_FAULTS_PER_S else verdict
+
+
 def allocator(facts: Facts) -> Suspicion | None:
     share = min(1.0, facts.system / max(facts.busy, 0.01))
     if facts.faults_per_s < MANY_FAULTS_PER_S or share < 0.08:
@@ -89,5 +96,6 @@ def allocator(facts: Facts) -> Suspicion | None:
         "goes to the kernel.",
         "Set MALLOC_TRIM_THRESHOLD_ and MALLOC_MMAP_THRESHOLD_ to 1073741824, or preload tcmalloc.",
         as_today(facts, allocator="retain"),
+        _if_faster_than_a_faulting_run,
         seen_directly=share >= 0.3,
     )
