@@ -52,6 +52,7 @@ def meaning(config):
         CLEAN.replace("\n", "\r\n"),
         CLEAN.replace("\n", "\r"),
         CLEAN.replace("\n  - ", "\n\xa0\xa0- "),
+        CLEAN.replace("use: ", "use:\xa0"),
         CLEAN.replace("300000000", "3e8"),
         CLEAN.replace("300000000", "300_000_000"),
         CLEAN.replace("[2, 4]", "2, 4"),

@@ -70,6 +70,10 @@ def test_the_interval_is_students_t_on_log_ratios():
     assert Estimate.of([2.0]) == Estimate(pytest.approx(2.0), None, None)
 
 
+def test_a_printed_interval_is_never_narrower_than_the_real_one():
+    assert str(Estimate(3.998, 3.997, 3.999)) == "4.00× (3.99–4.00)"
+
+
 def test_intervals_hold_the_truth_95_times_in_100():
     noise = random.Random(0)
     found = [Estimate.of([2 * noise.lognormvariate(0, 0.1) for _ in range(3)]) for _ in range(2000)]

@@ -192,5 +192,7 @@ def advise(study: Study) -> Advice:
         headline = f"{gain.value:.2f}× as fast with {best.name}."
         rates = (words.rate(side.rate.value) for side in (outcome.baseline, outcome.own))
         detail = "From {} to {} items a second".format(*rates)
-        detail += f"; the gain is between {gain.low:.2f}× and {gain.high:.2f}× with 95% confidence."
+        detail += "; the gain is between {}× and {}× with 95% confidence.".format(
+            *gain.printed_bounds()
+        )
     return Advice(study, diagnose_study(study), best, plain, headline, detail, cautions(study))

@@ -50,7 +50,12 @@ class Estimate:
     def _half_width(self) -> float:
         return math.log((self.high or self.value) / self.value)
 
+    def printed_bounds(self) -> tuple[str, str]:
+        """Rounded outwards, so that printing never makes an interval narrower."""
+        low, high = (100 * (bound or self.value) for bound in (self.low, self.high))
+        return f"{math.floor(low) / 100:.2f}", f"{math.ceil(high) / 100:.2f}"
+
     def __str__(self) -> str:
         if self.low is None or self.high is None:
             return f"{self.value:.2f}× (one round)"
-        return f"{self.value:.2f}× ({self.low:.2f}–{self.high:.2f})"
+        return "{:.2f}× ({}–{})".format(self.value, *self.printed_bounds())

@@ -96,8 +96,8 @@ def _decode(name: str, content: bytes) -> str:
         line = content.count(b"\n", 0, error.start) + 1
         raise ConfigError(f"{name}:{line}: not UTF-8 text; save the file as UTF-8") from None
     text = re.sub(r"\r\n?", "\n", text)
-    # Indentation pasted from a web page is made of no-break spaces.
-    return re.sub(r"(?m)^[ \xa0]+", lambda indent: " " * len(indent[0]), text)
+    # A web page gives no-break spaces, in the indentation and round a line's first key.
+    return re.sub(r"(?m)^[- \xa0]*(\w+:[ \xa0]+)?", lambda at: at[0].replace("\xa0", " "), text)
 
 
 def _syntax_error(name: str, text: str, error: MarkedYAMLError) -> ConfigError:
