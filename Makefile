@@ -46,6 +46,7 @@ pythons: .pythons/3.9/bin/python .pythons/3.14t/bin/python
 		$(BIN)/pip install --quiet --no-deps --index-url https://download.pytorch.org/whl/cpu $$(grep '^torch==' requirements.txt)
 	$(BIN)/pip install --quiet -r requirements.txt
 	$(BIN)/pip install --quiet --no-deps --editable .
+	$(BIN)/python -m compileall -q workflow_scripts
 	touch $@
 
 .venv/installed-dev: .venv/installed requirements-dev.txt

@@ -46,6 +46,19 @@ def test_the_simplest_of_a_tie_leads_and_a_close_process_cell_goes_along():
     assert "4 native threads wins" in sentences.what_won(clear)[0]
 
 
+def test_noise_excuses_a_slower_mode_but_not_a_missing_setting():
+    noisy = {"jitter": [0.9, 1.1, 1 / 0.99]}
+    plain, tuned = outcome(THREADS, 3.0, **noisy), THREADS.plus(allocator="tcmalloc")
+    assert ranking.finalists(study(DEFAULT, plain, outcome(PROCESSES, 3.18, **noisy)))[0] == THREADS
+    assert ranking.finalists(study(DEFAULT, plain, outcome(tuned, 3.18, **noisy))) == [tuned]
+
+
+def test_a_lucky_single_round_does_not_beat_the_winner_of_the_race():
+    raced = outcome(THREADS, 3.0, "tune", count=3)
+    lucky = outcome(cell("intra_op", 2), 3.3, "tune", count=1)
+    assert ranking.finalists(study(DEFAULT, raced, lucky)) == [THREADS]
+
+
 def test_serial_is_a_candidate_when_threads_only_hurt():
     assert ranking.finalists(study(outcome(cell("default"), 0.5))) == [cell("serial")]
 

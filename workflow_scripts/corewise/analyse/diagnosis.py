@@ -59,8 +59,8 @@ def diagnose(
             continue
         if probe and verdict is not False:
             weight += CONFIRMED_BONUS * bool(verdict) + max(0.0, 1 - 1 / probe.ratio.value)
-        if probe and probe.ratio.value < WORTHWHILE and name == "oversubscribed":
-            weight = min(weight, FOOTNOTE / 2)  # a queue that costs nothing is no fault
+        if probe and probe.ratio.value < WORTHWHILE and suspicion.may_be_harmless:
+            weight = min(weight, FOOTNOTE / 2)
         test = _tell(suspicion, probe, bool(verdict)) if probe else ""
         texts = (suspicion.headline, suspicion.evidence, suspicion.remedy)
         causes.append(Cause(name, *texts, bool(verdict), weight, test))

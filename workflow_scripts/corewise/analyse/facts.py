@@ -92,7 +92,7 @@ def from_counters(machine: Machine, windows: Sequence[Counters]) -> Facts:
     def typical(total: Callable[[Counters], float]) -> float:
         return statistics.median(total(window) / window.window_s for window in windows)
 
-    middle = sorted(windows, key=lambda window: window.cpu_s / window.window_s)[len(windows) // 2]
+    middle = sorted(windows, key=lambda window: window.cores_busy)[len(windows) // 2]
     busy, queued = typical(lambda w: w.cpu_s), typical(lambda w: w.queued_s)
     # Threads that live for less than a sample are missing from the sum, but not from the count.
     counted = mean(window.runnable for window in windows) or 0.0
@@ -106,7 +106,7 @@ def from_counters(machine: Machine, windows: Sequence[Counters]) -> Facts:
         queued=queued,
         system=sum(w.system_s for w in windows) / sum(w.window_s for w in windows),
         # The mean: a heap that is lucky in two launches of three still costs the third.
-        faults_per_s=statistics.fmean(w.faults / w.window_s for w in windows),
+        faults_per_s=statistics.fmean(w.faults_per_s for w in windows),
         throttled=typical(lambda w: w.throttled_s),
         foreign=typical(lambda w: w.foreign_s),
         steal=typical(lambda w: w.steal_s),

@@ -14,7 +14,8 @@ from corewise.plan.modes import MODES
 from corewise.plan.settings import SETTINGS
 
 TOLERANCE = 1e-3
-# Closer than this is a tie however sure we are; up to NOISY_TIE if the rounds cannot part them.
+# Closer than this is a tie however sure we are. To spare the user another mode, interpreter or
+# compiler, so is NOISY_TIE if the rounds cannot part them; one more setting is no such burden.
 TIE = 0.97
 NOISY_TIE = 0.93
 # Short turns understate processes by up to 14%, so one this close gets long turns too.
@@ -102,23 +103,32 @@ def candidates(study: Study) -> list[Candidate]:
     return list(found.values())
 
 
-def effort(cell: Cell, work: Work) -> tuple[bool, bool, int, int, int]:
-    options = cell.options
-    other_python = cell.python != work.python
-    return other_python, "compile" in options, MODES[cell.mode].effort, len(options), cell.threads
+def upheaval(cell: Cell, work: Work) -> tuple[bool, bool, int]:
+    return cell.python != work.python, "compile" in cell.options, MODES[cell.mode].effort
+
+
+def _was_raced(candidate: Candidate) -> bool:
+    outcome = candidate.outcome
+    return outcome is not None and outcome.order.stage == "tune" and len(outcome.rounds) > 1
 
 
 def leader(field: Sequence[Candidate], work: Work) -> Candidate | None:
     """The simplest of those that tie with the fastest."""
+    if any(map(_was_raced, field)):  # a trial that missed the race still has all its luck
+        field = [candidate for candidate in field if candidate.score.low is not None]
     if not field:
         return None
-    top = max(field, key=lambda candidate: candidate.score.value).score
-    tied = [
-        candidate
-        for candidate in field
-        if candidate.score.value >= (TIE if top.beats(candidate.score) else NOISY_TIE) * top.value
-    ]
-    return min(tied, key=lambda found: (effort(found.cell, work), -found.score.value))
+    top = max(field, key=lambda candidate: candidate.score.value)
+
+    def ties(other: Candidate) -> bool:
+        spares = upheaval(other.cell, work) < upheaval(top.cell, work)
+        bar = NOISY_TIE if spares and not top.score.beats(other.score) else TIE
+        return other.score.value >= bar * top.score.value
+
+    return min(
+        filter(ties, field),
+        key=lambda c: (upheaval(c.cell, work), len(c.cell.options), c.cell.threads, -c.score.value),
+    )
 
 
 def finalists(study: Study) -> list[Cell]:

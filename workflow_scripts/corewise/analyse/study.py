@@ -36,7 +36,7 @@ class Side:
 
     @cached_property
     def cores_queued(self) -> float:
-        return self.typical(lambda side: side.counters.queued_s / side.counters.window_s)
+        return self.typical(lambda side: side.counters.cores_queued)
 
     @cached_property
     def latencies_s(self) -> list[float]:

@@ -5,9 +5,7 @@ import os
 import select
 import shlex
 import sys
-import tempfile
 import time
-from dataclasses import replace
 
 from corewise.measure import memory
 from corewise.measure.cgroups import read_text
@@ -37,6 +35,7 @@ class Copy:
         self.ending: Ending | None = None
         self.is_open = True
         env = {**launch.env, "COREWISE_EVENTS": self.events_file}
+        env["PATH"] = with_interpreter(launch, self.tree)
         env["PYTHONPATH"] = ":".join(filter(None, [str(WORKER / "hook"), env.get("PYTHONPATH")]))
         # Most programs hold back what they print to a pipe, but not to a terminal.
         self.output, theirs = os.openpty() if self.progress else os.pipe()
@@ -57,18 +56,15 @@ class Copy:
         os.close(self.output)
 
 
-def with_interpreter(launch: Launch, stack: contextlib.ExitStack) -> Launch:
-    """Make `python` mean the configured interpreter; else the shell's own, or else ours."""
+def with_interpreter(launch: Launch, tree: Tree) -> str:
+    """A PATH on which `python` is the configured interpreter; else the shell's, or else ours."""
     path = launch.env.get("PATH", os.defpath)
     if not launch.cell.python:
-        path = f"{path}:{os.path.dirname(sys.executable)}"
-    else:
-        folder = stack.enter_context(tempfile.TemporaryDirectory(prefix="corewise-python-"))
-        for name in ("python", "python3"):  # not links: through one, a venv would lose itself
-            with open(os.open(f"{folder}/{name}", os.O_WRONLY | os.O_CREAT, 0o700), "w") as shim:
-                shim.write(f'#!/bin/sh\nexec {shlex.quote(launch.executable)} "$@"\n')
-        path = f"{folder}:{os.path.dirname(launch.executable)}:{path}"
-    return replace(launch, env={**launch.env, "PATH": path})
+        return f"{path}:{os.path.dirname(sys.executable)}"
+    # Not links: through one, a venv would lose itself.
+    shim = f'#!/bin/sh\nexec {shlex.quote(launch.executable)} "$@"\n'
+    tree.programs = dict.fromkeys(("python", "python3"), os.fsencode(shim))
+    return f"{tree.folder}/bin:{os.path.dirname(launch.executable)}:{path}"
 
 
 class Run:
@@ -84,7 +80,6 @@ class Run:
         self.copies: list[Copy] = []
         self.launched = self.watched_from = time.monotonic()
         with contextlib.ExitStack() as stack:
-            launch = with_interpreter(launch, stack)
             for rank in range(launch.layout.workers):
                 self.copies.append(Copy(launch, rank))
                 stack.callback(self.copies[-1].close, log)

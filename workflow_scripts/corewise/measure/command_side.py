@@ -102,7 +102,7 @@ class CommandSide:
         # Copies start and stop at different moments, so it is their rates that add up.
         wall_s = steps / sum((len(times) - 1) / (times[-1] - times[0]) for times in copies)
         self.startup_s = max(times[0] for times in copies) - run.launched
-        busy = run.counters.cpu_s / run.counters.window_s
+        busy = run.counters.cores_busy
         return min(times[0] for times in copies), steps, wall_s, busy * wall_s
 
     def _check_allocator(self, counters: Counters) -> None:

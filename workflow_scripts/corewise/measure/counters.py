@@ -25,7 +25,7 @@ def _stat(path: str) -> list[str]:
     return read_text(f"{path}/stat").rpartition(")")[2].split()
 
 
-def _cpu_clock_s(pid: int) -> float:
+def cpu_clock_s(pid: int) -> float:
     """In nanoseconds where /proc has ticks, and with the threads that have ended."""
     try:
         return time.clock_gettime((~pid << 3) | 2)  # what clock_getcpuclockid(3) computes
@@ -42,7 +42,7 @@ def totals(pids: list[int], keepers: list[int]) -> tuple[float, float, int]:
             system_s += int(fields[14]) * TICK_S
             faults += int(fields[8]) + int(fields[10])
             if pid not in keepers:
-                cpu_s += _cpu_clock_s(pid)
+                cpu_s += cpu_clock_s(pid)
                 system_s += int(fields[12]) * TICK_S
                 faults += int(fields[7]) + int(fields[9])
     return cpu_s, system_s, faults

@@ -42,6 +42,7 @@ def make_spec(launch: Launch) -> Spec:
         settings=shape.settings,
         masks=masks,
         preload=work.interpreters[launch.cell.python].profile.preload,
+        heap_seed=launch.heap_seed,
     )
 
 

@@ -107,13 +107,18 @@ def keep(lifeline: int, status: int) -> None:
         os.set_inheritable(fd, False)
     try:
         with open(lifeline, "rb", closefd=False) as orders:
-            argv, env, cwd, cpus, passed, folder = marshal.load(orders)
+            argv, env, cwd, cpus, passed, folder, programs = marshal.load(orders)
     except EOFError:
         return
     try:
         os.mkdir(folder, 0o700)
-        for name in ("tmp", "scratch"):
+        for name in ("tmp", "scratch", "bin"):
             os.mkdir(f"{folder}/{name}")
+        for name, text in programs.items():
+            with open(
+                os.open(f"{folder}/bin/{name}", os.O_WRONLY | os.O_CREAT, 0o700), "wb"
+            ) as file:
+                file.write(text)
         os.chdir(cwd)
         if cpus:
             os.sched_setaffinity(0, cpus)

@@ -20,13 +20,16 @@ class Launch:
     layout: Layout
     env: dict[str, str]
     pinned: list[list[int]] | None
+    heap_seed: int | None
 
     @property
     def executable(self) -> str:
         return self.work.interpreters[self.cell.python].executable
 
 
-def prepare(work: Work, cell: Cell, host: Host, cache: Path | None = None) -> Launch:
+def prepare(
+    work: Work, cell: Cell, host: Host, cache: Path | None = None, seed: int | None = None
+) -> Launch:
     """Raises `SkipError` for a cell that cannot run here."""
     shape = layout(cell, work.today)
     _check(work, shape, host)
@@ -36,6 +39,8 @@ def prepare(work: Work, cell: Cell, host: Host, cache: Path | None = None) -> La
     # Snakemake has overwritten some of the user's variables; the plan has them as they were.
     users = {**os.environ, **work.env, **dict.fromkeys(variables.RECORDED), **work.variables}
     env = {name: value for name, value in {**users, **changes}.items() if value is not None}
+    if seed is not None:
+        env.setdefault("PYTHONHASHSEED", str(seed))
     if cache is not None:
         # A cache for each cell: its first round shows the full cost of compiling, and later
         # rounds do not pay it again. The default place is under TMPDIR, which is new each time.
@@ -43,7 +48,7 @@ def prepare(work: Work, cell: Cell, host: Host, cache: Path | None = None) -> La
         own = str(cache / digest([identity, work.interpreters[cell.python].fingerprint]))
         if shape.settings.get("compile") or "TORCHINDUCTOR_CACHE_DIR" not in env:
             env["TORCHINDUCTOR_CACHE_DIR"] = own
-    return Launch(work, cell, shape, env, _pin(shape, host))
+    return Launch(work, cell, shape, env, _pin(shape, host), seed)
 
 
 def _check(work: Work, shape: Layout, host: Host) -> None:

@@ -83,6 +83,22 @@ class Counters:
     runnable: float | None = None
     """Threads running or queued at an average moment; this sees the short-lived ones too."""
 
+    @property
+    def cores_busy(self) -> float:
+        return self.cpu_s / self.window_s
+
+    @property
+    def cores_queued(self) -> float:
+        return self.queued_s / self.window_s
+
+    @property
+    def faults_per_s(self) -> float:
+        return self.faults / self.window_s
+
+    @property
+    def wakes_per_s(self) -> float:
+        return self.voluntary_switches / self.window_s
+
 
 @dataclass(frozen=True)
 class ReadBack:

@@ -15,7 +15,7 @@ from corewise.measure.launch import Launch, prepare
 from corewise.measure.log import Log, redact, tail
 from corewise.measure.machine import available_memory_mb
 from corewise.measure.records import Host, Round
-from corewise.plan.cells import Order, Work
+from corewise.plan.cells import Order, Work, digest
 from corewise.plan.pace import Pace, processes
 from corewise.worker.spec import CellError, SkipError
 
@@ -46,14 +46,13 @@ def fit_together(work: Work, order: Order, available_mb: float) -> bool:
     return copies * work.profile.memory_mb * MEMORY_MARGIN <= available_mb
 
 
-def with_common_luck(launches: list[Launch]) -> list[Launch]:
-    """One hash seed for both sides, drawn afresh for each round, unless the user has fixed it.
+def luck(work: Work, order: Order, number: int) -> int:
+    """The seed of a round's heaps and hashes.
 
-    The seed shapes the heap, and the heap decides how many pages each step faults in: two launches
-    of one CNN can differ by half. Rounds still sample that luck, but the sides share what they can.
+    Rounds sample the luck of a launch. Both sides share it, so that it cancels as far as they are
+    alike; so do all cells in the same round, so that a lucky baseline does not reorder them.
     """
-    seed = str(int.from_bytes(os.urandom(4)))
-    return [replace(launch, env={"PYTHONHASHSEED": seed, **launch.env}) for launch in launches]
+    return int(digest([work.key, order.stage == "confirm", number])[:8], 16)
 
 
 class Supervisor:
@@ -73,8 +72,8 @@ class Supervisor:
         began = time.monotonic()
         try:
             cells = (self.order.baseline(self.work), self.order.cell)
-            launches = [prepare(self.work, cell, self.host, self.cache) for cell in cells]
-            launches = with_common_luck(launches)
+            seed = luck(self.work, self.order, self.number)
+            launches = [prepare(self.work, cell, self.host, self.cache, seed) for cell in cells]
             paired = fit_together(self.work, self.order, available_memory_mb())
             with contextlib.ExitStack() as self.stack:
                 result = self._together(launches) if paired else self._in_sequence(launches)

@@ -32,6 +32,8 @@ class Tree:
         parent = parent if len(os.fsencode(parent)) <= MAX_TMP_PREFIX else "/tmp"
         self.folder = f"{parent}/corewise-{os.urandom(6).hex()}"
         self.stopped: list[int] = []
+        self.programs: dict[str, bytes] = {}
+        """Scripts by name, which `start` puts in the folder's bin/."""
 
     def start(
         self,
@@ -56,8 +58,9 @@ class Tree:
         os.close(their_status)
         own = dict.fromkeys(("TMPDIR", "TMP", "TEMP", "TEMPDIR"), f"{self.folder}/tmp")
         env = {**env, **own, "PWD": cwd, "COREWISE_SCRATCH": f"{self.folder}/scratch"}
-        with open(self.lifeline, "wb", closefd=False) as orders:
-            marshal.dump((list(argv), env, cwd, list(cpus), list(passed), self.folder), orders)
+        orders = (list(argv), env, cwd, list(cpus), list(passed), self.folder, self.programs)
+        with open(self.lifeline, "wb", closefd=False) as pipe:
+            marshal.dump(orders, pipe)
 
     def pids(self) -> list[int]:
         return keeper.descendants(self.keeper.pid)

@@ -9,7 +9,7 @@ from corewise.plan.modes import MODES
 from corewise.plan.settings import that_matter
 
 # Raise this when a change to worker/ or measure/ could change a timing: all is then measured again.
-METHOD_VERSION = 1
+METHOD_VERSION = 2
 
 
 def canonical(value: Any) -> str:

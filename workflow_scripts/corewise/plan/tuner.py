@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
-from corewise.plan.cells import Cell, Profile
+from corewise.plan.cells import Cell, Profile, layout
 from corewise.plan.modes import MODES, usual_modes
 
 # One round is good to about 10%, so only a change this far behind is a clear loser.
@@ -14,6 +14,7 @@ CLEAR_GAIN = 1.05
 SYNERGISTS = ("allocator", "channels_last")
 RACE_ROUNDS = 3
 RACERS = 3
+CLOSE = 0.93
 # One launch with a lucky heap can make a baseline this much harder to beat.
 UNLUCKY = 0.6
 MOST_WAITING_WORKERS = 64
@@ -174,7 +175,13 @@ def combine(space: Space, scores: Scores) -> list[Cell]:
     runners_up = [best | {name: ranked[1]} for name, ranked in values.items() if len(ranked) > 1]
     ways = scores.ranked([space.base, *layouts(space)])
     ways = list(dict.fromkeys([*ways, space.base]))[:2]
-    return [way.plus(**settings) for settings in (best, *runners_up) for way in ways]
+    return [_plus(space, way, settings) for settings in (best, *runners_up) for way in ways]
+
+
+def _plus(space: Space, way: Cell, settings: dict[str, Any]) -> Cell:
+    if layout(way, space.today).native_threads == 1:  # no helper threads to wait
+        settings = {name: value for name, value in settings.items() if name != "wait_policy"}
+    return way.plus(**settings)
 
 
 def refine(space: Space, scores: Scores) -> list[Cell]:
@@ -217,9 +224,17 @@ def compiled(space: Space, scores: Scores) -> list[Cell]:
 
 
 def race(space: Space, scores: Scores) -> list[Cell]:
-    """More rounds for those at the front, since the best of many single rounds is partly luck."""
-    front = scores.ranked()[:RACERS]
-    front = [cell for cell in front if scores.of[cell] >= UNLUCKY * scores.of[front[0]]]
+    """More rounds for those at the front, since the best of many single rounds is partly luck.
+
+    The simplest cell that is close behind runs too: it wins if the race ends in a tie.
+    """
+    ranked = scores.ranked()
+
+    def within(share: float) -> list[Cell]:
+        return [cell for cell in ranked if scores.of[cell] >= share * scores.of[ranked[0]]]
+
+    close = sorted(within(CLOSE), key=lambda cell: (MODES[cell.mode].effort, len(cell.options)))
+    front = list(dict.fromkeys([*within(UNLUCKY)[:RACERS], *close[:1]]))
     return front if len(front) > 1 else []
 
 

@@ -112,6 +112,11 @@ class Charts:
     def _label(self, outcome: Outcome, threads: bool = True) -> str:
         return printable(words.label(outcome.cell, self.study.work, threads))
 
+    def _starts_at_serial(self, cell: Cell) -> bool:
+        """With no settings, a count of one is the baseline; but one loader worker is not."""
+        is_plain = cell == Cell.of(self.study.work.python, cell.mode, cell.threads)
+        return is_plain and cell.threads > 1 and MODES[cell.mode].counts != "loader_workers"
+
     def _styles(self, outcomes: Sequence[Outcome]) -> Iterator[dict[str, Any]]:
         """The colour says the mode; cells of one mode differ by marker."""
         for at, outcome in enumerate(outcomes):
@@ -131,9 +136,7 @@ class Charts:
             x = [outcome.cell.threads * nudge for outcome in outcomes]
             y = [outcome.ratio.value for outcome in outcomes]
             seaborn.lineplot(x=x, y=y, label=name, errorbar=None, markersize=6, ax=axes, **style)
-            if outcomes[0].cell.threads > 1 and outcomes[0].cell == Cell.of(
-                self.study.work.python, outcomes[0].cell.mode, outcomes[0].cell.threads
-            ):  # with no settings, one thread is the baseline itself
+            if self._starts_at_serial(outcomes[0].cell):
                 axes.plot([1, x[0]], [1, y[0]], color=style["color"], alpha=0.45)
             axes.errorbar(x, y, _errors(outcomes), fmt="none", ecolor=style["color"], capsize=2)
             if fit := self.fits.get(name):

@@ -7,7 +7,7 @@ import random
 import sys
 from dataclasses import dataclass
 
-from corewise.worker import native, settings
+from corewise.worker import heap, native, settings
 from corewise.worker.imports import after_import
 from corewise.worker.spec import Spec
 from corewise.worker.task import SEEDERS, Task, as_task, find_function, seed
@@ -49,4 +49,6 @@ def build(spec: Spec, mask: list[int] | None) -> Built:
         task.model.train(task.shape == "training")
     settings.after_build(spec.settings, task)
     sys.stdout.flush()
+    if spec.heap_seed is not None:
+        heap.shuffle(spec.heap_seed)
     return Built(task, cpus[0], cpus[1], overrides)

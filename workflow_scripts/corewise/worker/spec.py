@@ -23,6 +23,7 @@ class Spec:
     """The CPUs of each worker, followed by those of each loader worker."""
     preload: list[str] = field(default_factory=list)
     """Libraries that the workload is known to import, for a forkserver to import once."""
+    heap_seed: int | None = None
 
 
 class SkipError(Exception):

@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-import hashlib
-import pickle
 import random
 from collections.abc import Iterator, Mapping
 from typing import Any
@@ -59,4 +57,7 @@ def _sample(size: int) -> list[int]:
 
 def mark(batch: Any) -> str:
     """Equal for equal batches."""
+    import hashlib  # 5 ms with pickle, which only iterable datasets need pay
+    import pickle
+
     return hashlib.sha256(pickle.dumps(numbers(batch) or repr(batch))).hexdigest()

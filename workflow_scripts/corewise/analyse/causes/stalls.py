@@ -132,9 +132,7 @@ def small_ops(facts: Facts) -> Suspicion | None:
         # Told to sleep when idle, the helpers of small ops mostly sleep, or are woken without end.
         # Helpers that do neither have plenty of work, and it is the hardware that does not scale.
         helpers_work = (probe.own.cores_busy - 1) / (threads - 1)
-        wakes_per_s = probe.own.typical(
-            lambda side: side.counters.voluntary_switches / side.counters.window_s
-        )
+        wakes_per_s = probe.own.typical(lambda side: side.counters.wakes_per_s)
         if helpers_work > IDLE_HELPERS and wakes_per_s / threads < RESTLESS_PER_S:
             return False
         return is_sure or None

@@ -31,6 +31,8 @@ class Suspicion:
     judge: Callable[[Outcome], bool | None] = if_faster
     seen_directly: bool = False
     """The counters prove that it happens; a probe only shows whether removing it helps."""
+    may_be_harmless: bool = False
+    """It is only a footnote if removing it gains little."""
     test: str = "with {change} it ran {ratio} as fast as today"
     """How to tell what the probe showed."""
 

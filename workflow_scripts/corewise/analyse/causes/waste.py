@@ -37,6 +37,7 @@ def oversubscribed(facts: Facts) -> Suspicion | None:
         "OMP_NUM_THREADS=1.",
         with_threads(facts, fewer, count),
         seen_directly=True,
+        may_be_harmless=True,
     )
 
 
@@ -80,7 +81,7 @@ def spin_wait(facts: Facts) -> Suspicion | None:
 
 def _if_faster_than_a_faulting_run(probe: Outcome) -> bool | None:
     """Launches with a lucky heap take no faults, and then the probe had nothing to remove."""
-    rates = [side.counters.faults / side.counters.window_s for side in probe.baseline.records]
+    rates = [side.counters.faults_per_s for side in probe.baseline.records]
     verdict = if_faster(probe)
     return None if verdict is False and min(rates) < MANY_FAULTS_PER_S else verdict
 

@@ -1,0 +1,73 @@
+"""The luck of a launch is shared within a round, and drawn afresh for the next."""
+
+import json
+import subprocess
+import sys
+
+from corewise.measure.machine import read_host
+from corewise.measure.round import Supervisor, luck
+from corewise.plan.cells import Order
+from made_up import cell, work
+
+GAPS = """
+import ctypes, random
+
+libc = ctypes.CDLL(None)
+libc.malloc.restype = ctypes.c_size_t
+libc.free.argtypes = [ctypes.c_size_t]
+
+def litter(history):
+    draw = random.Random(history)
+    taken = [libc.malloc(draw.randrange(20, 9000)) for _ in range(history)]
+    for address in draw.sample(taken, history // 2):
+        libc.free(address)
+
+def places():
+    first = libc.malloc(3000)
+    return [libc.malloc(size) - first for size in (40, 700, 1500, 5000, 30000)]
+"""
+
+
+def run(lines):
+    script = f"{GAPS}\nfrom corewise.worker.heap import shuffle\n{lines}"
+    return json.loads(subprocess.check_output([sys.executable, "-c", script]))
+
+
+def test_the_seed_and_not_the_past_decides_where_allocations_land():
+    def places(history, seed):
+        return run(f"litter({history}); shuffle({seed}); print(places())")
+
+    assert places(10, 1) == places(300, 1) != places(10, 2)
+
+
+def test_a_large_gap_that_the_workload_left_is_still_there():
+    assert run(
+        "blocks = [libc.malloc(100_000) for _ in range(100)]\n"
+        "for block in blocks[:-1]: libc.free(block)\n"
+        "shuffle(1)\n"
+        "print(int(libc.malloc(5_000_000) < blocks[-1]))"
+    )
+
+
+def test_cells_share_a_rounds_luck_but_later_rounds_and_confirmation_do_not():
+    def seed(of, stage, number):
+        return luck(work(), Order(of, stage, 5), number)
+
+    threads = cell("intra_op", 2)
+    assert seed(threads, "tune", 1) == seed(cell("default"), "matrix", 1)
+    assert len({seed(threads, stage, n) for stage in ("tune", "confirm") for n in (1, 2)}) == 4
+
+
+def test_both_sides_of_a_real_round_get_the_same_heap_and_hashes(project):
+    project.write(
+        "w.py",
+        GAPS
+        + """
+def build(history=10):
+    litter(history)
+    return lambda: [*places()[:1], hash("text") % 1000]
+""",
+    )
+    [(plan, _)] = project.plan({"use": "w.py:build", "steps": 1}, seconds=1e-6)
+    order = Order(plan.serial.plus(params={"history": 300}), "tune", 1)
+    assert Supervisor(plan, order, 1, read_host()).measure().output_error == 0
