@@ -3,19 +3,24 @@
 Each peer times the work three times, as A, A again and A + 10%, which gives both comparisons.
 """
 
+import contextlib
 import math
 import multiprocessing
 import statistics
 import subprocess
 import sys
 import time
+from dataclasses import replace
 
 import pyperf
 from scipy import stats
 
 from corewise.analyse.intervals import Estimate
+from corewise.flow import ledger, store
+from corewise.flow.folders import Folders
+from corewise.flow.reading import load_studies
 from corewise.plan.cells import Order
-from harness import WORKLOADS, header, measure, options, planned, row
+from harness import WORKLOADS, Run, header, options, planned, row
 
 WORKS = ("loop", "cnn1", "cnn2")
 PLANTED = 0.1
@@ -61,15 +66,23 @@ def peer_trial(folder, work, tool):
     )
 
 
-def corewise_trial(folder, work):
-    """Real rounds with the default settings, less Snakemake's share."""
-    plan = planned(folder, {"use": f"{WORKLOADS}/known.py:build", "params": {"work": work}})
-    began = time.monotonic()
-    same, slower = (
-        measure(plan, Order(plan.default.plus(params={"extra": extra}), "probe", plan.rounds)).ratio
-        for extra in (0.0, PLANTED)
-    )
-    return same, slower, (time.monotonic() - began) / 2
+def corewise_trial(folder, work, number):
+    """Both comparisons as real Snakemake jobs with the default settings; its start-up counts too.
+
+    They are ordered as probes, because a matrix compares with one thread and `cnn2` has two.
+    """
+    workload = {"use": f"{WORKLOADS}/known.py:build", "params": {"work": work}}
+    plan, run = planned(folder, workload), Run(folder, [workload])
+    folders, tickets = Folders(run.results), []
+    for extra in (0.0, PLANTED):
+        own = replace(plan, name=f"{number} {extra}")  # the name seeds the luck of the rounds
+        order = Order(own.default.plus(params={"extra": extra}), "probe", own.rounds).placed(own)
+        with contextlib.chdir(folder):
+            store.write_ticket(folders, own, order)
+        tickets.append((own, [order]))
+    run.finish(*(str(path.relative_to(folder)) for path in ledger.round_paths(tickets, folders)))
+    same, slower = (load_studies(folders, *ticket)[0].outcomes[0].ratio for ticket in tickets)
+    return same, slower, run.seconds / 2
 
 
 def describe(trials):
@@ -87,13 +100,15 @@ def describe(trials):
 
 
 def main():
-    given = options(__doc__, tries=7, pyperf_tries=3)
+    given = options(__doc__, tries=7, pyperf_every=4)
     given.folder.mkdir(parents=True, exist_ok=True)
     found = {}
     for number in range(given.tries):
         for work in WORKS:
-            trials = {"corewise": corewise_trial(given.folder, work)}
-            for tool in ("torch.utils.benchmark", "pyperf")[: 1 + (number < given.pyperf_tries)]:
+            trials = {"corewise": corewise_trial(given.folder / work, work, number)}
+            for tool in ("torch.utils.benchmark", "pyperf")[
+                : 1 + (number % given.pyperf_every == 0)
+            ]:
                 trials[tool] = peer_trial(given.folder, work, tool)
             for tool, trial in trials.items():
                 found.setdefault(tool, {}).setdefault(work, []).append(trial)

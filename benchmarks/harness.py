@@ -1,6 +1,7 @@
 """Runs the real workflow in a scratch folder, for the scripts beside this one."""
 
 import argparse
+import contextlib
 import json
 import os
 import subprocess
@@ -77,7 +78,11 @@ def planned(folder, workload, **top):
     """A workload's `Work`, for measuring single rounds without Snakemake."""
     Run(folder, [workload], **top)
     source, where = read_file(folder / "config.yaml")
-    return Planner(source, validate(source), where, lambda _: None).plan()[0][0]
+    with contextlib.chdir(folder):
+        planner = Planner(source, validate(source), where, lambda _: None)
+        [(work, _)] = planner.plan()
+        planner.save()
+    return work
 
 
 def measure(work, order, cache=None):

@@ -8,6 +8,7 @@ import time
 
 import psutil
 
+from corewise.measure.counters import cpu_clock_s
 from harness import Run, header, options, row
 
 BARE = "from corewise.worker.workloads.models import *; import os; torch_inference(); os._exit(0)"
@@ -63,9 +64,9 @@ def share_during_a_turn(folder, jobs):
         time.sleep(0.25)
     time.sleep(5.5)  # the untimed first step, and into the first turn
     ours = [snakemake, *snakemake.children()]
-    used_s = -sum(time.clock_gettime((~process.pid << 3) | 2) for process in ours)
+    used_s = -sum(cpu_clock_s(process.pid) for process in ours)
     time.sleep(2)
-    used_s += sum(time.clock_gettime((~process.pid << 3) | 2) for process in ours)
+    used_s += sum(cpu_clock_s(process.pid) for process in ours)
     snakemake.terminate()
     snakemake.wait()
     return used_s / 2

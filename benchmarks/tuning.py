@@ -57,7 +57,7 @@ def contenders(folder, advice):
 
 
 def main():
-    given = options(__doc__, budget=300, rounds=5, contests=5, only="")
+    given = options(__doc__, budget=300, rounds=5, contests=4, only="")
     header(
         "workload",
         "tuning",
