@@ -64,12 +64,14 @@ def share_during_a_turn(folder, jobs):
         time.sleep(0.25)
     time.sleep(5.5)  # the untimed first step, and into the first turn
     ours = [snakemake, *snakemake.children()]
-    used_s = -sum(cpu_clock_s(process.pid) for process in ours)
+    before = [cpu_clock_s(process.pid) for process in ours]
     time.sleep(2)
-    used_s += sum(cpu_clock_s(process.pid) for process in ours)
+    after = [cpu_clock_s(process.pid) for process in ours]
     snakemake.terminate()
     snakemake.wait()
-    return used_s / 2
+    if len(ours) < 2 or not all(before + after):
+        sys.exit("Snakemake and a supervisor were not both there to be read.")
+    return (sum(after) - sum(before)) / 2
 
 
 def main():
