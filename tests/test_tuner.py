@@ -1,16 +1,19 @@
 """The whole sequence of stages, on simulated machines."""
 
+import json
 import random
-from dataclasses import replace
+from dataclasses import asdict, replace
 
 import pytest
 
 import made_up
+from corewise.analyse import tables
 from corewise.analyse.advice import advise
 from corewise.analyse.stages import next_orders
 from corewise.analyse.study import studies
 from corewise.plan import pace
 from corewise.plan.cells import Goal, Order, Profile, layout
+from corewise.report import page
 
 
 def speed(cell, cores):
@@ -35,7 +38,7 @@ def speed(cell, cores):
     return rate * (2 if "precision" in options else 1) * (0.85 if "pin" in options else 1)
 
 
-def tune(cores, seed=0, **goal):
+def tune(cores, seed=0, speed=speed, unlike_noise=0.02, compile_s=(30, 0), **goal):
     noise = random.Random(seed)
     machine = made_up.machine(cores, allocators={"tcmalloc": "/t.so"}, memory_mb=1e6)
     profile = Profile("inputs", has_model=True, has_images=True, preload=["torch"])
@@ -48,13 +51,14 @@ def tune(cores, seed=0, **goal):
             workers = layout(order.cell, work.today).workers
             while len(known) < order.rounds:
                 ratio = speed(order.cell, cores) / speed(order.baseline(work), cores)
-                ratio *= noise.lognormvariate(0, 0.02)
+                alike = order.cell.mode == order.baseline(work).mode
+                ratio *= noise.lognormvariate(0, 0.02 if alike else unlike_noise)
                 own = {"busy": cores, "memory_mb": 100.0 * workers, "latency": workers / ratio}
                 error = 0.05 * ("precision" in order.cell.options)
                 [found] = made_up.rounds(ratio, 1, machine, error, baseline={"latency": 1.0}, **own)
-                extra_s = 3.3 * (order.stage == "confirm") + 30 * (
-                    "compile" in order.cell.options and not known
-                )
+                extra_s = 3.3 * (order.stage == "confirm")
+                if "compile" in order.cell.options:
+                    extra_s += compile_s[bool(known) or order.stage == "confirm"]
                 known.append(replace(found, number=len(known) + 1, elapsed_s=3.0 + extra_s))
         orders += new
         [study] = studies(work, orders, rounds)
@@ -91,6 +95,39 @@ def test_jobs_grow_with_the_logarithm_of_the_cores():
 def test_a_small_budget_is_kept():
     advice, _, spent_s = tune(8, budget_s=90)
     assert advice.best and spent_s <= 90
+
+
+@pytest.mark.parametrize("budget_s", [230, 260, 300])
+def test_the_budget_is_kept_when_the_winner_compiles_again_in_every_round(budget_s):
+    def compiling_pays(cell, cores):
+        return speed(cell, cores) * (2 if "compile" in cell.options else 1)
+
+    advice, _, spent_s = tune(2, speed=compiling_pays, compile_s=(28, 17), budget_s=budget_s)
+    assert "compile" in advice.best.outcome.cell.options
+    assert spent_s <= 0.95 * budget_s  # Snakemake's stages and the report take the rest
+
+
+@pytest.mark.parametrize("seed", range(8))
+def test_duels_find_a_gain_that_is_smaller_than_the_noise_against_one_thread(seed):
+    def slight(cell, cores):
+        gain = 1.08 if cell.options.get("allocator") == "tcmalloc" else 1
+        loss = 0.5 if cell.options.keys() - {"allocator", "pin"} else 1
+        return (2 if cell.mode == "multiprocessing" else 1) * gain * loss
+
+    chosen = tune(2, seed, speed=slight, unlike_noise=0.12)[0].best.outcome.cell
+    assert (chosen.mode, chosen.options.get("allocator")) == ("multiprocessing", "tcmalloc")
+
+
+def test_duels_are_stored_and_shown_apart_from_the_rounds_against_one_thread():
+    advice = tune(2)[0]
+    study, duel = advice.study, advice.study.duels[0]
+    assert Order.from_json(json.loads(json.dumps(asdict(duel.order)))) == duel.order
+    assert {outcome.order.against for outcome in study.cells} == {"serial"}
+    rows = tables.timings([study]).to_pandas().dropna(subset="leader_settings")
+    assert set(zip(rows.against, rows.leader_settings, strict=True)) == {
+        ("leader", duel.order.leader.settings)
+    }
+    assert "Over the leader" in page.render([advice])
 
 
 def test_limits_goal_and_allow_are_honoured():

@@ -2,7 +2,7 @@
 
 import statistics
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from corewise.analyse.causes.suspicion import WORTHWHILE
 from corewise.analyse.fix import Fix, needs_code
@@ -131,12 +131,24 @@ def leader(field: Sequence[Candidate], work: Work) -> Candidate | None:
     )
 
 
+def _after_duels(study: Study, first: Candidate) -> Candidate:
+    work = study.work
+    field = [
+        Candidate(o.cell, score(o, work), o)
+        for o in study.duels
+        if o.order.leader == first.cell and o.ok and not objection(o, work)
+    ]
+    winner = leader([replace(first, score=Estimate(1.0, 1.0, 1.0)), *field], work) or first
+    return replace(first, cell=winner.cell, score=first.score.times(winner.score))
+
+
 def finalists(study: Study) -> list[Cell]:
     """The leader; the best by variables alone; and a close rival with processes."""
     work, field = study.work, candidates(study)
     first = leader(field, work)
     if first is None or study.default is None:
         return []
+    first = _after_duels(study, first)
     chosen = [first.cell]
     bar = WORTH_A_CHANGE * score(study.default, work).value
     if first.score.value > bar and needs_code(work, first.cell, first.outcome):

@@ -12,12 +12,14 @@ from corewise.analyse.study import Study
 from corewise.plan import pace, tuner
 from corewise.plan.cells import Cell, Order
 
-STEP_NAMES = ("", "probe", *(step.name for step in tuner.STEPS), "confirm")
+STEP_NAMES = ("", "probe", *(step.name for step in tuner.STEPS), "duel", "confirm")
 # Of a tuner's budget: the most for probes, and the least for the search itself.
 PROBE_SHARE = 0.15
 SEARCH_SHARE = 0.35
 BUDGET_MARGIN = 0.95
 LEAST_CONFIRM_ROUNDS = 3
+# A duel starts the leader's workers twice, where a trial starts them once and one thread.
+DUEL_COST = 1.2
 
 
 class Budget:
@@ -33,8 +35,9 @@ class Budget:
         # What did not run is tried again by the next run; a fixed price keeps the plan the same.
         return sum(
             o.elapsed_s + pace.JOB_OVERHEAD_S * len(o.rounds) if o.ok else self.cost_s(o.cell)
-            for o in self.study.stage(*stages)
-            if o.order.stage != "matrix" or o.cell == self.work.default
+            for o in self.study.outcomes
+            if o.order.stage in stages
+            and (o.order.stage != "matrix" or o.cell == self.work.default)
         )
 
     @property
@@ -42,23 +45,33 @@ class Budget:
         stages_s = pace.STAGE_S * len(STEP_NAMES)
         return self.total_s - stages_s - self.spent_s("matrix", "probe", "tune")
 
-    @property
-    def search_left_s(self) -> float:
+    def search_left_s(self, hopefuls: Sequence[Cell]) -> float:
+        """What may be spent on these cells, if any of them might then have to be confirmed."""
         reserve_s = 1.6 * self.work.rounds * self.confirm_round_s(self.work.default)
+        for cell in hopefuls:
+            reserve_s = max(reserve_s, LEAST_CONFIRM_ROUNDS * self.confirm_round_s(cell))
         return max(self.left_s - reserve_s, SEARCH_SHARE * self.total_s - self.spent_s("tune"))
 
     def cost_s(self, cell: Cell, rounds: int = 1) -> float:
         if known := self.study.find(cell, "matrix", "tune"):
-            return max(0, rounds - len(known.rounds)) * self._round_s(cell)
-        return rounds * self._round_s(cell) + pace.COMPILE_S * ("compile" in cell.options)
+            return max(0, rounds - len(known.rounds)) * self.warm_round_s(cell)
+        cold_s = (pace.COMPILE_S - pace.RECOMPILE_S) * ("compile" in cell.options)
+        return rounds * self.warm_round_s(cell) + cold_s
 
     def confirm_round_s(self, cell: Cell) -> float:
         longer_s = 0 if self.work.command else 4.3 * pace.CONFIRM_TURN_S - 2 * self.work.seconds
-        return self._round_s(cell) + max(0, longer_s)
+        return self.warm_round_s(cell) + max(0, longer_s)
 
-    def _round_s(self, cell: Cell) -> float:
+    def warm_round_s(self, cell: Cell) -> float:
+        """One more round, at the price that the cell has shown if it has run."""
+        compiles = "compile" in cell.options
+        if known := self.study.find(cell, "matrix", "tune"):
+            took_s = [found.elapsed_s for found in known.rounds]
+            if compiles:  # the first round filled the cache
+                took_s[0] -= (took_s[0] - self.round_s) * (1 - pace.RECOMPILE_S / pace.COMPILE_S)
+            return statistics.median(took_s) + pace.JOB_OVERHEAD_S
         crowding = pace.crowding(self.work, cell, self.study.machine.usable)
-        return self.round_s * crowding * (2 if "compile" in cell.options else 1)
+        return self.round_s * crowding + pace.RECOMPILE_S * compiles
 
 
 def _space(study: Study) -> tuner.Space:
@@ -105,12 +118,23 @@ def _probes(study: Study) -> list[Order]:
 
 
 def _trials(study: Study, step: tuner.Step) -> list[Order]:
-    budget = Budget(study)
-    left_s = budget.search_left_s
-    cells = tuner.choose(step, _space(study), _scores(study), left_s, budget.cost_s)
+    budget, space, scores = Budget(study), _space(study), _scores(study)
+    left_s = budget.search_left_s(step.propose(space, scores))
+    cells = tuner.choose(step, space, scores, left_s, budget.cost_s)
     # A trial that hangs, or compiles for minutes, must not eat what confirmation needs.
     patience_s = max(left_s, 5 * budget.round_s)
     return [Order(cell, "tune", step.rounds, step.name, patience_s) for cell in cells]
+
+
+def _duels(study: Study) -> list[Order]:
+    first = ranking.leader(ranking.candidates(study), study.work)
+    if first is None:
+        return []
+    budget, rounds = Budget(study), tuner.RACE_ROUNDS
+    left_s = budget.search_left_s([first.cell])
+    affordable = max(0, int(left_s / (rounds * DUEL_COST * budget.warm_round_s(first.cell))))
+    cells = tuner.challengers(_space(study), first.cell)[:affordable]
+    return [Order(cell, "tune", rounds, "duel", left_s, leader=first.cell) for cell in cells]
 
 
 def _confirmations(study: Study) -> list[Order]:
@@ -135,6 +159,8 @@ def next_orders(study: Study, so_far: Sequence[Order]) -> list[Order]:
     tuning = {step.name: step for step in tuner.STEPS if study.work.goal.tune}
     for name in STEP_NAMES[reached + 1 :]:
         orders = _trials(study, tuning[name]) if name in tuning else []
+        if name == "duel" and tuning:
+            orders = _duels(study)
         # One round gives no interval, so it can neither confirm a cause nor prove a gain.
         if name in ("probe", "confirm") and study.work.rounds > 1:
             orders = _probes(study) if name == "probe" else _confirmations(study)

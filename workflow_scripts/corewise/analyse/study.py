@@ -143,7 +143,8 @@ class Study:
     outcomes: Sequence[Outcome]
 
     def stage(self, *stages: str) -> list[Outcome]:
-        return [outcome for outcome in self.outcomes if outcome.order.stage in stages]
+        """Without the duels, whose ratios are on a scale of their own."""
+        return [o for o in self.outcomes if o.order.stage in stages and not o.order.leader]
 
     def find(self, cell: Cell, *stages: str) -> Outcome | None:
         """The cell's outcome, if it was measured and ran."""
@@ -153,6 +154,10 @@ class Study:
     def cells(self) -> list[Outcome]:
         """Those measured against serial: the rows of the summary."""
         return self.stage("matrix", "tune")
+
+    @cached_property
+    def duels(self) -> list[Outcome]:
+        return [outcome for outcome in self.outcomes if outcome.order.leader]
 
     @cached_property
     def default(self) -> Outcome | None:

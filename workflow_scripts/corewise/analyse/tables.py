@@ -19,6 +19,7 @@ TIMINGS = {
     **KEY,
     "stage": TEXT,
     "against": TEXT,
+    "leader_settings": TEXT,
     "round": WHOLE,
     "turn": WHOLE,
     "side": TEXT,
@@ -48,7 +49,9 @@ def _key(study: Study, outcome: Outcome) -> dict[str, Any]:
 
 
 def _timing_rows(study: Study, outcome: Outcome) -> Iterator[dict[str, Any]]:
-    key = {**_key(study, outcome), "against": outcome.order.against}
+    order = outcome.order
+    key = {**_key(study, outcome), "against": order.against}
+    key["leader_settings"] = order.leader and order.leader.settings
     for found in outcome.rounds:
         sides = {"baseline": found.baseline, "cell": found.cell}
         turns = [(turn, name) for name, side in sides.items() if side for turn in side.turns]

@@ -155,13 +155,17 @@ class Order:
     timeout: float | None = None
     """Less patience than the workload's, for a trial that must fit a budget."""
     id: str = ""
+    leader: Cell | None = None
+    """The baseline of a duel."""
 
     @property
     def against(self) -> str:
+        if self.leader:
+            return "leader"
         return "default" if self.stage in ("probe", "confirm") else "serial"
 
     def baseline(self, work: Work) -> Cell:
-        return work.default if self.against == "default" else work.serial
+        return self.leader or (work.default if self.against == "default" else work.serial)
 
     def placed(self, work: Work) -> "Order":
         """With its id: a hash of all that could change the timings, and the rounds' folder."""
@@ -180,7 +184,8 @@ class Order:
 
     @classmethod
     def from_json(cls, data: dict[str, Any]) -> "Order":
-        return cls(**{**data, "cell": Cell(**data["cell"])})
+        cells = {name: Cell(**data[name]) for name in ("cell", "leader") if data.get(name)}
+        return cls(**{**data, **cells})
 
 
 @dataclass(frozen=True)

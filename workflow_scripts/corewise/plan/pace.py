@@ -24,10 +24,12 @@ MOST_PAIRS = 1000
 # The untimed turn in which `default`'s threads are sampled.
 WATCH_S = 0.25
 
-# Measured on 2 cores: Snakemake, the supervisor and the warm-up; one stage; a cold compile.
+# Measured on 2 cores: Snakemake, the supervisor and the warm-up; one stage; a cold compile, and
+# one with a warm cache.
 JOB_OVERHEAD_S = 0.35
 STAGE_S = 1.0
 COMPILE_S = 30.0
+RECOMPILE_S = 18.0
 # The plan cannot know how long a command takes without running it.
 UNKNOWN_RUN_S = 3.0
 
@@ -99,7 +101,8 @@ def job_seconds(work: Work, order: Order, cores: float) -> float:
     pairs += pairs % 2 * (2 * turn_s < LONG_PAIR_S)
     rest_s = pace.lead_in(step_s) * step_s
     startup_s = profile.startup_s * crowding(work, order.cell, cores)
-    compile_s = COMPILE_S / order.rounds if order.cell.options.get("compile") else 0
+    mean_compile_s = RECOMPILE_S + (COMPILE_S - RECOMPILE_S) / order.rounds
+    compile_s = mean_compile_s if order.cell.options.get("compile") else 0
     watch_s = WATCH_S if order.cell.mode == "default" and order.stage == "matrix" else 0
     turns_s = 2 * pairs * (turn_s + rest_s) + 2 * min(step_s, NO_LEAD_IN_FROM_S)
     return JOB_OVERHEAD_S + startup_s + compile_s + watch_s + turns_s

@@ -208,13 +208,14 @@ def refine(space: Space, scores: Scores) -> list[Cell]:
         rest = {key: value for key, value in options.items() if key != name}
         found.append(Cell.of(leader.python, leader.mode, leader.threads, **rest))
     found.sort(key=lambda cell: (cell.threads == leader.threads, cell))
-    if (
-        mode.counts == "workers"
-        and mode.engine != "asyncio"
-        and leader.threads * each <= space.cores
-    ):
+    if _can_pin(space, leader):
         found.append(leader.plus(pin=True))
     return [cell for cell in found if _fits(space, cell)]
+
+
+def _can_pin(space: Space, cell: Cell) -> bool:
+    mode, threads = MODES[cell.mode], cell.threads * cell.options.get("threads_per_worker", 1)
+    return mode.counts == "workers" and mode.engine != "asyncio" and bool(threads <= space.cores)
 
 
 def compiled(space: Space, scores: Scores) -> list[Cell]:
@@ -236,6 +237,22 @@ def race(space: Space, scores: Scores) -> list[Cell]:
     close = sorted(within(CLOSE), key=lambda cell: (MODES[cell.mode].effort, len(cell.options)))
     front = list(dict.fromkeys([*within(UNLUCKY)[:RACERS], *close[:1]]))
     return front if len(front) > 1 else []
+
+
+def challengers(space: Space, leader: Cell) -> list[Cell]:
+    """The leader with each other allocator, and with its pinning switched.
+
+    These differ by a few percent, which rounds against one thread cannot resolve. Two sides with
+    the same layout feel the machine's noise alike, so these meet the leader itself.
+    """
+    if leader.mode == "default" or "compile" in leader.options:
+        return []
+    found = []
+    if ("allocator", "retain") in changes(space):
+        found += [leader.plus(allocator=name) for name in (*space.allocators, "default", "retain")]
+    if _can_pin(space, leader):
+        found.insert(1, leader.plus(pin=not leader.options.get("pin")))
+    return [cell for cell in found if cell != leader]
 
 
 @dataclass(frozen=True)

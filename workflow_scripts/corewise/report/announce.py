@@ -16,6 +16,7 @@ CHARTS_S = 1.2
 # What the diagnosis and the ranking will ask for cannot be known yet; these are typical and most.
 USUAL_PROBES, MOST_PROBES = 1.3, 3
 USUAL_FINALISTS, MOST_FINALISTS = 1.3, 3
+USUAL_TUNING_ROUNDS = 44
 
 Entry = tuple[Work, list[Order]]
 
@@ -33,7 +34,9 @@ def seconds(work: Work, orders: Sequence[Order], missing: Mapping[str, int], cor
     probe_s = pace.job_seconds(work, Order(work.default, "probe", 1), cores)
     confirm_s = pace.job_seconds(work, Order(orders[-1].cell, "confirm", work.rounds), cores)
     if work.goal.tune:
-        return total_s + min(work.goal.budget_s, 30 * probe_s + 2 * work.rounds * confirm_s)
+        search_s = USUAL_TUNING_ROUNDS * probe_s + pace.COMPILE_S * work.profile.has_model
+        room_s = max(0.0, work.goal.budget_s - fresh * probe_s)  # `default` is within the budget
+        return total_s + min(room_s, search_s + 2 * work.rounds * confirm_s)
     if work.rounds > 1:
         total_s += fresh * (
             USUAL_PROBES * probe_s + USUAL_FINALISTS * confirm_s * (len(orders) > 1)
