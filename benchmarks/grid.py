@@ -1,12 +1,11 @@
 """The tuner's choice against the best of an exhaustive grid, head to head in fresh rounds."""
 
 import os
-from dataclasses import replace
 
 from corewise.analyse import ranking, words
 from corewise.analyse.advice import advise
 from corewise.plan.cells import Order
-from harness import ROOT, WORKLOADS, Run, header, measure, options, planned, row
+from harness import ROOT, Run, header, measure, options, planned, row
 
 CORES = len(os.sched_getaffinity(0))
 MODES = ["intra_op", "threading", "multiprocessing"]
@@ -23,13 +22,12 @@ GRIDS = {
             },
         },
     ),
-    "NumPy temporaries": (
-        {"use": f"{WORKLOADS}/planted.py:large_temporaries"},
-        {"threads": [1, CORES, 2 * CORES], "settings": {"allocator": ALLOCATORS}},
-    ),
     "NumPy spectrogram": (
         {"use": f"{ROOT}/examples/numpy/preprocess.py:spectrogram"},
-        {"threads": [1, CORES, 2 * CORES], "settings": {"allocator": ALLOCATORS}},
+        {
+            "threads": [1, CORES, 2 * CORES],
+            "settings": {"allocator": ALLOCATORS, "pin": [False, True]},
+        },
     ),
 }
 
@@ -54,8 +52,8 @@ def main():
         best = max(ranking.candidates(full), key=lambda candidate: candidate.score.value).cell
         choice = advise(tuned).best
         chosen = choice.outcome.cell if choice else tuned.work.default
-        work = replace(planned(folder / "duel", workload), today=best)
-        duel = measure(work, Order(chosen, "probe", 6))
+        work = planned(folder / "duel", workload)
+        duel = measure(work, Order(chosen, "tune", 6, leader=best))
         row(
             name,
             words.label(best, work),
