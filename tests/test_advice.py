@@ -59,6 +59,24 @@ def test_a_lucky_single_round_does_not_beat_the_winner_of_the_race():
     assert ranking.finalists(study(DEFAULT, raced, lucky)) == [THREADS]
 
 
+@pytest.mark.parametrize(("speedup", "goes_along"), [(1.15, True), (1.08, False)])
+def test_a_close_cell_with_todays_threads_backs_up_a_leader_with_others(speedup, goes_along):
+    four, one = ({"read_back": ReadBack(pools={"torch": count})} for count in (4, 1))
+    lean, steady = cell("serial", allocator="retain"), THREADS.plus(allocator="retain")
+    cells = (
+        outcome(cell("default"), 1.0, **four),
+        outcome(lean, 1.3, **one),
+        outcome(steady, speedup, **four),
+    )
+    tuned = Goal(tune=True)
+    assert ranking.finalists(study(*cells, goal=tuned)) == [lean] + [steady] * goes_along
+    finals = (
+        outcome(lean, 1.2, "confirm", jitter=[0.7, 1.4, 1]),
+        outcome(steady, 1.12, "confirm"),
+    )
+    assert advise(study(*cells, *finals, goal=tuned)).best.outcome.cell == steady
+
+
 def test_serial_is_a_candidate_when_threads_only_hurt():
     assert ranking.finalists(study(outcome(cell("default"), 0.5))) == [cell("serial")]
 

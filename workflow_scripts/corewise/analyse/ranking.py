@@ -9,7 +9,7 @@ from corewise.analyse.fix import Fix, needs_code
 from corewise.analyse.intervals import Estimate
 from corewise.analyse.study import Outcome, Study
 from corewise.measure.records import SideRecord
-from corewise.plan.cells import Cell, Work
+from corewise.plan.cells import Cell, Work, layout
 from corewise.plan.modes import MODES
 from corewise.plan.settings import SETTINGS
 
@@ -20,6 +20,8 @@ TIE = 0.97
 NOISY_TIE = 0.93
 # Short turns understate processes by up to 14%, so one this close gets long turns too.
 PROCESS_MARGIN = 0.85
+# What another thread count gains can swing by this much from one minute to the next.
+THREADS_MARGIN = 0.85
 WORTH_A_CHANGE = 1.05
 LOSS_MARGIN = 1.05
 
@@ -142,8 +144,16 @@ def _after_duels(study: Study, first: Candidate) -> Candidate:
     return replace(first, cell=winner.cell, score=first.score.times(winner.score))
 
 
+def _keeps_threads(candidate: Candidate, default: Outcome, work: Work) -> bool:
+    if candidate.outcome is None:
+        return False
+    own, today = (layout(cell, work.today) for cell in (candidate.cell, work.default))
+    pools = candidate.outcome.own.read_back.pools
+    return own.workers == today.workers and pools == default.own.read_back.pools
+
+
 def finalists(study: Study) -> list[Cell]:
-    """The leader; the best by variables alone; and a close rival with processes."""
+    """The leader; the best by variables alone; close rivals with today's threads, and processes."""
     work, field = study.work, candidates(study)
     first = leader(field, work)
     if first is None or study.default is None:
@@ -160,6 +170,14 @@ def finalists(study: Study) -> list[Cell]:
             chosen.append(second.cell)
         elif outside and MODES[work.today.mode].counts:
             chosen.append(work.default.plus(**outside))
+    # Its rounds against `default` are the least noisy, so a small gain can still be proven.
+    if work.goal.tune and not _keeps_threads(first, study.default, work):
+        close = max(bar, THREADS_MARGIN * first.score.value)
+        steady = [
+            c for c in field if c.score.value > close and _keeps_threads(c, study.default, work)
+        ]
+        if rival := leader(steady, work):
+            chosen.append(rival.cell)
     if not MODES[first.cell.mode].has_processes:
         close = PROCESS_MARGIN * first.score.value
         rivals = [c for c in field if MODES[c.cell.mode].has_processes and c.score.value >= close]
