@@ -118,6 +118,18 @@ def test_duels_find_a_gain_that_is_smaller_than_the_noise_against_one_thread(see
     assert (chosen.mode, chosen.options.get("allocator")) == ("multiprocessing", "tcmalloc")
 
 
+@pytest.mark.parametrize(("gain", "rounds"), [(1.1, 10), (2.0, 5)])
+def test_spare_budget_goes_to_the_proof_of_a_small_gain_only(gain, rounds):
+    def one_change_pays(cell, cores):
+        rate = 1.5 if cell.mode in ("default", "intra_op") else 1
+        rate *= gain if cell.options.get("allocator") == "tcmalloc" else 1
+        return rate * (0.5 if cell.options.keys() - {"allocator"} else 1)
+
+    advice, _, spent_s = tune(2, speed=one_change_pays)
+    assert len(advice.best.outcome.rounds) == rounds
+    assert spent_s <= 0.95 * 300
+
+
 def test_duels_are_stored_and_shown_apart_from_the_rounds_against_one_thread():
     advice = tune(2)[0]
     study, duel = advice.study, advice.study.duels[0]

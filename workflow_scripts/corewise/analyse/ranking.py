@@ -144,6 +144,14 @@ def _after_duels(study: Study, first: Candidate) -> Candidate:
     return replace(first, cell=winner.cell, score=first.score.times(winner.score))
 
 
+def expected_gain(study: Study) -> float:
+    """The leader over `default`, by their rounds against serial, luck and all."""
+    first = leader(candidates(study), study.work)
+    if first is None or study.default is None:
+        return 1.0
+    return first.score.value / score(study.default, study.work).value
+
+
 def _keeps_threads(candidate: Candidate, default: Outcome, work: Work) -> bool:
     if candidate.outcome is None:
         return False

@@ -6,6 +6,7 @@ The answer depends on the stored rounds alone, so a second run asks for the same
 import math
 import statistics
 from collections.abc import Sequence
+from dataclasses import replace
 
 from corewise.analyse import diagnosis, ranking
 from corewise.analyse.study import Study
@@ -18,6 +19,8 @@ PROBE_SHARE = 0.15
 SEARCH_SHARE = 0.35
 BUDGET_MARGIN = 0.95
 LEAST_CONFIRM_ROUNDS = 3
+# A smaller lead often drowns in the noise, so what is left of the budget goes to its proof.
+SMALL_GAIN = 1.5
 # A duel starts the leader's workers twice, where a trial starts them once and one thread.
 DUEL_COST = 1.2
 
@@ -148,7 +151,12 @@ def _confirmations(study: Study) -> list[Order]:
         if rounds >= least or not orders:
             orders.append(Order(cell, "confirm", max(least, rounds), "confirm"))
             left_s -= orders[-1].rounds * budget.confirm_round_s(cell)
-    return orders
+    if not orders or ranking.expected_gain(study) >= SMALL_GAIN:
+        return orders
+    # The count is fixed beforehand: adding rounds until a gain shows would prove false ones.
+    spare = int(left_s / sum(budget.confirm_round_s(order.cell) for order in orders))
+    extra = max(0, min(spare, work.rounds))
+    return [replace(order, rounds=order.rounds + extra) for order in orders]
 
 
 def next_orders(study: Study, so_far: Sequence[Order]) -> list[Order]:
