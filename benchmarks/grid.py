@@ -37,7 +37,7 @@ def jobs(study):
 
 
 def main():
-    given = options(__doc__, rounds=3, seconds=0.2, budget=120, only="")
+    given = options(__doc__, rounds=3, seconds=0.2, budget=120, tuner_rounds=3, only="")
     top = {"rounds": given.rounds, "seconds": given.seconds}
     header("workload", "the grid's best", "jobs", "the tuner's choice", "jobs", "tuner ÷ grid")
     for name, (workload, grid) in GRIDS.items():
@@ -45,7 +45,8 @@ def main():
             continue
         folder = given.folder / name.replace(" ", "-")
         tuning = {**workload, "modes": [], "tune": {"budget": given.budget}}
-        [tuned] = Run(folder / "tuned", [tuning], **top).finish().studies()
+        tuner_top = {**top, "rounds": given.tuner_rounds}
+        [tuned] = Run(folder / "tuned", [tuning], **tuner_top).finish().studies()
         [full] = (
             Run(folder / "grid", [{**workload, **grid, "modes": MODES}], **top).finish().studies()
         )
