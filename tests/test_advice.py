@@ -91,6 +91,14 @@ def test_a_winner_that_needs_code_comes_with_the_best_by_variables_alone():
     assert "channels_last" in advice.best.apply and "torch" not in advice.variables_only.apply
 
 
+def test_a_probe_gives_the_variables_only_choice_unless_final_rounds_say_otherwise():
+    plain, fancy = cell("default", allocator="retain"), THREADS.plus(channels_last=True)
+    known = [DEFAULT, outcome(plain, 1.7, "probe"), outcome(fancy, 2.3, "confirm")]
+    found = advise(study(*known)).variables_only.outcome
+    assert (found.cell, found.ratio.value) == (plain, pytest.approx(1.7, rel=0.01))
+    assert advise(study(*known, outcome(plain, 1.0, "confirm"))).variables_only is None
+
+
 def test_a_thread_count_that_the_workload_overrides_needs_a_line_of_code():
     forced = outcome(THREADS, 3.0, "confirm", read_back=ReadBack(overrides=["torch"]))
     assert "torch.set_num_threads(4)" in advise(study(DEFAULT, forced)).best.apply

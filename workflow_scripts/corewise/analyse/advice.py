@@ -21,7 +21,7 @@ UNPROVEN = "Nothing is proven yet."
 
 @dataclass(frozen=True)
 class Choice:
-    """A change that beat `default` in the confirming rounds."""
+    """A change that beat `default` in rounds against it."""
 
     outcome: Outcome
     name: str
@@ -172,23 +172,36 @@ def _no_winner(study: Study) -> tuple[str, str]:
     return UNPROVEN, f"No other way that may be recommended was measured; {hint}."
 
 
-def advise(study: Study) -> Advice:
-    work = study.work
-    proven = [
+def _proven(study: Study, stage: str) -> list[Outcome]:
+    return [
         outcome
-        for outcome in study.stage("confirm")
+        for outcome in study.stage(stage)
         if outcome.ok
         and outcome.ratio.above(1)
-        and ranking.score(outcome, work).value >= LEAST_GAIN
-        and not ranking.objection(outcome, work)
+        and ranking.score(outcome, study.work).value >= LEAST_GAIN
+        and not ranking.objection(outcome, study.work)
     ]
-    best, plain = _choice(study, proven), None
+
+
+def _variables_only(study: Study) -> Choice | None:
+    """Where the budget left no final rounds for one, a probe will do: it met `default` too."""
+
+    def plain(outcomes: list[Outcome]) -> list[Outcome]:
+        return [o for o in outcomes if o.ok and not needs_code(study.work, o.cell, o)]
+
+    stage = "confirm" if plain(study.stage("confirm")) else "probe"
+    return _choice(study, plain(_proven(study, stage)))
+
+
+def advise(study: Study) -> Advice:
+    work = study.work
+    best, plain = _choice(study, _proven(study, "confirm")), None
     if best is None:
         headline, detail = _no_winner(study)
     else:
         outcome, gain = best.outcome, best.outcome.ratio
         if needs_code(work, outcome.cell, outcome):
-            plain = _choice(study, [o for o in proven if not needs_code(work, o.cell, o)])
+            plain = _variables_only(study)
         headline = f"{gain.value:.2f}× as fast with {best.name}."
         rates = (words.rate(side.rate.value) for side in (outcome.baseline, outcome.own))
         detail = "From {} to {} items a second".format(*rates)
