@@ -3,6 +3,8 @@
 Each job imports only what it needs: a timing job must not pay for pandas or seaborn.
 """
 
+import atexit
+import gc
 import importlib
 import os
 import sys
@@ -15,6 +17,12 @@ JOBS = {
 }
 
 
+def spare_the_collector() -> None:
+    """Walking all that pandas, SciPy and seaborn import takes a quarter of a short job's time."""
+    gc.set_threshold(100_000)
+    atexit.register(gc.freeze)
+
+
 def main(results: str, parent: str, job: str, *arguments: str) -> int:
     from pathlib import Path
 
@@ -23,6 +31,8 @@ def main(results: str, parent: str, job: str, *arguments: str) -> int:
     from corewise.measure.exclusive import die_with
 
     die_with(int(parent))
+    if job in ("decide", "report"):
+        spare_the_collector()
     module, function = JOBS[job].split(":")
     try:
         run = getattr(importlib.import_module(f"corewise.flow.{module}"), function)
