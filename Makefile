@@ -13,7 +13,7 @@ install: .venv/installed
 test: .venv/installed-dev
 	$(BIN)/pytest -n 2 --dist loadgroup
 
-# The examples, other interpreters, torch.compile and the wheel.
+# The examples, other interpreters, torch.compile, the wheel, and costly variants of quick tests.
 test-slow: .venv/installed-dev pythons
 	$(BIN)/pytest -n 2 --dist loadgroup -m slow
 

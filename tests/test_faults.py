@@ -95,6 +95,7 @@ class TestBrokenWorkloads:
         assert {row["status"] for row in broken.summary() if row["workload"] == "faulty"} == {"ok"}
 
 
+@pytest.mark.slow
 def test_a_lost_rank_fails_its_cell_and_an_indivisible_batch_is_skipped(project):
     project.config({"use": f"{FAULTS}:loses_a_rank", "modes": ["ddp"]}, threads=[2, 3])
     project.run(status=1)
@@ -108,12 +109,11 @@ def test_a_lost_rank_fails_its_cell_and_an_indivisible_batch_is_skipped(project)
 @pytest.mark.parametrize(
     ("number", "send"),
     [
-        (signal.SIGINT, os.killpg),
-        (signal.SIGTERM, os.kill),
-        (signal.SIGKILL, os.kill),
-        (signal.SIGKILL, os.killpg),
+        pytest.param(signal.SIGINT, os.killpg, id="ctrl-c"),
+        pytest.param(signal.SIGTERM, os.kill, id="sigterm", marks=pytest.mark.slow),
+        pytest.param(signal.SIGKILL, os.kill, id="sigkill", marks=pytest.mark.slow),
+        pytest.param(signal.SIGKILL, os.killpg, id="sigkill-group", marks=pytest.mark.slow),
     ],
-    ids=["ctrl-c", "sigterm", "sigkill", "sigkill-group"],
 )
 def test_a_killed_run_leaves_nothing_behind_and_goes_on(project, number, send):
     params = {"name": project.mark}

@@ -184,7 +184,9 @@ def test_the_users_modules_are_not_hidden_by_ours(project):
     assert {name.rpartition("/")[2] for name in work.files} == {"settings.py", "mod.py"}
 
 
-@pytest.mark.parametrize("model", ["mlp", "cnn", "lstm", "transformer"])
+@pytest.mark.parametrize(
+    "model", ["mlp", pytest.param("cnn", marks=pytest.mark.slow), "lstm", "transformer"]
+)
 def test_built_in_models_infer_and_learn(model):
     import torch
 
