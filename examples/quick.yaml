@@ -1,4 +1,4 @@
-# A first look, in under a minute: snakemake --cores 4 --configfile examples/quick.yaml
+# A first look, in about a minute: snakemake --cores 4 --configfile examples/quick.yaml
 rounds: 4
 seconds: 0.2
 threads: [2]
