@@ -16,9 +16,13 @@ SOURCE = Path(str(workflow.current_basedir)) / "workflow_scripts"
 if SOURCE.is_dir():
     sys.path.insert(0, str(SOURCE))
 
-from corewise.flow.run import Run
+from corewise import start
 
-RUN = Run(workflow, config)
+start.require_linux()
+with start.stopping_quietly(for_good=workflow.modifier.is_main_snakefile()):
+    from corewise.flow.run import Run
+
+    RUN = Run(workflow, config)
 
 
 include: "rules/machine.smk"

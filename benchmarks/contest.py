@@ -50,9 +50,8 @@ class Contender:
         self.tree = Tree()
         argv = [sys.executable, *self.launcher, str(self.folder / "script.py"), str(10**12)]
         with open(self.folder / "log", "w") as log:
-            self.tree.start(
-                argv, {**self.env, "TALLY": str(self.tally)}, str(self.folder), log.fileno()
-            )
+            env = {**self.env, "TALLY": str(self.tally)}
+            self.tree.start(argv, env, str(self.folder), (log.fileno(), log.fileno()))
         stack.callback(self.tree.close)
 
     def counts(self):

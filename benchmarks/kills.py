@@ -12,6 +12,7 @@ import uuid
 import psutil
 
 from corewise.flow.folders import Folders
+from corewise.flow.ownership import round_files
 from corewise.flow.store import inspect_rounds
 from harness import Run, options
 
@@ -63,13 +64,13 @@ def main():
                 sys.exit((run.folder / "output.txt").read_text())
             run = Run(given.folder, WORKLOADS, rounds=3, seconds=0.1 + 0.001 * kills)  # start anew
             continue
-        kept |= {path: path.read_bytes() for path in inspect_rounds(folders)[0]}
+        kept |= {path: path.read_bytes() for path in inspect_rounds(round_files(folders))[0]}
         send, number = WAYS[kills % len(WAYS)]
         send(process.pid, number)
         process.wait(30)
         kills += 1
         left += len(survivors(mark))
-        damaged += len(inspect_rounds(folders)[2])
+        damaged += len(inspect_rounds(round_files(folders))[2])
         gone = [
             path for path, text in kept.items() if not path.exists() or path.read_bytes() != text
         ]

@@ -5,8 +5,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from corewise.measure.cgroups import Cgroups
-from corewise.measure.counters import idle_and_steal_s, interpreter_data, working_cpus
+from corewise.measure.counters import idle_and_steal_s, working_cpus
 from corewise.measure.machine import available_memory_mb, read_host
+from corewise.measure.maps import interpreter_data
 from corewise.plan.pinning import Core, deal
 
 

@@ -7,8 +7,8 @@ import pytest
 
 from corewise.analyse.intervals import Estimate
 from corewise.analyse.scaling import fit_scaling, split_cores
-from corewise.measure.records import Turn
-from corewise.measure.round import UNLIKE, output_error
+from corewise.measure.records import UNLIKE, Turn
+from corewise.measure.round import output_error
 from corewise.measure.turns import alternate
 from corewise.plan.cells import Order
 from corewise.plan.pace import Pace, steps_in_turn

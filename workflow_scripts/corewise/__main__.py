@@ -2,6 +2,6 @@
 
 import sys
 
-from corewise.cli import main
+from corewise.start import main
 
 sys.exit(main())

@@ -12,6 +12,8 @@ from typing import Any, NoReturn
 from ruamel.yaml import YAML
 
 import corewise
+from corewise import start
+from corewise.flow import ownership
 from corewise.flow.conclude_job import show
 from corewise.flow.configs import CONFIG_VARIABLE
 from corewise.flow.folders import Folders
@@ -22,6 +24,7 @@ from corewise.plan.source import ConfigError, parse
 
 PACKAGE = Path(__file__).parent
 TUNE_CONFIG = "corewise-tune"
+NEED_LINUX = ("run", "tune", "why")
 
 
 def snakefile() -> Path:
@@ -34,15 +37,21 @@ def schema() -> str:
     return json.dumps(Config.model_json_schema(), indent=2) + "\n"
 
 
+def _holds(path: Path, text: str) -> bool:
+    return path.is_file() and path.read_bytes() == text.encode()
+
+
 def init(folder: Path) -> None:
     files = {
         path.name: path.read_text() for path in (PACKAGE / "starter").iterdir() if path.is_file()
     }
-    for name in files:
-        if (folder / name).exists():
+    files["config.schema.json"] = schema()
+    for name, text in files.items():
+        path = folder / name
+        if os.path.lexists(path) and not (name.endswith(".json") and _holds(path, text)):
             raise ConfigError(f"{folder / name} exists already; move it, or name another folder")
     folder.mkdir(parents=True, exist_ok=True)
-    for name, text in {**files, "config.schema.json": schema()}.items():
+    for name, text in files.items():
         (folder / name).write_text(text)
     print(f"Wrote {folder / 'config.yaml'} and {folder / 'workload.py'}. Next, there: corewise run")
 
@@ -52,7 +61,9 @@ def run(configfile: str | None, flags: list[str]) -> NoReturn:
     if configfile:
         os.environ[CONFIG_VARIABLE] = os.path.abspath(configfile)
     # Later flags win, so the user's own --cores does.
-    command = [sys.executable, "-m", "snakemake", "--cores", "1", "-s", str(snakefile()), *flags]
+    # By path and with -P, so that no file of the user's is taken for a module of Snakemake's.
+    starter = [sys.executable, "-P", str(PACKAGE / "start.py")]
+    command = [*starter, "--cores", "1", "-s", str(snakefile()), *flags]
     sys.stdout.flush()
     os.execv(sys.executable, command)
 
@@ -76,7 +87,7 @@ def tune_config(options: argparse.Namespace, command: list[str]) -> str:
     limits = given("goal", "budget", "max_memory_mb", "max_latency_p95_s")
     workload |= {"modes": [], "tune": limits or True}
     text = io.StringIO()
-    YAML().dump({**given("results", "rounds"), "workloads": [workload]}, text)
+    YAML().dump({**given("results", "rounds", "writes"), "workloads": [workload]}, text)
     note = "# Written by `corewise tune`. Edit it, and run it with `corewise run --configfile`."
     return f"{note}\n{text.getvalue()}"
 
@@ -84,16 +95,22 @@ def tune_config(options: argparse.Namespace, command: list[str]) -> str:
 def tune(options: argparse.Namespace, command: list[str], flags: list[str]) -> NoReturn:
     from corewise.flow.planner import Planner
 
+    overridden = [flag.partition("=")[2] for flag in flags if flag.startswith("results=")]
+    options.results = overridden[-1] if overridden else options.results
+    note = ""
+    if options.results is None and (free := str(ownership.free_folder())) != ownership.USUAL_FOLDER:
+        options.results = free
+        note = f" {ownership.USUAL_FOLDER}/ is taken, so the results go to {free}/."
     text = tune_config(options, command)
     source = parse("corewise tune", text.encode())
     source.lines.clear()
     Planner(source, validate(source), os.getcwd(), print).locate()
     path, copies = Path(f"{TUNE_CONFIG}.yaml"), 1
-    while path.exists() and path.read_bytes() != text.encode():  # it may hold the user's edits
+    while os.path.lexists(path) and not _holds(path, text):  # it may hold the user's edits
         copies += 1
         path = Path(f"{TUNE_CONFIG}-{copies}.yaml")
     path.write_text(text, encoding="utf-8")
-    print(f"The config is in {path}.")
+    print(f"The config is in {path}.{note}")
     run(str(path), flags)
 
 
@@ -146,13 +163,22 @@ def make_parser() -> argparse.ArgumentParser:
     tuner.add_argument(
         "--progress", metavar="REGEX", help="a line that the command prints at each step"
     )
+    tuner.add_argument(
+        "--writes",
+        choices=["auto", "private", "real"],
+        default="auto",
+        help="whether what a run writes is thrown away (default: where the kernel allows it)",
+    )
     tuner.add_argument("--rounds", type=int)
     tuner.add_argument("--results", metavar="FOLDER")
     why = add("why", "watch a running job, without touching it, and say why it leaves the CPU idle")
     why.add_argument("pid", type=int)
     why.add_argument("--seconds", type=_seconds, default=3.0)
     add("report", "rebuild the tables and the report from a results folder alone").add_argument(
-        "results", nargs="?", type=Path, default=Path("results")
+        "results",
+        nargs="?",
+        type=Path,
+        help="default: the latest of results and those that tune chose",
     )
     add("schema", "print the config's JSON Schema, for editors")
     add("snakefile", "print the workflow's path, for `snakemake -s` or a `module`")
@@ -167,6 +193,8 @@ def main(argv: list[str] | None = None) -> int:
     options, flags = parser.parse_known_args(words)
     if flags and options.action not in ("run", "tune"):
         parser.error(f"unrecognized arguments: {' '.join(flags)}")
+    if options.action in NEED_LINUX or (options.action == "report" and os.name != "posix"):
+        start.require_linux()
     try:
         match options.action:
             case "init":
@@ -182,7 +210,7 @@ def main(argv: list[str] | None = None) -> int:
             case "report":
                 from corewise.flow.report_job import write_outputs
 
-                show(write_outputs(Folders(options.results))[0])
+                show(write_outputs(Folders(options.results or ownership.latest_folder()))[0])
             case "schema":
                 print(schema(), end="")
             case "snakefile":
@@ -190,6 +218,4 @@ def main(argv: list[str] | None = None) -> int:
     except (ConfigError, StoreError, OSError) as error:
         print(error, file=sys.stderr)
         return 2
-    except KeyboardInterrupt:
-        return 130
     return 0

@@ -154,6 +154,8 @@ def _no_winner(study: Study) -> tuple[str, str]:
         if failed := next((o.setback for o in study.outcomes if o.setback), None):
             return "It did not run.", failed.reason
         return "No answer for this machine.", "The work as run today was measured elsewhere."
+    if study.uses_gpu:
+        return "No answer for work on a GPU.", "Nothing was tested, and nothing is recommended."
     tested = {outcome.cell: outcome for outcome in study.stage("confirm") if outcome.ok}
     for probe in study.stage("probe"):
         if probe.ok and if_faster(probe) and probe.cell not in tested:

@@ -1,7 +1,9 @@
 """Writes a fix out for pasting, and as a complete script that needs no corewise to run."""
 
+import inspect
 import json
 import math
+import re
 import shlex
 from pathlib import Path
 from typing import Any
@@ -13,6 +15,8 @@ from corewise.analyse.fix import Fix
 from corewise.analyse.study import Outcome
 from corewise.plan.cells import Work
 from corewise.plan.modes import MODES
+from corewise.plan.variables import lifts_binding
+from corewise.worker import imports, native
 
 SCRIPT_S = 3.0
 TEMPLATES = jinja2.Environment(
@@ -22,6 +26,25 @@ TEMPLATES = jinja2.Environment(
     keep_trailing_newline=True,
     undefined=jinja2.StrictUndefined,
 )
+# A script calls the very functions that the measured side did.
+HELPERS = (
+    native.loaded_libraries,
+    native.loaded_pools,
+    native.pool_controls,
+    native.set_threads,
+    native.set_affinity,
+    imports.Finder,
+    imports.after_import,
+)
+
+
+def _quoted(*definitions: Any) -> str:
+    return "\n\n".join(map(inspect.getsource, definitions))
+
+
+def _with_imports(lines: list[str]) -> list[str]:
+    used = [name for name in ("ctypes", "os", "sys") if re.search(rf"\b{name}\.", "\n".join(lines))]
+    return [f"import {', '.join(used)}", *lines] if used else lines
 
 
 def literal(value: Any) -> str:
@@ -50,6 +73,12 @@ def script(work: Work, fix: Fix, outcome: Outcome) -> str | None:
         workers=shape.workers,
         loader_workers=shape.loader_workers,
         start_method=shape.settings.get("start_method"),
+        as_today=shape.as_today,
+        native_threads=shape.native_threads,
+        preload=[] if shape.native_threads is None else work.profile.preload,
+        lifts_binding=lifts_binding(shape, work.variables | fix.variables),
+        helpers=_quoted(*HELPERS),
+        pools=native.POOLS,
         uses_torch="torch" in work.profile.preload,
         folder=repr(str(Path(source).parent) if source.endswith(".py") else "."),
         module=repr(Path(source).stem if source.endswith(".py") else source),
@@ -74,19 +103,19 @@ def paste(work: Work, fix: Fix, outcome: Outcome) -> str:
         )
     else:
         blocks["In Python, before the model is built:"] = fix.before_build
-        blocks["In Python, once the model is built:"] = fix.after_build
+        blocks["In Python, once the model is built:"] = _with_imports(fix.after_build)
         blocks["Around each forward pass:"] = [f"{line}\n    ..." for line in fix.around_step]
         if "params" in shape.settings:
             blocks["Call the workload with:"] = [
                 f"params.update({literal(shape.settings['params'])})"
             ]
         if not shape.as_today and (shape.loader_workers or work.today.mode == "dataloader"):
-            start = shape.settings.get("start_method")
-            context = f", multiprocessing_context={start!r}" if start else ""
-            kept = ", persistent_workers=True" if shape.loader_workers else ""
+            # Named even if it is fork, which from Python 3.14 is no longer the default.
+            start = shape.settings.get("start_method", "fork")
+            more = f", persistent_workers=True, multiprocessing_context={start!r}"
             blocks["Where the loader is made:"] = [
                 "loader = torch.utils.data.DataLoader(dataset, batch_size=batch_size, "
-                f"num_workers={shape.loader_workers}{kept}{context})"
+                f"num_workers={shape.loader_workers}{more if shape.loader_workers else ''})"
             ]
         if needs_script(fix):
             way = words.count(

@@ -13,6 +13,7 @@ from corewise.plan.cells import Cell
 FOOTNOTE = 0.3
 CONFIRMED_BONUS = 0.5
 MOST_PROBES = 3
+GPU = "It uses a GPU, and corewise can explain and tune only work that runs on the CPU."
 
 
 @dataclass(frozen=True)
@@ -28,6 +29,8 @@ class Cause:
 
 
 def suspicions(facts: Facts) -> dict[str, Suspicion]:
+    if facts.uses_gpu:
+        return {}
     found = {name: suspicion for name, rule in RULES.items() if (suspicion := rule(facts))}
     return dict(sorted(found.items(), key=lambda item: -item[1].weight))
 
@@ -50,6 +53,9 @@ def diagnose(
     facts: Facts, probed: Callable[[Cell], Outcome | None] = lambda _: None
 ) -> list[Cause]:
     """The main cause first; never empty."""
+    if facts.uses_gpu:
+        remedy = "torch.profiler shows where a GPU's time goes."
+        return [Cause("unknown", "The CPU's counters cannot explain it.", GPU, remedy)]
     causes = []
     for name, suspicion in suspicions(facts).items():
         probe = probed(suspicion.probe) if suspicion.probe else None
@@ -101,10 +107,22 @@ def _saturated(facts: Facts) -> Cause | None:
     return Cause("saturated", headline, f"{evidence}.", remedy)
 
 
+def _hidden(facts: Facts) -> list[str]:
+    is_gil_hidden = facts.gil_waiters is None and "python" in facts.libraries
+    return [*facts.unread, "who waits for the GIL"] if is_gil_hidden else facts.unread
+
+
 def _unknown(facts: Facts) -> Cause:
     evidence = f"{facts.busy:.2f} of {words.count(facts.machine.usable, 'core')} are busy"
     if facts.speedup is not None:
         evidence += f" and it runs {facts.speedup} as fast as on one thread"
+    if hidden := _hidden(facts):
+        return Cause(
+            "unknown",
+            "We cannot tell what holds it back.",
+            f"{evidence}, but we cannot read {' or '.join(hidden)} here.",
+            "Run corewise as the job's own user, and outside a sandbox such as gVisor.",
+        )
     return Cause(
         "unknown",
         "We cannot tell what holds it back.",

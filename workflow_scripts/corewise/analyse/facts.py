@@ -1,12 +1,11 @@
 """What the rules about causes may know: rates and shares, all in cores or parts of the time."""
 
-import statistics
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
 from corewise.analyse.intervals import Estimate
-from corewise.analyse.study import Study, mean
-from corewise.measure.records import Counters, Machine, ReadBack
+from corewise.analyse.study import Study, mean, median
+from corewise.measure.records import Counters, Machine, ReadBack, ThreadUse
 from corewise.plan.cells import Cell, Layout, layout
 from corewise.plan.variables import COUNTS
 
@@ -19,23 +18,26 @@ class Thread:
     process: int
     running: float
     queued: float = 0.0
-    switches_per_s: float = 0.0
+    """Where the kernel does not say, its part of the queue that the samples showed."""
+    switches_per_s: float | None = 0.0
     is_loader: bool = False
     is_main: bool = False
 
 
 @dataclass(frozen=True)
 class Facts:
+    """A counter that could not be read is None, and no cause may rest on it."""
+
     machine: Machine
     busy: float
     cpus: int
     """How many CPUs its working threads may run on."""
-    queued: float = 0.0
+    queued: float | None = 0.0
     system: float = 0.0
-    faults_per_s: float = 0.0
-    throttled: float = 0.0
-    foreign: float = 0.0
-    steal: float = 0.0
+    faults_per_s: float | None = 0.0
+    throttled: float | None = 0.0
+    foreign: float | None = 0.0
+    steal: float | None = 0.0
     quota: float | None = None
     threads: Sequence[Thread] = ()
     gil_waiters: float | None = None
@@ -50,12 +52,31 @@ class Facts:
     data_wait: float | None = None
     speedup: Estimate | None = None
     serial_busy: float | None = None
-    serial_queued: float = 0.0
+    serial_queued: float | None = 0.0
 
     @property
-    def runnable(self) -> float:
+    def runnable(self) -> float | None:
         """The cores that it would use if it could have them."""
-        return self.busy + self.queued
+        return None if self.queued is None else self.busy + self.queued
+
+    @property
+    def uses_gpu(self) -> bool:
+        return self.read_back.uses_gpu or "gpu" in self.libraries
+
+    @property
+    def may_be_throttled(self) -> bool:
+        return self.throttled is None or self.throttled > 0.1
+
+    @property
+    def unread(self) -> list[str]:
+        """The counters that are unknown, in words."""
+        counters = {
+            "the wait for a CPU": self.queued,
+            "page faults": self.faults_per_s,
+            "throttling": self.throttled,
+            "other programs' use of the CPUs": self.foreign,
+        }
+        return [name for name, value in counters.items() if value is None]
 
     @property
     def cores(self) -> int:
@@ -81,24 +102,31 @@ class Facts:
         return self.serial_busy * self.speedup.value
 
     @property
-    def is_held_back(self) -> bool:
-        """Its threads wait for CPUs, so how well they scale says nothing about the work."""
-        return self.throttled > 0.1 or self.queued + self.steal > 0.2 * max(1.0, self.busy)
+    def may_be_held_back(self) -> bool:
+        """If its threads wait for CPUs, how well they scale says nothing about the work."""
+        if self.queued is None or self.may_be_throttled:
+            return True
+        return self.queued + (self.steal or 0) > 0.2 * max(1.0, self.busy)
+
+
+def _thread(use: ThreadUse, window: Counters) -> Thread:
+    queued = window.per_second(use.queued_s)
+    if queued is None:
+        queued = (window.cores_queued or 0.0) * use.running_s / max(window.cpu_s, use.running_s)
+    running, switches_per_s = use.running_s / window.window_s, window.per_second(use.switches)
+    return Thread(use.process, running, queued, switches_per_s, use.is_loader, use.is_main)
 
 
 def from_counters(machine: Machine, windows: Sequence[Counters]) -> Facts:
     """The median over the windows, so that one disturbed round does not make a cause."""
-
-    def typical(total: Callable[[Counters], float]) -> float:
-        return statistics.median(total(window) / window.window_s for window in windows)
-
     middle = sorted(windows, key=lambda window: window.cores_busy)[len(windows) // 2]
-    busy, queued = typical(lambda w: w.cpu_s), typical(lambda w: w.queued_s)
+    busy = median(window.cores_busy for window in windows) or 0.0
+    queued = median(window.cores_queued for window in windows)
     # Threads that live for less than a sample are missing from the sum, but not from the count.
     counted = mean(window.runnable for window in windows) or 0.0
-    if counted - busy - queued > 0.5 and busy > 0.75 * (middle.cpus or machine.cpus):
+    is_full = busy > 0.75 * (middle.cpus or machine.cpus)
+    if queued is not None and counted - busy - queued > 0.5 and is_full:
         queued = counted - busy
-    span_s = middle.window_s
     return Facts(
         machine=machine,
         busy=busy,
@@ -106,22 +134,12 @@ def from_counters(machine: Machine, windows: Sequence[Counters]) -> Facts:
         queued=queued,
         system=sum(w.system_s for w in windows) / sum(w.window_s for w in windows),
         # The mean: a heap that is lucky in two launches of three still costs the third.
-        faults_per_s=statistics.fmean(w.faults_per_s for w in windows),
-        throttled=typical(lambda w: w.throttled_s),
-        foreign=typical(lambda w: w.foreign_s),
-        steal=typical(lambda w: w.steal_s),
+        faults_per_s=mean(w.faults_per_s for w in windows),
+        throttled=median(w.per_second(w.throttled_s) for w in windows),
+        foreign=median(w.per_second(w.foreign_s) for w in windows),
+        steal=median(w.per_second(w.steal_s) for w in windows),
         quota=middle.quota,
-        threads=[
-            Thread(
-                use.process,
-                use.running_s / span_s,
-                use.queued_s / span_s,
-                use.switches / span_s,
-                use.is_loader,
-                use.is_main,
-            )
-            for use in middle.threads
-        ],
+        threads=[_thread(use, middle) for use in middle.threads],
         gil_waiters=mean(window.gil_waiters for window in windows),
         libraries=middle.libraries,
     )
@@ -138,17 +156,18 @@ def of_default(study: Study) -> Facts | None:
     )
     turns = [turn for record in records for turn in record.turns if turn.data_wait_s is not None]
     waited_s = sum(turn.data_wait_s or 0 for turn in turns)
+    # Sampling itself queues threads a little, so its figure counts only if it is much higher.
+    is_higher = timed.queued is None or (watched.queued or 0) > timed.queued + 0.5
     return replace(
         timed,
         busy=default.own.cores_busy,
-        # Sampling itself queues threads a little, so its figure counts only if it is much higher.
-        queued=watched.queued if watched.queued > timed.queued + 0.5 else timed.queued,
+        queued=watched.queued if is_higher else timed.queued,
         cpus=watched.cpus,
         threads=watched.threads,
         gil_waiters=watched.gil_waiters,
         libraries=watched.libraries,
         variables=work.variables,
-        read_back=default.own.read_back,
+        read_back=replace(default.own.read_back, uses_gpu=study.uses_gpu),
         shape=work.profile.shape,
         python=work.python,
         today=layout(work.default, work.today),

@@ -9,6 +9,7 @@ from corewise.measure.records import Machine
 from corewise.plan import variables
 from corewise.plan.cells import Cell, Layout, Work, layout
 from corewise.plan.modes import MODES
+from corewise.worker import native
 
 BEFORE_BUILD = {
     "inter_op_threads": "torch.set_num_interop_threads({value})",
@@ -24,6 +25,11 @@ AFTER_BUILD = {
 }
 AROUND_STEP = {"precision=bfloat16": 'with torch.autocast("cpu", dtype=torch.bfloat16):'}
 
+WIDEN_MASKS = [
+    'for thread in os.listdir("/proc/self/task"):  # each has a mask of its own',
+    "    os.sched_setaffinity(int(thread), range(os.cpu_count()))",
+]
+
 
 @dataclass(frozen=True)
 class Fix:
@@ -36,6 +42,8 @@ class Fix:
     after_build: list[str]
     around_step: list[str]
     masks: list[list[int]] | None
+    after_build_settings: list[str]
+    """The part of `after_build` that is not about threads and masks."""
 
     def shell(self) -> list[str]:
         gone = [name for name, value in self.variables.items() if value is None]
@@ -49,6 +57,18 @@ def _lines(table: dict[str, str], settings: dict[str, Any]) -> list[str]:
     return [line.format(value=given[key]) for key, line in table.items() if key in given]
 
 
+def _resize(pool: str, threads: int | None) -> list[str]:
+    """What `native.set_threads` does to a pool, with nothing but the standard library."""
+    setters = [setter for _, setter in native.POOLS[pool]]
+    return [
+        'for path in {line.split(None, 5)[-1].strip() for line in open("/proc/self/maps")}:',
+        f'    if "{pool}" in os.path.basename(path) and ".so" in path:',
+        f"        for setter in {setters}:",
+        "            if hasattr(ctypes.CDLL(path), setter):",
+        f"                getattr(ctypes.CDLL(path), setter)({threads})",
+    ]
+
+
 def _overrides(outcome: Outcome | None) -> list[str]:
     return outcome.own.read_back.overrides if outcome else []
 
@@ -58,20 +78,20 @@ def make_fix(work: Work, machine: Machine, outcome: Outcome) -> Fix:
     after, overrides = [], _overrides(outcome)
     masks = outcome.own.records[-1].masks
     if "affinity" in overrides and not masks:
-        after.append("os.sched_setaffinity(0, range(os.cpu_count()))")
+        after += WIDEN_MASKS
     if "torch" in overrides:
         after.append(f"torch.set_num_threads({shape.native_threads})")
-    if set(overrides) - {"affinity", "torch"}:
-        after.append(f"threadpoolctl.threadpool_limits({shape.native_threads})")
-    after += _lines(AFTER_BUILD, shape.settings)
+    for pool in dict.fromkeys(name for name in overrides if name in native.POOLS):
+        after += _resize(pool, shape.native_threads)
+    settings = _lines(AFTER_BUILD, shape.settings)
     if work.profile.shape == "steps":  # the step holds its own reference to the model
-        after = [line.replace(AFTER_BUILD["compile"], "model.compile()") for line in after]
+        settings = [line.replace(AFTER_BUILD["compile"], "model.compile()") for line in settings]
     training = work.profile.shape == "training"
     changed = variables.changes(shape, work.variables, machine.allocators, training)
     if not work.profile.preload and work.command is None and not outcome.own.read_back.pools:
         changed = {k: v for k, v in changed.items() if k not in variables.SET_COUNTS}  # no reader
     before, around = (_lines(table, shape.settings) for table in (BEFORE_BUILD, AROUND_STEP))
-    return Fix(shape, changed, before, after, around, masks)
+    return Fix(shape, changed, before, after + settings, around, masks, settings)
 
 
 def needs_code(work: Work, cell: Cell, outcome: Outcome | None) -> bool:

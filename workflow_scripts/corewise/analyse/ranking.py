@@ -7,8 +7,8 @@ from dataclasses import dataclass, replace
 from corewise.analyse.causes.suspicion import WORTHWHILE
 from corewise.analyse.fix import Fix, needs_code
 from corewise.analyse.intervals import Estimate
-from corewise.analyse.study import Outcome, Study
-from corewise.measure.records import SideRecord
+from corewise.analyse.study import Outcome, Side, Study
+from corewise.measure.records import UNLIKE, SideRecord
 from corewise.plan.cells import Cell, Work, layout
 from corewise.plan.modes import MODES
 from corewise.plan.settings import SETTINGS
@@ -56,6 +56,11 @@ def losses_in_equal_time(outcome: Outcome) -> tuple[float, float] | None:
     return statistics.fmean(own for own, _ in found), statistics.fmean(base for _, base in found)
 
 
+def _lost_its_loss(side: Side) -> bool:
+    """A turn of training has no loss only if that was not a finite number."""
+    return any(turn.loss is None for record in side.records for turn in record.turns)
+
+
 def objection(outcome: Outcome, work: Work) -> str | None:
     """Why a cell that ran may not be recommended."""
     cell, goal, own = outcome.cell, work.goal, outcome.own
@@ -63,6 +68,10 @@ def objection(outcome: Outcome, work: Work) -> str | None:
         return "copies of a command repeat its work"
     if any(record.unsharded for record in own.records):
         return "its workers all read the same data"
+    if (outcome.output_error or 0) >= UNLIKE:
+        return "its output is NaN or has another shape, which `allow` cannot accept"
+    if _lost_its_loss(outcome.own) and not _lost_its_loss(outcome.baseline):
+        return "its loss becomes NaN or infinite, which `allow` cannot accept"
     lossy = {name for name in cell.options if SETTINGS[name].changes_results}
     lossy |= {cell.mode} if MODES[cell.mode].changes_results else set()
     error = outcome.output_error
@@ -74,6 +83,8 @@ def objection(outcome: Outcome, work: Work) -> str | None:
     losses = losses_in_equal_time(outcome) if MODES[cell.mode].changes_results else None
     if losses and losses[0] - losses[1] > (LOSS_MARGIN - 1) * abs(losses[1]):
         return f"in equal time its loss is {losses[0]:.3g}, against {losses[1]:.3g}"
+    if goal.max_memory_mb and own.memory_mb is None:
+        return "its memory cannot be read here, so it may be above max_memory_mb"
     if goal.max_memory_mb and (own.memory_mb or 0) > goal.max_memory_mb:
         return f"it needs {own.memory_mb:,.0f} MiB, above max_memory_mb"
     # With too few samples for a p95, the slowest step is the safe stand-in.

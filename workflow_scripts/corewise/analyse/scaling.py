@@ -26,7 +26,7 @@ def split_cores(outcome: Outcome, usable: float) -> CoreSplit:
     """Useful is what the same rate of work costs the serial run; the rest of busy is overhead."""
     busy = min(outcome.own.cores_busy, usable)
     useful = min(busy, outcome.baseline.cores_busy * outcome.ratio.value)
-    queued = min(outcome.own.cores_queued, usable - busy)
+    queued = min(outcome.own.cores_queued or 0.0, usable - busy)
     return CoreSplit(useful, busy - useful, queued, usable - busy - queued)
 
 

@@ -161,7 +161,7 @@ def _confirmations(study: Study) -> list[Order]:
 
 def next_orders(study: Study, so_far: Sequence[Order]) -> list[Order]:
     """The next step that has anything to measure; empty when the work is done."""
-    if study.default is None:
+    if study.default is None or study.uses_gpu:
         return []
     reached = max(STEP_NAMES.index(order.step) for order in so_far)
     tuning = {step.name: step for step in tuner.STEPS if study.work.goal.tune}

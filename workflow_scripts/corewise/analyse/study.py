@@ -17,14 +17,19 @@ def mean(values: Iterable[float | None]) -> float | None:
     return statistics.fmean(known) if known else None
 
 
+def median(values: Iterable[float | None]) -> float | None:
+    known = [value for value in values if value is not None]
+    return statistics.median(known) if known else None
+
+
 @dataclass(frozen=True)
 class Side:
     """One side of a comparison, over all its rounds."""
 
     records: Sequence[SideRecord]
 
-    def typical(self, measure: Callable[[SideRecord], float]) -> float:
-        return statistics.median(map(measure, self.records))
+    def typical(self, measure: Callable[[SideRecord], float | None]) -> float | None:
+        return median(map(measure, self.records))
 
     @cached_property
     def rate(self) -> Estimate:
@@ -35,7 +40,7 @@ class Side:
         return statistics.fmean(record.cores_busy for record in self.records)
 
     @cached_property
-    def cores_queued(self) -> float:
+    def cores_queued(self) -> float | None:
         return self.typical(lambda side: side.counters.cores_queued)
 
     @cached_property
@@ -162,6 +167,14 @@ class Study:
     @cached_property
     def default(self) -> Outcome | None:
         return self.find(self.work.default, "matrix")
+
+    @property
+    def uses_gpu(self) -> bool:
+        records = self.default.own.records if self.default else ()
+        return any(
+            record.read_back.uses_gpu or "gpu" in (record.watched or record.counters).libraries
+            for record in records
+        )
 
 
 def merged(orders: Iterable[Order]) -> list[Order]:

@@ -5,9 +5,9 @@ import re
 import sys
 from pathlib import Path
 
-from corewise.flow.console import CLEAR_LINE
 from corewise.flow.folders import Folders
 from corewise.flow.store import read_json
+from corewise.measure.notices import CLEAR_LINE
 
 
 def show(text: str) -> None:

@@ -6,8 +6,9 @@ import time
 from typing import Any, NoReturn
 
 from corewise.analyse.words import duration
+from corewise.measure.notices import CLEAR_LINE, notify
+from corewise.start import STOPPED
 
-CLEAR_LINE = "\r\x1b[K"
 # In a log file, a line this often shows life without burying the answer.
 LOG_EVERY_S = 20.0
 BAR_WIDTH = 24
@@ -21,11 +22,11 @@ class Console(logging.Filter):
         self.live = sys.stderr.isatty()
         self.shown_at = self.started = time.monotonic()
         self.rule = ""
-        self.dry = self.silent = False
+        self.dry = self.silent = self.is_interrupted = False
 
     def say(self, text: str) -> None:
         if not self.silent:
-            print(CLEAR_LINE * self.live + text, file=sys.stderr, flush=True)
+            notify(text)
 
     def passing(self, text: str) -> None:
         """A line that the next one replaces."""
@@ -40,6 +41,19 @@ class Console(logging.Filter):
         self.say(message)
         sys.exit(2)
 
+    def ask(self, warning: str) -> None:
+        """On a terminal, go on only if the user says so."""
+        notify(warning)
+        if self.live and sys.stdin is not None and sys.stdin.isatty():
+            print("Go on with real writes? [y/N] ", end="", file=sys.stderr, flush=True)
+            if sys.stdin.readline().strip().lower() not in ("y", "yes"):
+                self.stop("Nothing was run.")
+
+    def interrupted(self) -> None:
+        """Snakemake would report the job that we kill as an error, in a block of twenty lines."""
+        self.is_interrupted = True
+        notify(STOPPED)
+
     def take_over(self, workflow: Any) -> None:
         """Snakemake's log file still gets everything, and so does --verbose or -p."""
         settings = workflow.output_settings
@@ -52,6 +66,8 @@ class Console(logging.Filter):
 
     def filter(self, record: logging.LogRecord) -> bool:
         event = str(getattr(record, "event", ""))
+        if self.is_interrupted:
+            return False
         if self.dry:
             return event not in ("job_info", "group_info", "shellcmd")
         if event == "job_info":

@@ -1,12 +1,14 @@
 """Where everything is kept."""
 
 import os
+import re
 from dataclasses import dataclass
 from pathlib import Path
 
 from corewise.plan.cells import Order, digest
 
 OUTPUTS = ("timings.parquet", "summary.parquet", "summary.csv", "advice.json", "report.html")
+ORDER_ID = re.compile(r"[0-9a-f]{20}")
 
 
 @dataclass(frozen=True)
@@ -22,6 +24,10 @@ class Folders:
         """Which rounds the outputs were made from."""
         return self.results / "index.json"
 
+    @property
+    def lock(self) -> Path:
+        return self.results / ".corewise.lock"
+
     def round(self, order_id: str, number: int | str) -> Path:
         return self.rounds / order_id / f"{number}.json"
 
@@ -33,6 +39,11 @@ class Folders:
         """Plans and caches. They hold the config's `env`, so they stay out of shared results."""
         return Path(".snakemake/corewise") / digest(os.path.abspath(self.results))[:10]
 
+    @property
+    def caches(self) -> Path:
+        """Compiled models, and in kept/ what runs with private writes have downloaded."""
+        return self.state.absolute() / "caches"
+
     def ticket(self, order_id: str) -> Path:
         """All that a timing job needs to know, written by the submitting process."""
         return self.state / "tickets" / f"{order_id}.json"
@@ -43,3 +54,11 @@ class Folders:
     def written_by(self, command: str) -> Path:
         """The files that a command names and was seen to write: outputs, not inputs."""
         return self.state / "written" / f"{digest(command)}.json"
+
+    def is_job_output(self, name: str) -> bool:
+        """Whether one of our rules writes this path. Other workflows may share the folder."""
+        path = Path(name)
+        if path.parent.parent == self.rounds:
+            return bool(ORDER_ID.fullmatch(path.parent.name))
+        is_output = path.parent == self.results and path.name in OUTPUTS
+        return is_output or path.is_relative_to(self.state)

@@ -3,7 +3,7 @@
 import json
 import os
 
-from corewise.flow import store
+from corewise.flow import ownership, store
 from corewise.flow.folders import Folders
 from corewise.measure import fingerprint
 from corewise.measure.exclusive import machine_to_ourselves
@@ -62,14 +62,14 @@ def measure(folders: Folders, order_id: str, round_number: str) -> None:
     if record is None:
         stamps = fingerprint.stamps(work.folder, work.command or "")
         with machine_to_ourselves():
-            supervisor = Supervisor(
-                work, order, number, host, folders.state.absolute() / "compiled"
-            )
+            supervisor = Supervisor(work, order, number, host, folders.caches)
             record, log = supervisor.measure(), supervisor.log_text()
         if work.command and record.status == "ok":
             _note_outputs(folders, work, stamps)
         if reason := _edited(work):
             record = Round(number, host.machine, "failed", reason)
+    # The workload may have written there, and Snakemake deletes a rule's outputs before it runs.
+    ownership.check(folders)
     path.with_suffix(".log").unlink(missing_ok=True)
     store.write_round(path, record)
     if log:

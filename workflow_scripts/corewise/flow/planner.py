@@ -1,5 +1,6 @@
 """Makes the plan: checks a config against the disk, surveys its workloads and expands them."""
 
+import functools
 import os
 import shutil
 import sys
@@ -8,6 +9,7 @@ from dataclasses import asdict, replace
 from pathlib import Path
 from typing import Any
 
+from corewise.flow import ownership
 from corewise.flow.folders import Folders
 from corewise.flow.ledger import Ledger
 from corewise.flow.store import read_json, write_json
@@ -15,11 +17,15 @@ from corewise.measure import fingerprint
 from corewise.measure.exclusive import machine_to_ourselves
 from corewise.measure.link import WORKER
 from corewise.measure.machine import read_host
+from corewise.measure.notices import notify
+from corewise.measure.pausing import without_a_pause
 from corewise.measure.survey import Installation, Survey, read_installation, survey
+from corewise.measure.tree import view_refusal
+from corewise.measure.view import View
 from corewise.plan import matrix
 from corewise.plan.cells import METHOD_VERSION, Interpreter, Profile, Work, digest
 from corewise.plan.config import Config, Workload
-from corewise.plan.source import Source, suggest
+from corewise.plan.source import Place, Source, suggest
 from corewise.worker.workloads import BUILT_INS
 
 MOST_SURVEYS = 3
@@ -29,8 +35,15 @@ class Planner:
     """Writes nothing until `save`, so that an invalid config leaves no trace."""
 
     def __init__(
-        self, source: Source, config: Config, folder: str, say: Callable[[str], None]
+        self,
+        source: Source,
+        config: Config,
+        folder: str,
+        say: Callable[[str], None],
+        ask: Callable[[str], None] = notify,
     ) -> None:
+        """`ask` gets a warning before the user's code runs, and may end the run."""
+        self.ask, self.warning = ask, ""
         self.source, self.config, self.folder, self.say = source, config, folder, say
         self.folders = Folders(Path(os.path.expanduser(config.results)))
         self.host = read_host()
@@ -46,6 +59,7 @@ class Planner:
 
     def plan(self) -> Ledger:
         workloads, located = enumerate(self.config.workloads), self.locate()
+        self._choose_writes()
         ledger: Ledger = []
         for (index, workload), (pythons, named) in zip(workloads, located, strict=True):
             interpreters, files = {}, dict[str, str]()
@@ -61,6 +75,12 @@ class Planner:
             ledger += self._expand(workload, interpreters, files)
         return ledger
 
+    def before_running(self) -> None:
+        """Call it before any of the user's code runs."""
+        warning, self.warning = self.warning, ""
+        if warning:
+            self.ask(warning)
+
     def save(self) -> None:
         write_json(self.folders.state / "surveys.json", self.used, private=True)
 
@@ -68,7 +88,28 @@ class Planner:
         self, workload: Workload, interpreters: dict[str, Interpreter], files: dict[str, str]
     ) -> Ledger:
         where = {"machine": self.host.machine.label, "folder": self.folder, "files": files}
-        return matrix.expand(workload, interpreters, os.environ, **where)
+        private = workload.writes != "real" and self.view_refusal is None
+        return matrix.expand(workload, interpreters, os.environ, private=private, **where)
+
+    @functools.cached_property
+    def view_refusal(self) -> str | None:
+        return view_refusal(View.of(self.folder, os.environ), self.folder)
+
+    def _choose_writes(self) -> None:
+        for index, workload in enumerate(self.config.workloads):
+            if workload.writes == "real" or self.view_refusal is None:
+                continue
+            refused = f"cannot be kept private here: {self.view_refusal}"
+            if workload.writes == "private":
+                place: Place = ("workloads", index, "writes")
+                raise self.source.error(
+                    place if place in self.source.lines else ("writes",),
+                    f"writes {refused}; work on a copy of the project, with `writes: real`",
+                )
+            self.warning = (
+                f"Warning: writes {refused}. The work will run many times, and all that it "
+                "writes or deletes is real. To be safe, run corewise in a copy of the project."
+            )
 
     def _check_results_folder(self) -> None:
         results = self.folders.results.absolute()
@@ -78,6 +119,9 @@ class Planner:
                 f'cannot write results there: "{existing}" is not a folder that you may write to'
             )
             raise self.source.error(("results",), message)
+        # Here, and not when jobs start: Snakemake's --delete-all-output would take them too.
+        ownership.check(self.folders)
+        ownership.round_files(self.folders)
 
     def _pythons(self, index: int, workload: Workload) -> dict[str, tuple[str, Installation]]:
         found = {}
@@ -171,9 +215,10 @@ class Planner:
         return Survey(Profile(**entry["profile"]), list(entry["files"]), entry["libraries"])
 
     def _build_once(self, work: Work, installation: Installation) -> Survey:
+        self.before_running()
         self.say(f"Building {work.name} once, to see what it is.")
-        with machine_to_ourselves(say_so=True):
-            found = survey(work, self.host)
+        with machine_to_ourselves():
+            found = without_a_pause(lambda: survey(work, self.host, self.folders.caches))
         versions = {
             name: installation.distributions.get(name.lower(), version)
             for name, version in found.libraries.items()

@@ -1,8 +1,9 @@
 """Writes the tables, the advice and the page from stored rounds."""
 
+import shutil
 from pathlib import Path
 
-from corewise.flow import ledger, store
+from corewise.flow import ledger, ownership, store
 from corewise.flow.folders import OUTPUTS, Folders
 from corewise.measure.exclusive import machine_to_ourselves
 from corewise.measure.fingerprint import hash_file
@@ -15,6 +16,7 @@ def write_outputs(folders: Folders) -> tuple[str, int]:
         from corewise.flow.reading import load_studies
         from corewise.report import files, terminal
 
+        ownership.check(folders)
         works, _ = ledger.read(folders.index)
         advice = [advise(study) for entry in works for study in load_studies(folders, *entry)]
         for name in OUTPUTS:
@@ -26,11 +28,13 @@ def write_outputs(folders: Folders) -> tuple[str, int]:
 
 
 def report(folders: Folders, last_stage: str) -> None:
+    ownership.check(folders)
     works, _ = ledger.read(Path(last_stage))
     store.write_json(
         folders.index, ledger.to_json([(work.public(), orders) for work, orders in works])
     )
     text, failed = write_outputs(folders)
+    shutil.rmtree(folders.caches / "kept", ignore_errors=True)  # the next run may see other files
     written = [str(folders.index), *(str(folders.results / name) for name in OUTPUTS)]
     receipt = {"text": text, "failed": failed, "files": {name: hash_file(name) for name in written}}
     store.write_json(Path(last_stage).with_name("receipt.json"), receipt)

@@ -12,16 +12,17 @@ from typing import Any
 
 import filelock
 
-from corewise.flow import configs, ledger, snakemake_fixes, store
+from corewise.flow import configs, ledger, ownership, snakemake_fixes, store
 from corewise.flow.console import Console
 from corewise.flow.folders import OUTPUTS, Folders
 from corewise.flow.planner import Planner
 from corewise.measure.fingerprint import hash_file
+from corewise.measure.notices import notify
 from corewise.plan import pace
 from corewise.plan.cells import Order, Work, digest
 from corewise.plan.load import validate
 from corewise.plan.source import ConfigError
-from corewise.report.announce import announce
+from corewise.report.announce import about_writes, announce
 
 PACKAGE = Path(__file__).parent.parent
 # A cluster job's request, beside the estimate: the supervisor and Snakemake, and room for error.
@@ -104,12 +105,14 @@ class Run:
         self.folders = Folders(Path(os.path.expanduser(config.results)))
         if not self.workflow.is_main_process:
             return  # a cluster node reads its ticket, and must not plan for its own hardware
-        self.planner = Planner(source, config, folder, self.console.passing)
+        self.planner = Planner(source, config, folder, self.console.passing, self.console.ask)
         self.ledger = self.planner.plan()
         self.plan_id = digest([ledger.to_json(self.ledger), _analysis_version()])
         if not self.is_module:
             self.console.take_over(self.workflow)
-        snakemake_fixes.before_execution(self.workflow, self._guarded(self._begin), self.is_module)
+        snakemake_fixes.before_execution(
+            self.workflow, self._guarded(self._begin), self.console.interrupted, self.is_module
+        )
 
     def _guarded(self, action: Callable[[], None]) -> Callable[[], None]:
         def guarded() -> None:
@@ -126,7 +129,8 @@ class Run:
         dry = self.workflow.output_settings.dryrun
         if not dry:
             self._lock()
-        good, unfinished, damaged = store.inspect_rounds(self.folders)
+        stored = ownership.round_files(self.folders, self._planned)
+        good, unfinished, damaged = store.inspect_rounds(stored)
         for path in damaged:
             self.console.say(f"{path} is damaged, and will be measured again.")
         forced = self.workflow.dag_settings.forceall
@@ -134,28 +138,36 @@ class Run:
             order.id: sum(forced or path not in good for path in self.folders.rounds_of(order))
             for _, order in self._planned.values()
         }
+        is_finished = not forced and self._is_finished(good)
+        will_run = not is_finished or bool(self.workflow.dag_settings.forcerun)
         self.console.say(announce(self.ledger, missing, self.planner.host.machine))
+        if will_run and (warning := about_writes(self.ledger, missing)):
+            notify(warning)  # even under --quiet
         if dry:
+            if self.planner.warning:
+                notify(self.planner.warning)
             return
+        if will_run:
+            self.planner.before_running()
         for path in unfinished:
             path.unlink()
         for path in damaged:
             path.replace(path.with_suffix(".damaged"))
-        for path in self.folders.results.glob(f"**/.*{store.PARTIAL}"):
+        for path in ownership.half_written(self.folders):
             path.unlink()
-        snakemake_fixes.forget_killed_runs([self.folders.rounds, self.folders.state, *self.outputs])
+        snakemake_fixes.forget_killed_runs(self.folders.is_job_output)
         self.planner.save()
         for work, order in self._planned.values():
             if missing[order.id] or not self.folders.ticket(order.id).exists():
                 store.write_ticket(self.folders, work, order)
-        if forced or not self._is_finished(good):
+        if not is_finished:
             # Snakemake would not notice that a checkpoint's inputs have been taken away.
             shutil.rmtree(self.plan.parent, ignore_errors=True)
             store.write_json(self.plan / "stage-0.json", ledger.to_json(self.ledger), private=True)
 
     def _lock(self) -> None:
         self.folders.results.mkdir(parents=True, exist_ok=True)
-        self.lock = filelock.FileLock(self.folders.results / ".lock")
+        self.lock = filelock.FileLock(self.folders.lock)
         try:
             self.lock.acquire(timeout=0)
         except filelock.Timeout:

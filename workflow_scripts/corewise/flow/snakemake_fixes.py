@@ -5,14 +5,16 @@ import contextlib
 import functools
 import os
 import signal
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
 import psutil
 
 
-def before_execution(workflow: Any, action: Callable[[], None], is_module: bool) -> None:
+def before_execution(
+    workflow: Any, action: Callable[[], None], on_signal: Callable[[], None], is_module: bool
+) -> None:
     """Run `action` when jobs are about to be worked out, but not for --list, --unlock or --lint.
 
     `onstart` comes too late to change the jobs, and does not fire in a module.
@@ -28,7 +30,7 @@ def before_execution(workflow: Any, action: Callable[[], None], is_module: bool)
                 workflow.scheduling_settings.max_jobs_per_timespan = None
             if not is_module:
                 _schedule_greedily(kwargs)
-        _stop_jobs_on_signals(workflow)
+        _stop_jobs_on_signals(workflow, on_signal)
         return execute(*args, **kwargs)
 
     workflow.execute = prepare_and_execute
@@ -43,10 +45,11 @@ def _schedule_greedily(arguments: dict[str, Any]) -> None:
     arguments["scheduler_settings"] = settings
 
 
-def _stop_jobs_on_signals(workflow: Any) -> None:
+def _stop_jobs_on_signals(workflow: Any, on_signal: Callable[[], None]) -> None:
     """Told to stop, Snakemake waits for the running job, which may be a hung workload."""
 
     def interrupt(*_: Any) -> None:
+        on_signal()
         for child in psutil.Process().children():
             with contextlib.suppress(psutil.Error):
                 if any(word.endswith("corewise/flow/job.py") for word in child.cmdline()):
@@ -64,20 +67,19 @@ def _stop_jobs_on_signals(workflow: Any) -> None:
         workflow._onstart = functools.partial(install_then, workflow._onstart)
 
 
-def forget_killed_runs(ours: Sequence[Path | str]) -> None:
+def forget_killed_runs(is_ours: Callable[[str], bool]) -> None:
     """Drop the locks and "incomplete" marks that a killed run left on our files.
 
     The caller holds the results folder's lock, so no live run owns them; and our files are
     written whole, so none is incomplete.
     """
-    prefixes = tuple(map(str, ours))
     for lock in Path(".snakemake/locks").glob("*.lock"):
         lines = lock.read_text(errors="replace").splitlines()
-        if any(line.startswith(prefixes) for line in lines):
+        if any(map(is_ours, lines)):
             lock.unlink()
     marks = Path(".snakemake/incomplete")
     for mark in [path for path in marks.rglob("*") if path.is_file()]:
         encoded = "".join(part.lstrip("@") for part in mark.relative_to(marks).parts)
         with contextlib.suppress(ValueError):
-            if os.fsdecode(base64.urlsafe_b64decode(encoded)).startswith(prefixes):
+            if is_ours(os.fsdecode(base64.urlsafe_b64decode(encoded))):
                 mark.unlink()

@@ -5,7 +5,7 @@ import json
 import os
 import re
 import zlib
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import asdict
 from pathlib import Path
 from typing import Any
@@ -19,7 +19,7 @@ ENVELOPE = re.compile(rb'\{"format_version": (\d+), "crc32": (\d+), "round": (.*
 
 
 class StoreError(Exception):
-    """Stored results cannot be read. The message names the file and says what to do."""
+    """The results folder cannot be used. The message names the file and says what to do."""
 
 
 class DamagedError(StoreError):
@@ -85,10 +85,10 @@ def read_ticket(folders: Folders, order_id: str) -> tuple[Work, Order]:
     return Work.from_json(ticket["work"]), Order.from_json(ticket["order"])
 
 
-def inspect_rounds(folders: Folders) -> tuple[set[Path], list[Path], list[Path]]:
+def inspect_rounds(paths: Iterable[Path]) -> tuple[set[Path], list[Path], list[Path]]:
     """The stored rounds that are good, those that failed or were skipped, and the damaged."""
     good, unfinished, damaged = set(), [], []
-    for path in folders.rounds.glob("*/[0-9]*.json"):
+    for path in paths:
         try:
             if json.loads(round_body(path))["status"] == "ok":
                 good.add(path)

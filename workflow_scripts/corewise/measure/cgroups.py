@@ -1,6 +1,7 @@
 """A process's CPU quota, throttling and memory limit: cgroup v1 and v2, parents included."""
 
 import math
+from collections.abc import Iterator
 from pathlib import Path
 
 
@@ -37,15 +38,24 @@ class Cgroups:
         """In cores: the tightest limit on the way to the root."""
         return min((cores for cores, _, _ in self.limits), default=None)
 
-    def throttled_s(self) -> float:
-        """The length of all periods so far that ended throttled."""
-        return sum(
-            _table(folder / "cpu.stat").get("nr_throttled", 0) * period_s
-            for _, period_s, folder in self.limits
-        )
+    def throttled_s(self) -> float | None:
+        """The length of all periods so far that ended throttled; None if that is hidden."""
+        total_s = 0.0
+        for _, period_s, folder in self.limits:
+            periods = _table(folder / "cpu.stat").get("nr_throttled")
+            if periods is None:
+                return None
+            total_s += periods * period_s
+        return total_s
+
+    def memory_limit_mb(self) -> float:
+        return min((limit for limit, _ in self._memory_mb()), default=math.inf)
 
     def free_memory_mb(self) -> float:
-        free = math.inf
+        return min((limit - used for limit, used in self._memory_mb()), default=math.inf)
+
+    def _memory_mb(self) -> Iterator[tuple[float, float]]:
+        """Each limit on the way to the root, and how much of it cannot be taken back."""
         for folder in self._folders("memory"):
             for limit_file, usage_file, cache in (
                 ("memory.max", "memory.current", "inactive_file"),
@@ -54,8 +64,7 @@ class Cgroups:
                 if (limit := read_text(folder / limit_file)).isdigit():
                     used = int(read_text(folder / usage_file) or 0)
                     reclaimable = _table(folder / "memory.stat").get(cache, 0)
-                    free = min(free, (int(limit) - used + reclaimable) / 2**20)
-        return free
+                    yield int(limit) / 2**20, (used - reclaimable) / 2**20
 
     def _folders(self, controller: str) -> list[Path]:
         folders = []

@@ -7,13 +7,14 @@ import shlex
 import sys
 import time
 
-from corewise.measure import memory
+from corewise.measure import downloads, memory
 from corewise.measure.cgroups import read_text
 from corewise.measure.counters import Watcher
 from corewise.measure.events import Events, ProgressLines
 from corewise.measure.launch import Launch
 from corewise.measure.link import WORKER
 from corewise.measure.log import Log
+from corewise.measure.pausing import raise_if_paused
 from corewise.measure.records import Counters
 from corewise.measure.tree import Ending, Tree
 from corewise.worker.spec import CellError, describe_exit
@@ -29,7 +30,7 @@ SAMPLING_ADVANCE_S = 0.003
 class Copy:
     def __init__(self, launch: Launch, rank: int) -> None:
         work = launch.work
-        self.tree = Tree()
+        self.tree = Tree(launch.view)
         self.events_file = f"{self.tree.folder}/events"
         self.progress = ProgressLines(work.progress) if work.progress else None
         self.ending: Ending | None = None
@@ -42,7 +43,8 @@ class Copy:
         if self.progress:
             env["PYTHONUNBUFFERED"] = "1"
         cpus = launch.pinned[rank] if launch.pinned else []
-        self.tree.start(["/bin/sh", "-c", str(work.command)], env, work.folder, theirs, cpus=cpus)
+        argv = ["/bin/sh", "-c", str(work.command)]
+        self.tree.start(argv, env, work.folder, (self.output, theirs), cpus=cpus)
         os.close(theirs)
 
     def has_stepped(self) -> bool:
@@ -51,8 +53,8 @@ class Copy:
         )
 
     def close(self, log: Log) -> None:
-        self.tree.close()
         log.drain_waiting(self.output)
+        self.tree.close()
         os.close(self.output)
 
 
@@ -72,21 +74,25 @@ class Run:
 
     counters: Counters
     events: list[Events]
+    saved: downloads.Saved
 
     def __init__(self, name: str, launch: Launch, timeout: float, log: Log) -> None:
         self.name, self.work, self.timeout, self.log = name, launch.work, timeout, log
         self.counts_steps = bool(self.work.stop_after or self.work.progress)
         self.memory_mb = 0.0
         self.copies: list[Copy] = []
-        self.launched = self.watched_from = time.monotonic()
         with contextlib.ExitStack() as stack:
             for rank in range(launch.layout.workers):
                 self.copies.append(Copy(launch, rank))
                 stack.callback(self.copies[-1].close, log)
+            self.launched = self.watched_from = time.monotonic()
             self._follow()
             self.events = [
                 Events.parse(read_text(copy.events_file), self.watched_from) for copy in self.copies
             ]
+            first_step = min(self.step_times()[0], default=None)
+            has_ended = self.copies[0].ending is not None
+            self.saved = downloads.save(self.copies[0].tree, first_step, has_ended)
 
     def step_times(self) -> list[list[float]]:
         return [
@@ -96,6 +102,9 @@ class Run:
 
     def _pids(self) -> list[int]:
         return [pid for copy in self.copies for pid in copy.tree.pids()]
+
+    def _note_memory(self) -> None:
+        self.memory_mb = max(self.memory_mb, memory.peak_mb(self._pids()) or 0.0)
 
     def _watch(self) -> Watcher:
         watcher = Watcher(self._pids, [copy.tree.keeper.pid for copy in self.copies])
@@ -109,6 +118,7 @@ class Run:
         starting, spent_s = self.counts_steps, -SAMPLING_ADVANCE_S
         while any(copy.ending is None for copy in self.copies) and time.monotonic() < deadline:
             self._read(min(deadline, next_sample))
+            raise_if_paused()
             if starting and all(copy.has_stepped() for copy in self.copies):
                 watcher, starting = self._watch(), False  # imports say nothing about the steps
             if time.monotonic() >= next_sample:
@@ -116,7 +126,7 @@ class Run:
                 if not starting:
                     watcher.sample()
                     if watcher.samples % MEMORY_EVERY == 1:
-                        self.memory_mb = max(self.memory_mb, memory.peak_mb(self._pids()))
+                        self._note_memory()
                 spent_s += time.thread_time()
                 affordable = self.launched + spent_s / SAMPLING_SHARE
                 next_sample = max(affordable, time.monotonic() + SAMPLE_GAP_S)
@@ -124,7 +134,7 @@ class Run:
         watcher.read_maps()
         self.counters = watcher.counters()
         if any(copy.ending is None for copy in self.copies):
-            self.memory_mb = max(self.memory_mb, memory.peak_mb(self._pids()))
+            self._note_memory()
             if not self.work.stop_after:
                 raise CellError(
                     f"{self.name}the command ran longer than the timeout of {self.timeout:g} s; "

@@ -9,11 +9,12 @@ from typing import Any
 
 from corewise.measure.command_run import Run
 from corewise.measure.function_side import LATENCIES_PER_ROUND
-from corewise.measure.launch import Launch
+from corewise.measure.launch import Launch, check_reach
 from corewise.measure.log import Log
-from corewise.measure.records import Counters, SideRecord, Turn
+from corewise.measure.records import Counters, SideRecord, Turn, total
 from corewise.plan.pace import Pace
 from corewise.worker.spec import CellError, SkipError
+from corewise.worker.values import Output
 
 SUMMED = (
     *("window_s", "cpu_s", "system_s", "queued_s", "faults", "throttled_s", "steal_s"),
@@ -22,9 +23,9 @@ SUMMED = (
 
 
 class CommandSide:
-    mirrored = False  # its writes are real, so it runs no more often than it must
+    mirrored = False  # each turn pays for a start, and its writes may be real
     least_turn_s = 0.0
-    output: list[float] | None = None
+    output: Output | None = None
 
     def __init__(self, name: str, launch: Launch, pace: Pace, timeout: float, log: Log) -> None:
         self.name, self.launch, self.timeout, self.log = name, launch, timeout, log
@@ -39,7 +40,10 @@ class CommandSide:
 
     def take_turn(self, number: int, turn_s: float) -> Turn:
         run = Run(self.name, self.launch, self.timeout, self.log)
+        if run.saved.spares_work and not run.counts_steps:  # its time holds a download
+            run = Run(self.name, self.launch, self.timeout, self.log)
         self._check_allocator(run.counters)
+        check_reach(self.launch, run.events[0].read_back)
         started, steps, wall_s, cpu_s = self._steps(run) if run.counts_steps else self._whole(run)
         share = run.events[0].data_wait_share
         turn = Turn(
@@ -58,7 +62,7 @@ class CommandSide:
     def finish(self, watch: bool) -> SideRecord:
         last = self.runs[-1]
         sums: dict[str, Any] = {
-            name: sum(getattr(run.counters, name) for run in self.runs) for name in SUMMED
+            name: total(getattr(run.counters, name) for run in self.runs) for name in SUMMED
         }
         ended = [copy.ending for run in self.runs for copy in run.copies if copy.ending]
         # A run too short to be sampled still leaves its largest process's peak with the kernel.
@@ -76,6 +80,7 @@ class CommandSide:
             memory_mb=peak_mb,
             total_steps=sum(turn.steps for turn in self.turns),
             masks=self.launch.pinned,
+            downloads_again=last.saved.missed,
         )
 
     def close(self) -> None:

@@ -1,79 +1,61 @@
-"""Reads the kernel's counters for a process tree, from outside it and without root."""
+"""Reads the kernel's counters for a process tree, from outside it and without root.
 
-import contextlib
+A counter that cannot be read is None. Sandboxes such as gVisor keep few of them, and some show
+zeros in their place; a count that has stood at zero since the process began is taken as such.
+"""
+
 import os
 import re
 import time
 from collections.abc import Callable
 from dataclasses import dataclass
+from typing import Any
 
+from corewise.measure import maps
 from corewise.measure.cgroups import Cgroups, read_text
-from corewise.measure.keeper import threads_of
-from corewise.measure.records import Counters, ThreadUse
+from corewise.measure.mounts import read_mounts
+from corewise.measure.processes import stat_fields, threads_of
+from corewise.measure.records import Counters, ThreadUse, total
+from corewise.measure.threads import TICK_S, Reading, is_python, read_thread
 
-TICK_S = 1 / os.sysconf("SC_CLK_TCK")
 # A thread that ran or wanted to for less of the window than this is a bystander.
 WORKING_SHARE = 0.02
 MAX_THREADS_KEPT = 256
-LIBRARIES = re.compile(
-    r"lib(?:scipy_)?(gomp|iomp|omp|openblas|mkl|tbb|torch_cpu|jemalloc|tcmalloc)|(python)\d"
-)
 
 
-def _stat(path: str) -> list[str]:
-    """The fields from the state on: the name before them may hold anything."""
-    return read_text(f"{path}/stat").rpartition(")")[2].split()
-
-
-def cpu_clock_s(pid: int) -> float:
+def cpu_clock_s(pid: int) -> float | None:
     """In nanoseconds where /proc has ticks, and with the threads that have ended."""
     try:
         return time.clock_gettime((~pid << 3) | 2)  # what clock_getcpuclockid(3) computes
     except OSError:
-        return 0.0
+        return None
 
 
-def totals(pids: list[int], keepers: list[int]) -> tuple[float, float, int]:
+def totals(pids: list[int], keepers: list[int]) -> tuple[float, float, int | None]:
     """CPU seconds, system seconds and page faults so far, with those of reaped children."""
-    cpu_s, system_s, faults = 0.0, 0.0, 0
+    cpu_s, system_s, faults, counts_faults = 0.0, 0.0, 0, False
     for pid in [*keepers, *pids]:
-        if fields := _stat(f"/proc/{pid}"):
+        if fields := stat_fields(f"/proc/{pid}"):
+            counts_faults = counts_faults or int(fields[7]) > 0
             cpu_s += (int(fields[13]) + int(fields[14])) * TICK_S
             system_s += int(fields[14]) * TICK_S
             faults += int(fields[8]) + int(fields[10])
             if pid not in keepers:
-                cpu_s += cpu_clock_s(pid)
+                cpu_s += cpu_clock_s(pid) or (int(fields[11]) + int(fields[12])) * TICK_S
                 system_s += int(fields[12]) * TICK_S
                 faults += int(fields[7]) + int(fields[9])
-    return cpu_s, system_s, faults
+    return cpu_s, system_s, faults if counts_faults else None
 
 
-def idle_and_steal_s(cpus: set[int], stat: str) -> tuple[float, float]:
+def idle_and_steal_s(cpus: set[int], stat: str) -> tuple[float, float] | tuple[None, None]:
     """Idle time is exact on a tickless kernel, where busy time is only sampled."""
-    idle = steal = 0
-    for name, *ticks in (line.split() for line in stat.splitlines() if re.match(r"cpu\d", line)):
-        if int(name[3:]) in cpus:
-            idle += int(ticks[3]) + int(ticks[4])
-            steal += int(ticks[7])
+    rows = (line.split() for line in stat.splitlines() if re.match(r"cpu\d", line))
+    ticks = {int(name[3:]): list(map(int, numbers)) for name, *numbers in rows}
+    if not all(any(ticks.get(cpu, ())) for cpu in cpus):
+        return None, None
+    idle = sum(ticks[cpu][3] + ticks[cpu][4] for cpu in cpus)
+    steal = sum(ticks[cpu][7] for cpu in cpus)
     return idle * TICK_S, steal * TICK_S
-
-
-def interpreter_data(maps: str) -> list[range]:
-    """Where Python keeps its static data, and in it the GIL.
-
-    A thread asleep on a futex in there waits for the GIL: the locks of Python code and of
-    libraries live on the heap, on a stack or in other libraries.
-    """
-    ranges: list[range] = []
-    for line in maps.splitlines():
-        fields = line.split(None, 5)
-        start, end = (int(address, 16) for address in fields[0].split("-"))
-        name = fields[5].rpartition("/")[2] if len(fields) > 5 else ""
-        is_python = re.match(r"(lib)?python[\d.]*[a-z]?(\.so[\d.]*)?$", name)
-        follows = not name and len(ranges) > 0 and ranges[-1].stop == start and end - start < 2**21
-        if fields[1].startswith("rw") and (is_python or follows):
-            ranges.append(range(start, end))
-    return ranges
 
 
 def working_cpus(masks: list[tuple[float, frozenset[int]]]) -> int:
@@ -89,14 +71,24 @@ def working_cpus(masks: list[tuple[float, frozenset[int]]]) -> int:
 
 
 @dataclass(frozen=True)
-class _Thread:
-    pid: int
-    running_s: float = 0.0
-    queued_s: float = 0.0
-    voluntary: int = 0
-    involuntary: int = 0
-    is_loader: bool = False
-    cpus: frozenset[int] = frozenset()
+class _Sums:
+    """Counters that only grow: at a moment, or their growth over some windows."""
+
+    wall_s: float = 0.0
+    own_s: float = 0.0
+    cpu_s: float = 0.0
+    system_s: float = 0.0
+    faults: float | None = 0.0
+    idle_s: float | None = 0.0
+    steal_s: float | None = 0.0
+    throttled_s: float | None = 0.0
+
+    def plus(self, before: "_Sums", after: "_Sums") -> "_Sums":
+        grown: dict[str, Any] = {}
+        for name, so_far in vars(self).items():
+            start, end = getattr(before, name), getattr(after, name)
+            grown[name] = None if None in (so_far, start, end) else so_far + end - start
+        return _Sums(**grown)
 
 
 class Watcher:
@@ -108,108 +100,143 @@ class Watcher:
         self.pids, self.keepers = pids, keepers
         self.cpus = cpus or os.sched_getaffinity(0)
         self.cgroups = Cgroups(next(iter(pids()), None))
-        self.last: dict[int, _Thread] = {}
+        # lxcfs lays its own over the kernel's, with the CPUs renumbered and the times made up.
+        self.has_true_stat = "/proc/stat" not in read_mounts()
+        self.last: dict[int, Reading] = {}
         self.read_threads()
         self.first = dict(self.last)
-        self.sums = [0.0] * 8
+        self.sums = _Sums()
         self.libraries: set[str] = set()
         self.gil_places: dict[int, list[range]] = {}
+        self.shows_calls: set[int] = set()
         self.samples = self.runnable = self.gil_waits = 0
-        self.gil_visible = False
 
     def open(self) -> None:
         self.opened = self._now()
 
     def close(self) -> float:
         """End a window, and return how many cores were busy in it."""
-        deltas = [after - before for before, after in zip(self.opened, self._now(), strict=True)]
-        self.sums = [total + delta for total, delta in zip(self.sums, deltas, strict=True)]
-        return max(0.0, deltas[1] / deltas[0])
+        now = self._now()
+        self.sums = self.sums.plus(self.opened, now)
+        return max(0.0, (now.cpu_s - self.opened.cpu_s) / (now.wall_s - self.opened.wall_s))
 
     def sample(self) -> None:
         """Look at every thread as it runs. This costs CPU: keep it rare, or out of timed turns."""
         self.samples += 1
-        for pid, thread, running in self.read_threads():
-            self.runnable += running
-            if running and self.gil_visible:
-                continue
-            # Empty if we may not look: Yama allows only a process's ancestors, by default.
-            call = read_text(f"/proc/{pid}/task/{thread}/syscall").split()
-            self.gil_visible |= bool(call)
-            if len(call) > 3:
-                self.gil_waits += any(int(call[1], 16) in at for at in self.gil_places.get(pid, ()))
         if self.samples & (self.samples - 1) == 0:  # libraries load early, and maps are long
             self.read_maps()
+        for thread, reading in self.read_threads().items():
+            pid = reading.pid
+            self.runnable += reading.is_runnable
+            if reading.is_runnable and pid in self.shows_calls:
+                continue
+            # Empty if we may not look: Yama allows only a process's ancestors, by default.
+            if call := read_text(f"/proc/{pid}/task/{thread}/syscall").split():
+                self.shows_calls.add(pid)
+            if len(call) > 3:
+                self.gil_waits += any(int(call[1], 16) in at for at in self.gil_places.get(pid, ()))
 
     def read_maps(self) -> None:
         for pid in self.pids():
-            if maps := read_text(f"/proc/{pid}/maps"):
-                names = {line.rpartition("/")[2] for line in maps.splitlines() if " r-xp " in line}
-                found = (LIBRARIES.match(name.replace("libpython", "python")) for name in names)
-                self.libraries |= {match[1] or match[2] for match in found if match}
-                self.gil_places[pid] = interpreter_data(maps)
+            if text := read_text(f"/proc/{pid}/maps"):
+                self.libraries |= maps.libraries(text)
+                self.gil_places[pid] = maps.interpreter_data(text)
+            elif is_python(pid):
+                self.libraries.add("python")
 
-    def read_threads(self) -> list[tuple[int, int, bool]]:
-        seen = []
-        for pid in self.pids():
-            for thread in threads_of(pid):
-                path = f"/proc/{pid}/task/{thread}"
-                status = read_text(f"{path}/status")
-                switches = re.findall(r"ctxt_switches:\s*(\d+)", status)
-                times = read_text(f"{path}/schedstat").split() or ["0", "0"]
-                if len(switches) == 2:
-                    with contextlib.suppress(OSError):
-                        self.last[thread] = _Thread(
-                            pid,
-                            int(times[0]) / 1e9,
-                            int(times[1]) / 1e9,
-                            int(switches[0]),
-                            int(switches[1]),
-                            status.startswith("Name:\tpt_data_worker"),
-                            frozenset(os.sched_getaffinity(thread)),
-                        )
-                    seen.append((pid, thread, "\nState:\tR" in status))
-        return seen
+    def read_threads(self) -> dict[int, Reading]:
+        readings = {
+            thread: reading
+            for pid in self.pids()
+            for thread in threads_of(pid)
+            if (reading := read_thread(pid, thread))
+        }
+        self.last |= readings
+        return readings
 
     def counters(self) -> Counters:
         self.read_threads()
-        window_s, cpu_s, system_s, faults, idle_s, steal_s, throttled_s, own_s = self.sums
-        places = {
-            pid: at for at, pid in enumerate(dict.fromkeys(t.pid for t in self.last.values()))
+        sums, readings = self.sums, self.last.values()
+        uses = self._uses()
+        least_s = WORKING_SHARE * sums.wall_s
+        working = {
+            t: use for t, use in uses.items() if use.running_s + (use.queued_s or 0) > least_s
         }
-        uses, masks, involuntary = [], [], 0
-        for number, last in self.last.items():
-            first = self.first.get(number, _Thread(last.pid))
-            running_s, queued_s = last.running_s - first.running_s, last.queued_s - first.queued_s
-            blocked_s = max(0.0, window_s - running_s - queued_s)
-            switches = last.voluntary - first.voluntary
-            times = (running_s, queued_s, blocked_s)
-            uses.append(
-                ThreadUse(places[last.pid], *times, switches, last.is_loader, number == last.pid)
-            )
-            involuntary += last.involuntary - first.involuntary
-            masks.append((running_s, last.cpus))
-        working = [use for use in uses if use.blocked_s < (1 - WORKING_SHARE) * window_s]
+        involuntary = sum(
+            last.involuntary - self._before(thread).involuntary
+            for thread, last in self.last.items()
+        )
+        # One that has never been on a CPU has no schedstat to show yet.
+        queued = [use.queued_s for use in uses.values() if use.running_s or use.queued_s]
+        keeps_queue = not readings or any(reading.queued_s is not None for reading in readings)
+        foreign_s = None
+        if sums.idle_s is not None and sums.steal_s is not None:
+            accounted_s = sums.idle_s + sums.steal_s + sums.cpu_s + sums.own_s
+            foreign_s = max(0.0, len(self.cpus) * sums.wall_s - accounted_s)
+        switches = total(use.switches for use in uses.values())
         return Counters(
-            window_s=window_s,
-            cpu_s=max(0.0, cpu_s),
-            system_s=max(0.0, system_s),
-            queued_s=sum(use.queued_s for use in uses),
-            faults=max(0, int(faults)),
-            voluntary_switches=sum(use.switches for use in uses),
-            involuntary_switches=involuntary,
-            throttled_s=min(window_s, throttled_s),
-            steal_s=steal_s,
-            foreign_s=max(0.0, len(self.cpus) * window_s - idle_s - steal_s - cpu_s - own_s),
-            cpus=working_cpus(masks),
+            window_s=sums.wall_s,
+            cpu_s=max(0.0, sums.cpu_s),
+            system_s=max(0.0, sums.system_s),
+            queued_s=total(queued) if keeps_queue else None,
+            faults=None if sums.faults is None else max(0, int(sums.faults)),
+            voluntary_switches=None if switches is None else int(switches),
+            involuntary_switches=None if switches is None else involuntary,
+            throttled_s=None if sums.throttled_s is None else min(sums.wall_s, sums.throttled_s),
+            steal_s=sums.steal_s,
+            foreign_s=foreign_s,
+            cpus=working_cpus([(use.running_s, self.last[t].cpus) for t, use in uses.items()]),
             quota=self.cgroups.quota(),
-            threads=sorted(working, key=lambda use: -use.running_s)[:MAX_THREADS_KEPT],
+            threads=sorted(working.values(), key=lambda use: -use.running_s)[:MAX_THREADS_KEPT],
             libraries=sorted(self.libraries),
-            gil_waiters=self.gil_waits / self.samples if self.gil_visible else None,
+            gil_waiters=self.gil_waits / self.samples if self._sees_gil(list(working)) else None,
             runnable=self.runnable / self.samples if self.samples else None,
         )
 
-    def _now(self) -> list[float]:
-        used = totals(self.pids(), self.keepers)
-        host = idle_and_steal_s(self.cpus, read_text("/proc/stat"))
-        return [time.monotonic(), *used, *host, self.cgroups.throttled_s(), time.process_time()]
+    def _before(self, thread: int) -> Reading:
+        return self.first.get(thread, Reading(0))
+
+    def _uses(self) -> dict[int, ThreadUse]:
+        pids = dict.fromkeys(reading.pid for reading in self.last.values())
+        places = {pid: at for at, pid in enumerate(pids)}
+        counts_switches = any(last.voluntary or last.involuntary for last in self.last.values())
+        uses = {}
+        for thread, last in self.last.items():
+            first = self._before(thread)
+            running_s = last.running_s - first.running_s
+            queued_s = blocked_s = None
+            if last.queued_s is not None:
+                queued_s = last.queued_s - (first.queued_s or 0)
+                blocked_s = max(0.0, self.sums.wall_s - running_s - queued_s)
+            uses[thread] = ThreadUse(
+                places[last.pid],
+                running_s,
+                queued_s,
+                blocked_s,
+                last.voluntary - first.voluntary if counts_switches else None,
+                is_loader=last.is_loader,
+                is_main=thread == last.pid,
+            )
+        return uses
+
+    def _sees_gil(self, working: list[int]) -> bool:
+        """In every process whose threads could be waiting for one another."""
+        pids = [self.last[thread].pid for thread in working]
+        threaded = {pid for pid in pids if pids.count(pid) > 1}
+        visible = {pid for pid in self.shows_calls if self.gil_places.get(pid)}
+        return bool(self.shows_calls) and threaded <= visible
+
+    def _now(self) -> _Sums:
+        cpu_s, system_s, faults = totals(self.pids(), self.keepers)
+        stat = read_text("/proc/stat") if self.has_true_stat else ""
+        idle_s, steal_s = idle_and_steal_s(self.cpus, stat)
+        return _Sums(
+            wall_s=time.monotonic(),
+            own_s=time.process_time(),
+            cpu_s=cpu_s,
+            system_s=system_s,
+            faults=faults,
+            idle_s=idle_s,
+            steal_s=steal_s,
+            throttled_s=self.cgroups.throttled_s(),
+        )

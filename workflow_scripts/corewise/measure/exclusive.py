@@ -8,6 +8,8 @@ import signal
 import sys
 from collections.abc import Iterator
 
+from corewise.measure.notices import notify
+
 # Not under TMPDIR: users, checkouts and batch jobs each have their own, and must meet here.
 HOST_LOCK = "/tmp/corewise.lock"
 PR_SET_PDEATHSIG = 1
@@ -16,35 +18,36 @@ PR_SET_PDEATHSIG = 1
 def open_lock(path: str) -> int:
     """For `flock`, which the kernel releases however its holder dies.
 
-    The filelock package opens for writing and polls. We need a file that another user made, and
-    a waiter that uses no CPU while someone else is measuring.
+    The filelock package polls, and cannot use a file that another user made. We need both that,
+    and a waiter that uses no CPU while someone else is measuring.
     """
     try:
+        return os.open(path, os.O_RDWR | os.O_NOFOLLOW)  # NFS locks only what is open to write
+    except PermissionError:
         return os.open(path, os.O_RDONLY | os.O_NOFOLLOW)
     except FileNotFoundError:
         umask = os.umask(0)
         try:
-            return os.open(path, os.O_RDONLY | os.O_CREAT | os.O_NOFOLLOW, 0o644)
+            return os.open(path, os.O_RDWR | os.O_CREAT | os.O_NOFOLLOW, 0o666)
         finally:
             os.umask(umask)
 
 
-def try_lock(fd: int) -> bool:
-    try:
-        fcntl.flock(fd, fcntl.LOCK_EX | fcntl.LOCK_NB)
-    except BlockingIOError:
-        return False
-    return True
-
-
 @contextlib.contextmanager
-def machine_to_ourselves(say_so: bool = False) -> Iterator[None]:
-    fd = open_lock(os.environ.get("COREWISE_LOCK", HOST_LOCK))
+def machine_to_ourselves() -> Iterator[None]:
+    path = os.environ.get("COREWISE_LOCK", HOST_LOCK)
+    fd = open_lock(path)
     try:
-        if not try_lock(fd):
-            if say_so:
-                print("Waiting for another corewise job on this machine.", file=sys.stderr)
+        try:
+            fcntl.flock(fd, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        except BlockingIOError:
+            notify(f"Waiting for another corewise job on this machine, which holds {path}.")
             fcntl.flock(fd, fcntl.LOCK_EX)
+        except OSError as error:
+            notify(
+                f"{path} cannot be locked ({error.strerror}), so other corewise jobs may run "
+                "beside this one; point COREWISE_LOCK at a file on a local disk."
+            )
         yield
     finally:
         os.close(fd)

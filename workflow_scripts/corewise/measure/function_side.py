@@ -8,16 +8,17 @@ from collections.abc import Sequence
 from dataclasses import asdict
 from typing import Any
 
-from corewise.measure import memory
+from corewise.measure import downloads, memory
 from corewise.measure.counters import Watcher
-from corewise.measure.launch import Launch
+from corewise.measure.launch import Launch, check_reach
 from corewise.measure.link import Link, replies
 from corewise.measure.log import Log
 from corewise.measure.records import Counters, ReadBack, SideRecord, Turn
 from corewise.plan.modes import MODES
 from corewise.plan.pace import NO_LEAD_IN_FROM_S, WATCH_S, Pace, steps_in_turn
-from corewise.plan.variables import BINDING
+from corewise.plan.variables import lifts_binding
 from corewise.worker.spec import Spec
+from corewise.worker.values import Output
 
 # Enough for lazy initialisation, the JIT's profiling runs and malloc's moving thresholds.
 WARM_UP_STEPS = 4
@@ -28,7 +29,7 @@ LATENCIES_PER_ROUND = 200
 def make_spec(launch: Launch) -> Spec:
     work, shape = launch.work, launch.layout
     masks = launch.pinned
-    if masks is None and not shape.as_today and not set(BINDING) & set(launch.env):
+    if masks is None and lifts_binding(shape, launch.env):
         everywhere = sorted(os.sched_getaffinity(0))
         masks = [everywhere] * (shape.workers + (shape.loader_workers or 0))
     use = str(work.use)
@@ -43,6 +44,7 @@ def make_spec(launch: Launch) -> Spec:
         masks=masks,
         preload=work.interpreters[launch.cell.python].profile.preload,
         heap_seed=launch.heap_seed,
+        as_today=shape.as_today,
     )
 
 
@@ -57,7 +59,7 @@ class FunctionSide:
         self.turns: list[Turn] = []
         self.latencies_s: list[float] = []
         self.watched: Counters | None = None
-        self.link = Link(name, launch.executable, launch.env, launch.work.folder, log)
+        self.link = Link(name, launch, log)
         self.link.send("start", **asdict(make_spec(launch)))
 
     @staticmethod
@@ -126,7 +128,8 @@ class FunctionSide:
     def _warm_up(self, start: dict[str, Any]) -> None:
         shape = self.launch.layout
         self.start = start
-        self.output: list[float] | None = start["output"]
+        downloads.save(self.link.tree, start["ready_at"] - start["first_step_s"], is_at_rest=True)
+        self.output = Output(**start["output"]) if start["output"] else None
         self.total_steps: int = start["steps"]
         self.concurrent = 1 if MODES[shape.mode].engine == "ddp" else shape.workers
         self.multiple: int = self.concurrent * max(1, start["loader_workers"])
@@ -146,6 +149,7 @@ class FunctionSide:
         self.link.send("read_back")
         self.read_back = ReadBack(**replies([self.link], self.timeout, "reading back")[0])
         self.link.tree.suspend()
+        check_reach(self.launch, self.read_back)
         memory.forget_peaks(self.link.tree.pids())
         self.watcher = self._watcher()
 

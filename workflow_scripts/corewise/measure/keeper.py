@@ -2,9 +2,11 @@
 
 `python -I -S keeper.py LIFELINE_FD STATUS_FD`. The keeper has a session of its own, is never
 suspended, and adopts orphans, so it reaches daemons and stopped processes alike. The lifeline
-brings its orders; when that pipe closes, for whatever reason, it kills every descendant.
+brings its orders; when that pipe closes, for whatever reason, it ends every descendant.
 It imports next to nothing, because a job starts two or more of it.
 """
+
+from __future__ import annotations
 
 import ctypes
 import marshal
@@ -14,146 +16,171 @@ import signal
 import sys
 import time
 
+if __name__ == "__main__":
+    sys.path.append(os.path.dirname(os.path.dirname(os.path.dirname(__file__))))
+
+from corewise.measure import processes
+
+TYPE_CHECKING = False  # importing `typing` would take longer than all the rest
+if TYPE_CHECKING:
+    from typing import Any, NoReturn
+
 PR_SET_CHILD_SUBREAPER = 36
-# These remove the semaphores and shared memory of the dead, so they get a moment to do it.
-JANITORS = (b"resource_tracker", b"torch_shm_manager")
 JANITOR_GRACE_S = 2.0
-
-
-def _read(path: str) -> bytes:
-    try:
-        with open(path, "rb", buffering=0) as file:
-            return file.read()
-    except OSError:
-        return b""
-
-
-def threads_of(pid: int) -> list[int]:
-    try:
-        return [int(name) for name in os.listdir(f"/proc/{pid}/task")]
-    except OSError:
-        return []
-
-
-def _children(pid: int) -> list[int]:
-    if os.path.exists("/proc/thread-self/children"):
-        lists = (_read(f"/proc/{pid}/task/{thread}/children") for thread in threads_of(pid))
-        return [int(child) for children in lists for child in children.split()]
-    # A kernel built without that file: ask every process for its parent.
-    return [
-        int(name)
-        for name in os.listdir("/proc")
-        if name.isdigit()
-        and _read(f"/proc/{name}/stat").rpartition(b")")[2].split()[1:2] == [b"%d" % pid]
-    ]
-
-
-def descendants(pid: int) -> list[int]:
-    """Parents before their children."""
-    found = _children(pid)
-    for child in found:
-        found += _children(child)
-    return found
-
-
-def send(pids: list[int], number: int) -> None:
-    for pid in pids:
-        try:  # noqa: SIM105 - contextlib is not worth its import here
-            os.kill(pid, number)
-        except (ProcessLookupError, PermissionError):
-            pass
+# What is left after this long is stuck in the kernel, or not ours to kill.
+KILLING_S = 60
+IGNORED = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
+# On the lifeline: the program rests between two steps, so there is no write to wait for.
+AT_REST = b"r"
+CANNOT_START = 126
 
 
 def kill_all() -> set[int]:
     seen: set[int] = set()
     began = time.monotonic()
-    while alive := descendants(os.getpid()):
+    while alive := processes.descendants(os.getpid()):
         seen.update(alive)
         waited = time.monotonic() - began
         for pid in alive:
-            is_janitor = any(name in _read(f"/proc/{pid}/cmdline") for name in JANITORS)
-            send(
-                [pid], signal.SIGCONT if is_janitor and waited < JANITOR_GRACE_S else signal.SIGKILL
-            )
+            is_spared = waited < JANITOR_GRACE_S and processes.is_janitor(pid)
+            processes.send([pid], signal.SIGCONT if is_spared else signal.SIGKILL)
         time.sleep(0.002)
         try:
             while os.waitpid(-1, os.WNOHANG)[0]:
                 pass
         except ChildProcessError:
             pass
-        if waited > 60:
-            break  # stuck in the kernel, or not ours to kill
+        if waited > KILLING_S:
+            break
     return seen
 
 
-def clean_up(folder: str, pids: set[int]) -> None:
+def clean_up(folders: list[str], pids: set[int]) -> None:
+    import shutil
+
     # torch names a segment after its maker, and unlinks it a moment after making it.
     for name in os.listdir("/dev/shm") if os.path.isdir("/dev/shm") else []:
         if name.startswith(tuple(f"torch_{pid}_" for pid in pids)):
             os.unlink(f"/dev/shm/{name}")
-    try:
-        os.rmdir(folder)
-    except OSError:
-        import shutil
-
+    for folder in folders:
+        # Overlayfs makes folders that nobody may read, and a program may make read-only ones.
+        for inside, names, _ in os.walk(folder):
+            for path in (f"{inside}/{name}" for name in names):
+                if not os.path.islink(path) and not os.access(path, os.R_OK | os.W_OK | os.X_OK):
+                    os.chmod(path, 0o700)
         shutil.rmtree(folder, ignore_errors=True)
 
 
 def keep(lifeline: int, status: int) -> None:
-    for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
+    for number in IGNORED:
         signal.signal(number, signal.SIG_IGN)
     ctypes.CDLL(None).prctl(PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0)
-    for fd in (lifeline, status):
-        os.set_inheritable(fd, False)
     try:
-        with open(lifeline, "rb", closefd=False) as orders:
-            argv, env, cwd, cpus, passed, folder, programs = marshal.load(orders)
+        with open(lifeline, "rb", closefd=False) as pipe:
+            orders = marshal.load(pipe)
     except EOFError:
         return
+    for fd in (lifeline, status, orders["output"]):
+        os.set_inheritable(fd, False)
+    folder, view = orders["folder"], orders["view"]
     try:
-        os.mkdir(folder, 0o700)
-        for name in ("tmp", "scratch", "bin"):
-            os.mkdir(f"{folder}/{name}")
-        for name, text in programs.items():
-            with open(
-                os.open(f"{folder}/bin/{name}", os.O_WRONLY | os.O_CREAT, 0o700), "wb"
-            ) as file:
-                file.write(text)
-        os.chdir(cwd)
-        if cpus:
-            os.sched_setaffinity(0, cpus)
+        _furnish(folder, orders["programs"])
+        # Not posix_spawn: many builds of Python, conda-forge's among them, lack its `setsid`.
         started = time.monotonic()
-        defaults = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP, signal.SIGPIPE, signal.SIGXFSZ)
-        child = os.posix_spawn(argv[0], argv, env, setsid=True, setsigdef=defaults)
-        for fd in passed:
+        child = os.fork()
+        if child == 0:
+            _become(orders, status)
+        for fd in orders["passed"]:
             os.close(fd)
-        _prefer_to_kill(child)
-        _report_exit(child, started, lifeline, status)
-        os.read(lifeline, 1)
+        started, setup_cpu_s = _await_view(child, status) if view else (started, 0.0)
+        _report_exit(child, started, setup_cpu_s, lifeline, status)
+        if os.read(lifeline, 1) != AT_REST and not view:
+            from corewise.measure.stopping import Stopper
+
+            Stopper(folder, orders["output"]).stop()
     finally:
-        clean_up(folder, kill_all())
+        clean_up([folder, view["layers"]] if view else [folder], kill_all())
 
 
-def _prefer_to_kill(pid: int) -> None:
+def _furnish(folder: str, programs: dict[str, bytes]) -> None:
+    os.mkdir(folder, 0o700)
+    for name in ("tmp", "scratch", "bin"):
+        os.mkdir(f"{folder}/{name}")
+    for name, text in programs.items():
+        with open(os.open(f"{folder}/bin/{name}", os.O_WRONLY | os.O_CREAT, 0o700), "wb") as file:
+            file.write(text)
+
+
+def _become(orders: dict[str, Any], status: int) -> NoReturn:
+    """In the child, which must never return to the keeper's code."""
+    try:
+        os.setsid()
+        _prefer_to_kill()
+        if orders["view"]:
+            _enter_view(orders["view"], status)
+        os.chdir(orders["cwd"])
+        if orders["cpus"]:
+            os.sched_setaffinity(0, orders["cpus"])
+        for number in (*IGNORED, signal.SIGPIPE, signal.SIGXFSZ):
+            signal.signal(number, signal.SIG_DFL)
+        os.execve(orders["argv"][0], orders["argv"], orders["env"])
+    except Exception as error:
+        print(f"cannot start {orders['argv'][0]}: {error}", file=sys.stderr, flush=True)
+    finally:
+        os._exit(CANNOT_START)
+
+
+def _enter_view(view: dict[str, Any], status: int) -> None:
+    from corewise.measure.overlay import enter
+
+    try:
+        enter(**view)
+    except OSError as error:
+        place = f" at {error.filename}" if error.filename else ""
+        os.write(status, marshal.dumps(f"{error.strerror}{place}"))
+        raise
+    os.kill(os.getpid(), signal.SIGSTOP)  # the keeper starts the clock, and lets us go on
+
+
+def _await_view(child: int, status: int) -> tuple[float, float]:
+    """Returns when the program started, and the CPU seconds that making its view took."""
+    _, code, usage = os.wait4(child, os.WUNTRACED)
+    if not os.WIFSTOPPED(code):
+        sys.exit(CANNOT_START)
+    # Held until we exit. Unmounting syncs the disk: that must neither count as the program's
+    # time, nor write out what we are about to delete.
+    os.open(f"/proc/{child}/ns/mnt", os.O_RDONLY)
+    os.write(status, marshal.dumps(""))
+    started = time.monotonic()
+    os.kill(child, signal.SIGCONT)
+    return started, usage.ru_utime + usage.ru_stime
+
+
+def _prefer_to_kill() -> None:
     """When memory runs out, the kernel should take the workload and not the user's editor."""
     try:
-        with open(f"/proc/{pid}/oom_score_adj", "w") as score:
+        with open("/proc/self/oom_score_adj", "w") as score:
             score.write("1000")
     except OSError:
         pass
 
 
-def _report_exit(child: int, started: float, lifeline: int, status: int) -> None:
+def _report_exit(
+    child: int, started: float, setup_cpu_s: float, lifeline: int, status: int
+) -> None:
     woken, waker = os.pipe2(os.O_NONBLOCK | os.O_CLOEXEC)
     signal.set_wakeup_fd(waker, warn_on_full_buffer=False)
     signal.signal(signal.SIGCHLD, lambda *_: None)
-    cpu_s = 0.0
+    cpu_s = -setup_cpu_s
     while True:
         pid, code, usage = os.wait4(-1, os.WNOHANG)
         cpu_s += usage.ru_utime + usage.ru_stime if pid else 0
         if pid == child:
             ending = (os.waitstatus_to_exitcode(code), started, time.monotonic(), cpu_s)
-            os.write(status, marshal.dumps((*ending, usage.ru_maxrss / 1024)))
+            try:  # noqa: SIM105 - contextlib is not worth its import here
+                os.write(status, marshal.dumps((*ending, usage.ru_maxrss / 1024)))
+            except BrokenPipeError:
+                pass  # the supervisor is gone, and what the program left must still be stopped
             return
         if not pid:
             if lifeline in select.select([lifeline, woken], [], [])[0]:

@@ -4,11 +4,13 @@ import json
 import os
 import select
 import time
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any
 
+from corewise.measure.launch import Launch
 from corewise.measure.log import Log
+from corewise.measure.pausing import raise_if_paused
 from corewise.measure.tree import Tree
 from corewise.worker.spec import CellError, SkipError, describe_exit
 
@@ -17,20 +19,18 @@ SAMPLE_EVERY_S = 0.008
 
 
 class Link:
-    def __init__(
-        self, name: str, executable: str, env: Mapping[str, str], cwd: str, log: Log
-    ) -> None:
+    def __init__(self, name: str, launch: Launch, log: Log) -> None:
         self.name, self.log = name, log
         their_requests, self.requests = os.pipe()
         self.replies, their_replies = os.pipe()
         self.output, their_output = os.pipe()
         self.inbox = b""
         self.readable = [self.replies, self.output]
-        self.tree = Tree()
+        self.tree = Tree(launch.view)
         passed = (their_requests, their_replies)
-        argv = [executable, str(WORKER / "main.py"), *map(str, passed)]
+        argv = [launch.executable, str(WORKER / "main.py"), *map(str, passed)]
+        self.tree.start(argv, launch.env, launch.work.folder, (self.output, their_output), passed)
         self.launched = time.monotonic()
-        self.tree.start(argv, env, cwd, their_output, passed)
         for fd in (*passed, their_output):
             os.close(fd)
 
@@ -75,6 +75,7 @@ def replies(
     next_sample = time.monotonic() + SAMPLE_EVERY_S
     answers: dict[Link, dict[str, Any]] = {}
     while waiting := [link for link in links if link not in answers]:
+        raise_if_paused()
         if time.monotonic() > deadline:
             raise CellError(
                 f"{waiting[0].name}{doing} took longer than the timeout of {timeout:g} s; "

@@ -1,6 +1,7 @@
 """Facts about the machine, from /proc and /sys under a root that tests can make up."""
 
 import glob
+import math
 import os
 import re
 import sys
@@ -18,6 +19,13 @@ ALLOCATOR_FILES = {
 ALLOCATOR_PACKAGES = {
     "jemalloc": "`apt install libjemalloc2` or `conda install -c conda-forge jemalloc`",
     "tcmalloc": "`apt install libtcmalloc-minimal4` or `conda install -c conda-forge gperftools`",
+}
+# The usual servers; any other design goes by its numbers.
+ARM_DESIGNS = {
+    ("0x41", "0xd0c"): "Arm Neoverse N1",
+    ("0x41", "0xd49"): "Arm Neoverse N2",
+    ("0x41", "0xd40"): "Arm Neoverse V1",
+    ("0x41", "0xd4f"): "Arm Neoverse V2",
 }
 
 
@@ -64,6 +72,17 @@ def find_allocators(prefixes: list[str]) -> dict[str, str]:
     return found
 
 
+def cpu_model(cpuinfo: str) -> str:
+    """Arm gives no name, or the same one for all, but it numbers the maker and the design."""
+    makers = re.findall(r"(?m)^CPU implementer\s*:\s*(\S+)", cpuinfo)
+    parts = re.findall(r"(?m)^CPU part\s*:\s*(\S+)", cpuinfo)
+    if designs := sorted(set(zip(makers, parts, strict=False))):
+        names = (ARM_DESIGNS.get(design) or "Arm {} {}".format(*design) for design in designs)
+        return " + ".join(names)
+    named = re.search(r"(?m)^(?:model name|Hardware|cpu model|cpu|uarch)\s*:\s*(.+)", cpuinfo)
+    return " ".join(named[1].split()) if named else os.uname().machine
+
+
 def read_host(
     pid: int | None = None,
     root: Path = ROOT,
@@ -73,16 +92,17 @@ def read_host(
     allowed = allowed or os.sched_getaffinity(0)
     cores = read_cores(allowed, root)
     cpuinfo = read_text(root / "proc/cpuinfo")
-    model = re.search(r"(?m)^(?:model name|Hardware|cpu model)\s*:\s*(.+)", cpuinfo)
+    cgroups = Cgroups(pid, root)
+    memory_mb = min(_meminfo_mb(root, "MemTotal"), cgroups.memory_limit_mb())
     online = parse_cpus(read_text(root / "sys/devices/system/cpu/online"))
     machine = Machine(
-        model=" ".join(model[1].split()) if model else os.uname().machine,
+        model=cpu_model(cpuinfo),
         online_cpus=max(len(online), len(allowed)),
         cpus=len(allowed),
         physical_cores=len(cores),
-        quota=Cgroups(pid, root).quota(),
+        quota=cgroups.quota(),
         nodes=len({core.node for core in cores}),
-        memory_mb=_meminfo_mb(root, "MemTotal"),
+        memory_mb=memory_mb if math.isfinite(memory_mb) else 0.0,
         kernel=os.uname().release,
         fast_bfloat16=bool(re.search(r"\b(avx512_bf16|amx_bf16|bf16)\b", cpuinfo)),
         allocators=find_allocators([os.path.dirname(os.path.dirname(executable))]),
@@ -95,5 +115,6 @@ def available_memory_mb(root: Path = ROOT) -> float:
 
 
 def _meminfo_mb(root: Path, name: str) -> float:
+    """Where it cannot be read it sets no limit."""
     found = re.search(rf"{name}:\s*(\d+)", read_text(root / "proc/meminfo"))
-    return int(found[1]) / 1024 if found else 0.0
+    return int(found[1]) / 1024 if found else math.inf

@@ -4,11 +4,11 @@ import contextlib
 import re
 
 from corewise.measure.cgroups import read_text
+from corewise.measure.processes import is_alive
 
 
 def _mb(text: str, name: str) -> float:
-    found = re.search(rf"(?m)^{name}:\s*(\d+)", text)
-    return int(found[1]) / 1024 if found else 0.0
+    return sum(map(int, re.findall(rf"(?m)^{name}:\s*(\d+)", text))) / 1024
 
 
 def forget_peaks(pids: list[int]) -> None:
@@ -17,14 +17,17 @@ def forget_peaks(pids: list[int]) -> None:
             file.write("5")
 
 
-def peak_mb(pids: list[int]) -> float:
-    """PSS now, plus how far above its present size each process has been.
+def peak_mb(pids: list[int]) -> float | None:
+    """PSS now, plus how far above its present size each process has been; None if hidden.
 
     The kernel keeps that high-water mark, so the peak inside a step needs no sampling.
     """
     total = 0.0
     for pid in pids:
         status = read_text(f"/proc/{pid}/status")
-        total += _mb(read_text(f"/proc/{pid}/smaps_rollup"), "Pss")
-        total += max(0.0, _mb(status, "VmHWM") - _mb(status, "VmRSS"))
-    return total
+        # The roll-up is quicker, but came only with Linux 4.14, and gVisor has none.
+        shares = read_text(f"/proc/{pid}/smaps_rollup") or read_text(f"/proc/{pid}/smaps")
+        if not shares and "VmRSS" in status and is_alive(pid):
+            return None
+        total += _mb(shares, "Pss") + max(0.0, _mb(status, "VmHWM") - _mb(status, "VmRSS"))
+    return total or None

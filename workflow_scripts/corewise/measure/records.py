@@ -1,11 +1,21 @@
 """What a round leaves behind. These fields are the stored format: add only with defaults."""
 
 import math
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 
 from corewise.plan.pinning import Core
 
 FORMAT_VERSION = 1
+# The `output_error` of outputs that cannot be compared: another shape, or NaN for a number.
+UNLIKE = 1e9
+
+
+def total(values: Iterable[float | None]) -> float | None:
+    """A sum with an unknown part is unknown."""
+    parts = list(values)
+    known = [part for part in parts if part is not None]
+    return sum(known) if len(known) == len(parts) else None
 
 
 @dataclass(frozen=True)
@@ -48,9 +58,9 @@ class ThreadUse:
     process: int
     """The process's place in the tree, from 0."""
     running_s: float
-    queued_s: float
-    blocked_s: float
-    switches: int
+    queued_s: float | None
+    blocked_s: float | None
+    switches: int | None
     """Voluntary context switches."""
     is_loader: bool = False
     is_main: bool = False
@@ -58,19 +68,19 @@ class ThreadUse:
 
 @dataclass(frozen=True)
 class Counters:
-    """The kernel's account of a process tree over `window_s` seconds."""
+    """The kernel's account of a process tree over `window_s` seconds. None is unknown."""
 
     window_s: float
     cpu_s: float
     system_s: float = 0.0
-    queued_s: float = 0.0
-    faults: int = 0
-    voluntary_switches: int = 0
-    involuntary_switches: int = 0
-    throttled_s: float = 0.0
+    queued_s: float | None = 0.0
+    faults: int | None = 0
+    voluntary_switches: int | None = 0
+    involuntary_switches: int | None = 0
+    throttled_s: float | None = 0.0
     """Seconds of the window that lay in periods in which the cgroup ran out of quota."""
-    steal_s: float = 0.0
-    foreign_s: float = 0.0
+    steal_s: float | None = 0.0
+    foreign_s: float | None = 0.0
     """CPU that other programs used on the CPUs that we may use."""
     cpus: int = 0
     """How many CPUs the working threads were allowed, together."""
@@ -87,17 +97,23 @@ class Counters:
     def cores_busy(self) -> float:
         return self.cpu_s / self.window_s
 
-    @property
-    def cores_queued(self) -> float:
-        return self.queued_s / self.window_s
+    def per_second(self, count: float | None) -> float | None:
+        return None if count is None else count / self.window_s
 
     @property
-    def faults_per_s(self) -> float:
-        return self.faults / self.window_s
+    def cores_queued(self) -> float | None:
+        """Where the kernel keeps no account of the queue, the samples of runnable threads do."""
+        if self.queued_s is None and self.runnable is not None:
+            return max(0.0, self.runnable - self.cores_busy)
+        return self.per_second(self.queued_s)
 
     @property
-    def wakes_per_s(self) -> float:
-        return self.voluntary_switches / self.window_s
+    def faults_per_s(self) -> float | None:
+        return self.per_second(self.faults)
+
+    @property
+    def wakes_per_s(self) -> float | None:
+        return self.per_second(self.voluntary_switches)
 
 
 @dataclass(frozen=True)
@@ -112,6 +128,15 @@ class ReadBack:
     cpus_at_start: int = 0
     cpus_after_import: int = 0
     overrides: list[str] = field(default_factory=list)
+    at_ceiling: list[str] = field(default_factory=list)
+    """The pools that are as large as their library allows."""
+    glibc: bool = True
+    torch_has_mimalloc: bool = False
+    uses_gpu: bool = False
+
+    @property
+    def adjustable_pools(self) -> dict[str, int]:
+        return {name: size for name, size in self.pools.items() if name not in self.at_ceiling}
 
 
 @dataclass(frozen=True)
@@ -142,6 +167,8 @@ class SideRecord:
     loader_workers: int = 0
     masks: list[list[int]] | None = None
     unsharded: bool = False
+    downloads_again: bool = False
+    """It downloaded something that was thrown away with its private writes."""
 
     @property
     def wall_s(self) -> float:

@@ -2,34 +2,42 @@
 
 import contextlib
 import math
-import os
 import time
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from corewise.measure import turns
+from corewise.measure import failures, turns
 from corewise.measure.command_side import CommandSide
 from corewise.measure.function_side import FunctionSide
 from corewise.measure.launch import Launch, prepare
-from corewise.measure.log import Log, redact, tail
+from corewise.measure.log import Log
 from corewise.measure.machine import available_memory_mb
-from corewise.measure.records import Host, Round
+from corewise.measure.pausing import without_a_pause
+from corewise.measure.records import UNLIKE, Host, Round
 from corewise.plan.cells import Order, Work, digest
 from corewise.plan.pace import Pace, processes
 from corewise.worker.spec import CellError, SkipError
+from corewise.worker.values import Output
 
 # The survey's peak is one build and two steps; allocators and loader workers add to it.
 MEMORY_MARGIN = 1.15
-# Stands for outputs that cannot be compared: another shape, or NaN on one side only.
-UNLIKE = 1e9
+
+
+def compare(baseline: Output | None, cell: Output | None) -> float | None:
+    """None if there was nothing to compare."""
+    if baseline is None or cell is None or not (baseline.numbers or cell.numbers):
+        return None
+    if (baseline.shapes, baseline.not_finite) != (cell.shapes, cell.not_finite):
+        return UNLIKE
+    return output_error(baseline.numbers, cell.numbers)
 
 
 def output_error(baseline: list[float] | None, cell: list[float] | None) -> float | None:
     """The relative L2 difference."""
     if baseline is None or cell is None:
         return None
-    if len(baseline) != len(cell):
+    if len(baseline) != len(cell) or all(map(math.isnan, cell)):
         return UNLIKE
     pairs = [
         (ours, theirs)
@@ -60,7 +68,6 @@ class Supervisor:
         self, work: Work, order: Order, number: int, host: Host, cache: Path | None = None
     ) -> None:
         self.work, self.order, self.number, self.host, self.cache = work, order, number, host, cache
-        self.logs = [Log(), Log()]
         self.names = [f"in the {order.against} baseline, ", ""]
         quota = host.machine.quota
         self.pace = Pace.of(work, order, quota is not None and quota < host.machine.cpus)
@@ -69,6 +76,10 @@ class Supervisor:
 
     def measure(self) -> Round:
         """Whatever the workload does, this returns a record and leaves no process behind."""
+        return without_a_pause(self._try)
+
+    def _try(self) -> Round:
+        self.logs = [Log(), Log()]
         began = time.monotonic()
         try:
             cells = (self.order.baseline(self.work), self.order.cell)
@@ -80,17 +91,14 @@ class Supervisor:
         except (CellError, SkipError) as error:
             status = "skipped" if isinstance(error, SkipError) else "failed"
             culprit = self.logs[0 if str(error).startswith(self.names[0]) else 1]
-            reason, log = (self._redact(text) for text in (str(error), culprit.text()))
-            result = Round(self.number, self.host.machine, status, reason, log_tail=tail(log))
+            reason, tail = failures.describe(error, culprit.text(), self.work)
+            result = Round(self.number, self.host.machine, status, reason, log_tail=tail)
         return replace(result, elapsed_s=time.monotonic() - began)
 
     def log_text(self) -> str:
         texts = zip(("baseline", "cell"), (log.text() for log in self.logs), strict=True)
-        return self._redact("".join(f"--- {name}\n{text}\n" for name, text in texts if text))
-
-    def _redact(self, text: str) -> str:
-        text = text.encode(errors="replace").decode()
-        return redact(redact(text, self.work.env), os.environ)
+        joined = "".join(f"--- {name}\n{text}\n" for name, text in texts if text)
+        return failures.without_secrets(joined, self.work)
 
     def _start(self, index: int, launch: Launch) -> Any:
         timeout = min(self.work.timeout, self.order.timeout or math.inf)
@@ -123,6 +131,6 @@ class Supervisor:
             "ok",
             baseline=records[0],
             cell=records[1],
-            output_error=output_error(sides[0].output, sides[1].output),
+            output_error=compare(sides[0].output, sides[1].output),
             paired=paired,
         )

@@ -1,15 +1,18 @@
 """Learns what planning needs about an interpreter and a workload, by starting them once."""
 
+import contextlib
 import functools
 import json
 import os
 import subprocess
 from dataclasses import asdict, dataclass, field
+from pathlib import Path
 
+from corewise.measure import downloads, failures
 from corewise.measure.function_side import make_spec
 from corewise.measure.launch import prepare
 from corewise.measure.link import WORKER, Link, replies
-from corewise.measure.log import Log, redact, tail
+from corewise.measure.log import Log
 from corewise.measure.records import Host
 from corewise.plan.cells import Profile, Work
 from corewise.worker.spec import CellError, SkipError
@@ -51,20 +54,18 @@ def read_installation(executable: str, pythonpath: str | None) -> Installation:
     return Installation(version, distributions)
 
 
-def survey(work: Work, host: Host) -> Survey:
+def survey(work: Work, host: Host, cache: Path) -> Survey:
     """Build `work` as its serial baseline would. A failure is part of the answer."""
-    launch, log = prepare(work, work.serial, host), Log()
-    link = Link("", launch.executable, launch.env, work.folder, log)
+    launch, log = prepare(work, work.serial, host, cache), Log()
     try:
-        link.send("survey", **asdict(make_spec(launch)))
-        [found] = replies([link], work.timeout, "the build")
+        with contextlib.closing(Link("", launch, log)) as link:
+            link.send("survey", **asdict(make_spec(launch)))
+            [found] = replies([link], work.timeout, "the build")
+            link.tree.suspend()
+            downloads.save(link.tree, found.pop("built_at"), is_at_rest=True)
     except (CellError, SkipError) as error:
-        link.close()
-        text = f"{error}\n{log.text()}".encode(errors="replace").decode()
-        reason, _, rest = redact(redact(text, work.env), os.environ).partition("\n")
-        return Survey(Profile(failure=f"{reason}\n{tail(rest)}"))
-    finally:
-        link.close()
+        reason, tail = failures.describe(error, log.text(), work)
+        return Survey(Profile(failure=f"{reason}\n{tail}"))
     files, libraries = found.pop("files"), found.pop("libraries")
     return Survey(
         Profile(startup_s=found.pop("ready_at") - link.launched, **found), files, libraries

@@ -1,18 +1,33 @@
 """A program and all its descendants, held by a keeper."""
 
+import contextlib
 import marshal
 import os
-import signal
 import subprocess
 import sys
 import tempfile
+import time
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from typing import Any
 
-from corewise.measure import keeper
+from corewise.measure import keeper, processes
+from corewise.measure.view import View
+from corewise.worker import fetches
+from corewise.worker.spec import CellError
 
 # Unix sockets, which multiprocessing puts in TMPDIR, must have a path of under 108 bytes.
 MAX_TMP_PREFIX = 40
+# In a variable's value, it stands for the run's scratch folder.
+SCRATCH = "{corewise scratch}"
+
+
+class NoViewError(CellError):
+    """This machine cannot give a run private writes."""
+
+    def __init__(self, cause: str) -> None:
+        super().__init__(f"its writes cannot be kept private here: {cause}")
+        self.cause = cause
 
 
 @dataclass(frozen=True)
@@ -27,10 +42,12 @@ class Ending:
 class Tree:
     """It gets a folder of its own for TMPDIR and $COREWISE_SCRATCH, which goes when it does."""
 
-    def __init__(self) -> None:
+    def __init__(self, view: View | None = None) -> None:
         parent = tempfile.gettempdir()
         parent = parent if len(os.fsencode(parent)) <= MAX_TMP_PREFIX else "/tmp"
         self.folder = f"{parent}/corewise-{os.urandom(6).hex()}"
+        self.fetches = f"{self.folder}/fetches"
+        self.view = view
         self.stopped: list[int] = []
         self.programs: dict[str, bytes] = {}
         """Scripts by name, which `start` puts in the folder's bin/."""
@@ -40,51 +57,96 @@ class Tree:
         argv: Sequence[str],
         env: Mapping[str, str],
         cwd: str,
-        output: int,
+        output: tuple[int, int],
         passed: Sequence[int] = (),
         cpus: Sequence[int] = (),
     ) -> None:
+        """`output` is the reading and the writing end of a pipe or a terminal."""
         their_lifeline, self.lifeline = os.pipe()
         self.status, their_status = os.pipe()
         self.keeper = subprocess.Popen(
             [sys.executable, "-I", "-S", keeper.__file__, str(their_lifeline), str(their_status)],
             stdin=subprocess.DEVNULL,
-            stdout=output,
-            stderr=output,
-            pass_fds=(their_lifeline, their_status, *passed),
+            stdout=output[1],
+            stderr=output[1],
+            pass_fds=(their_lifeline, their_status, output[0], *passed),
             start_new_session=True,
         )
         os.close(their_lifeline)
         os.close(their_status)
-        own = dict.fromkeys(("TMPDIR", "TMP", "TEMP", "TEMPDIR"), f"{self.folder}/tmp")
-        env = {**env, **own, "PWD": cwd, "COREWISE_SCRATCH": f"{self.folder}/scratch"}
-        orders = (list(argv), env, cwd, list(cpus), list(passed), self.folder, self.programs)
+        view = self.view.orders(self.folder) if self.view else None
+        orders = {
+            "argv": list(argv),
+            "env": self._variables(env, cwd),
+            "cwd": cwd,
+            "cpus": list(cpus),
+            "passed": list(passed),
+            "output": output[0],
+            "folder": self.folder,
+            "programs": self.programs,
+            "view": view,
+        }
         with open(self.lifeline, "wb", closefd=False) as pipe:
             marshal.dump(orders, pipe)
+        if view:
+            self.layers: str = view["layers"]
+            refusal = self._report("the keeper could not make the view")
+            if refusal:
+                self.close()
+                raise NoViewError(refusal)
+            self.started_at = time.time()
 
     def pids(self) -> list[int]:
-        return keeper.descendants(self.keeper.pid)
+        return processes.descendants(self.keeper.pid)
 
     def ending(self) -> Ending:
         """Call it once `status` is readable."""
-        report = os.read(self.status, 4096)
         # No report: the keeper could not start the program, and has said why in the log.
-        return Ending(*marshal.loads(report)) if report else Ending(126, 0, 0, 0, 0)
+        return Ending(*self._report((keeper.CANNOT_START, 0, 0, 0, 0)))
 
     def suspend(self) -> None:
-        """Stop each process by itself: a signal to the group misses children that left it."""
-        while running := [pid for pid in self.pids() if pid not in self.stopped]:
-            keeper.send(running, signal.SIGSTOP)
-            self.stopped += running
+        self.stopped += processes.suspend_below(self.keeper.pid, self.stopped)
 
     def resume(self) -> None:
-        keeper.send(self.stopped[::-1], signal.SIGCONT)
+        processes.resume(self.stopped)
         self.stopped = []
 
     def close(self) -> None:
-        """Return once every process is dead."""
+        """Return once every process is dead. With real writes, a running one is stopped gently."""
         if self.lifeline >= 0:
+            if self.stopped:
+                with contextlib.suppress(BrokenPipeError):
+                    os.write(self.lifeline, keeper.AT_REST)
             os.close(self.lifeline)
             self.lifeline = -1
             self.keeper.wait()
             os.close(self.status)
+
+    def _variables(self, env: Mapping[str, str], cwd: str) -> dict[str, str]:
+        scratch = f"{self.folder}/scratch"
+        own = dict.fromkeys(("TMPDIR", "TMP", "TEMP", "TEMPDIR"), f"{self.folder}/tmp")
+        own |= {"PWD": cwd, "COREWISE_SCRATCH": scratch}
+        if self.view:
+            own[fetches.VARIABLE] = self.fetches
+        return {name: value.replace(SCRATCH, scratch) for name, value in env.items()} | own
+
+    def _report(self, otherwise: Any) -> Any:
+        try:
+            with open(self.status, "rb", buffering=0, closefd=False) as pipe:
+                return marshal.load(pipe)
+        except EOFError:
+            return otherwise
+
+
+def view_refusal(view: View, folder: str) -> str | None:
+    """Why this machine cannot give that view, found by trying it."""
+    tree, output = Tree(view), os.pipe()
+    try:
+        tree.start(["/bin/sh", "-c", ":"], {}, folder, output)
+    except NoViewError as error:
+        return error.cause
+    finally:
+        tree.close()
+        for fd in output:
+            os.close(fd)
+    return None

@@ -9,7 +9,7 @@ from corewise.plan.modes import MODES
 from corewise.plan.settings import that_matter
 
 # Raise this when a change to worker/ or measure/ could change a timing: all is then measured again.
-METHOD_VERSION = 2
+METHOD_VERSION = 3
 
 
 def canonical(value: Any) -> str:
@@ -104,6 +104,10 @@ class Work:
     env: dict[str, str | None] = field(default_factory=dict)
     files: dict[str, str] = field(default_factory=dict)
     """The hash of each file that the fingerprints cover."""
+    writes: str = "real"
+    """As configured."""
+    private: bool = False
+    """Whether its runs get a private view of the files: what `writes` came to on this machine."""
 
     @property
     def key(self) -> tuple[str, str]:
@@ -174,6 +178,7 @@ class Order:
             "method": METHOD_VERSION,
             "work": [work.name, work.params, work.use, work.command, work.env, work.variables],
             "turns": [work.seconds, work.steps, work.stop_after, work.progress],
+            "writes": [work.private, work.writes == "real"],
             "confirm": self.stage == "confirm",
             "machine": work.machine,
             "sides": [asdict(side) for side in sides],

@@ -100,6 +100,7 @@ Variables = Annotated[
 ]
 ModeName: Any = one_of("mode", MODES)
 GoalName: Any = one_of("goal", ("throughput", "latency"))
+WritesName: Any = one_of("kind of writes", ("real", "private", "auto"))
 Counts: Any = several(Count)
 Texts: Any = several(Text, as_list)
 ModeNames: Any = several(ModeName, least=0)
@@ -175,6 +176,8 @@ class Pace(Section):
     """Longest wait, in seconds, for one build, one turn or one run of a command."""
     threads: Counts = Field(default=[2, 4])
     """The counts of threads, processes or workers to try."""
+    writes: WritesName = "real"
+    """`private` throws away what a run writes; `auto` does so where the kernel allows it."""
 
 
 class Workload(Pace):
@@ -183,7 +186,7 @@ class Workload(Pace):
     use: Text | None = None
     """A built-in's name, file.py:function or package.module:function."""
     command: Text | None = None
-    """A shell command, instead of `use`. It runs many times, and its writes are real."""
+    """A shell command, instead of `use`. It runs many times: see `writes`."""
     params: dict[str, Any] = {}
     """Keyword arguments for the function."""
     sweep: dict[str, SweepValues] = {}

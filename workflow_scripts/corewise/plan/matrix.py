@@ -83,7 +83,7 @@ def expand(
     shell: Mapping[str, str],
     **where: Any,
 ) -> list[tuple[Work, list[Order]]]:
-    """`where` holds the `machine`, `folder` and `files` of each `Work`."""
+    """`where` holds the `machine`, `folder`, `files` and `private` of each `Work`."""
     sweep = sweep_params(workload)
     today, tune = workload.today, workload.tune
     goal = Goal(allow=sorted(set(workload.allow)))
@@ -110,6 +110,7 @@ def expand(
             progress=workload.progress,
             variables=variables.recorded({**shell, **workload.env}),
             env=workload.env,
+            writes=workload.writes,
             **where,
         )
         for params in sweep

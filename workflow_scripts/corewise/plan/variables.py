@@ -44,8 +44,11 @@ RECORDED = (
     "TOKENIZERS_PARALLELISM",
     "TORCHINDUCTOR_FREEZING",
 )
-# Both must be high, or large tensors are still mapped afresh at every step.
-RETAIN = {"MALLOC_TRIM_THRESHOLD_": str(2**30), "MALLOC_MMAP_THRESHOLD_": str(2**30)}
+# Both are needed, or large tensors are still mapped afresh at every step. A high
+# MALLOC_MMAP_THRESHOLD_ would not do: before 2.35, glibc ignores one above 32 MiB.
+RETAIN = {"MALLOC_TRIM_THRESHOLD_": str(2**30), "MALLOC_MMAP_MAX_": "0"}
+# numexpr refuses more threads than this, unless NUMEXPR_MAX_THREADS allows them.
+NUMEXPR_LIMIT = 64
 
 
 def recorded(environment: Mapping[str, str | None]) -> dict[str, str]:
@@ -65,6 +68,8 @@ def changes(
         changed |= dict.fromkeys(CLEARED)
     if layout.native_threads is not None:
         changed |= dict.fromkeys(SET_COUNTS, str(layout.native_threads))
+        if layout.native_threads > NUMEXPR_LIMIT:
+            changed["NUMEXPR_MAX_THREADS"] = str(layout.native_threads)
     if "wait_policy" in settings:
         changed |= dict.fromkeys(WAITING)
         changed["OMP_WAIT_POLICY"] = settings["wait_policy"].upper()
@@ -84,3 +89,8 @@ def changes(
         for name, value in changed.items()
         if value != users.get(name) or name not in RECORDED
     }
+
+
+def lifts_binding(layout: Layout, environment: Mapping[str, str | None]) -> bool:
+    """Whether a side gets all its CPUs back if the workload narrows its own mask."""
+    return not layout.as_today and not any(environment.get(name) is not None for name in BINDING)

@@ -17,6 +17,13 @@ CHARTS_S = 1.2
 USUAL_PROBES, MOST_PROBES = 1.3, 3
 USUAL_FINALISTS, MOST_FINALISTS = 1.3, 3
 USUAL_TUNING_ROUNDS = 44
+REAL_WRITES = "  Its writes are real: send them to $COREWISE_SCRATCH, a fresh folder for each run."
+TRY_PRIVATE = "\n  Or set `writes: auto`, which throws them away."
+PRIVATE_WRITES = (
+    "are private: what a run writes in the project, your home folder and /tmp is thrown away.\n"
+    "  The network, libraries' download caches and every other path stay real. Experiment\n"
+    "  trackers are set to offline."
+)
 
 Entry = tuple[Work, list[Order]]
 
@@ -44,18 +51,37 @@ def seconds(work: Work, orders: Sequence[Order], missing: Mapping[str, int], cor
     return total_s
 
 
-def _command_warning(entries: Sequence[Entry], missing: Mapping[str, int]) -> str:
+def _how_often(entries: Sequence[Entry], missing: Mapping[str, int]) -> str:
     work, orders = entries[0]
     runs = sum(missing[o.id] * (1 + layout(o.cell, work.today).workers) for o in orders)
+    if not runs:
+        return "may run again, to explain, tune or confirm"
     later = 2 * work.rounds * (MOST_PROBES + MOST_FINALISTS) * (work.rounds > 1)
     more = f", and up to {later} more to explain and confirm" if later else ""
     if work.goal.tune:
         more = f", and as many more as fit in {words.duration(work.goal.budget_s)} of tuning"
-    return (
-        f"    `{work.command}` will run {runs} times{more} (oftener if a run times under "
-        f"{work.seconds:g} s).\n    Its writes are real: send them to $COREWISE_SCRATCH, "
-        "a fresh folder for each run."
-    )
+    return f"will run {runs} times{more} (oftener if a run times under {work.seconds:g} s)"
+
+
+def about_writes(ledger: Sequence[Entry], missing: Mapping[str, int]) -> str:
+    """How often each command runs, and what becomes of all that the runs write."""
+    lines = []
+    for _, group in itertools.groupby(ledger, lambda entry: entry[0].name):
+        entries = list(group)
+        work = entries[0][0]
+        if work.command is not None:
+            lines.append(f"`{work.command}` {_how_often(entries, missing)}.")
+            if not work.private:
+                lines.append(REAL_WRITES + (TRY_PRIVATE if work.writes == "real" else ""))
+    if any(work.private for work, _ in ledger):
+        names = dict.fromkeys(work.name for work, _ in ledger if work.private)
+        whose = (
+            "Writes"
+            if all(work.private for work, _ in ledger)
+            else f"In {', '.join(names)}, writes"
+        )
+        lines.append(f"{whose} {PRIVATE_WRITES}")
+    return printable("\n".join(lines))
 
 
 def announce(ledger: Sequence[Entry], missing: Mapping[str, int], machine: Machine) -> str:
@@ -83,8 +109,6 @@ def announce(ledger: Sequence[Entry], missing: Mapping[str, int], machine: Machi
             lines.append(
                 f"  {work.name:<{width}}  {size} × {words.count(work.rounds, 'round')}, {time}"
             )
-        if work.command and own_jobs:
-            lines.append(_command_warning(entries, missing))
     if len(groups) > MOST_LINES:
         lines.append(f"  ({len(groups)} workloads in all)")
     head = (

@@ -92,6 +92,8 @@ class Charts:
             "Useful work is what the same output costs on one thread. "
             "Queued threads wanted a core that something else had."
         )
+        if any(outcome.own.cores_queued is None for outcome in self.top):
+            caption += " This system hides the queue, so it is drawn as idle."
         yield draw("Where the cores go", caption + self.bars_cut, self._split, tall + 0.2)
         if self.series:
             caption = f"Speedup over one thread. * marks more threads than cores.{self.series_cut}"

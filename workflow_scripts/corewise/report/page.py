@@ -43,7 +43,11 @@ def notes(outcome: Outcome, study: Study) -> list[str]:
         found.append("more threads than cores")
     if cell != study.work.default and (objection := ranking.objection(outcome, study.work)):
         found.append(f"not recommended: {objection}")
-    if outcome.own.read_back.gil is False:
+    seen = outcome.own.read_back
+    found += [
+        f"{name} stops at {words.count(seen.pools[name], 'thread')}" for name in seen.at_ceiling
+    ]
+    if seen.gil is False:
         found.append("GIL off")
     was_s, now_s = outcome.baseline.startup_s(), outcome.startup_s
     if was_s and now_s and now_s > was_s + 0.25 and outcome.ratio.value > 1.05:

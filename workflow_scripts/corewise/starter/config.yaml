@@ -5,6 +5,7 @@
 
 rounds: 3        # separate jobs for each cell; more rounds give narrower intervals
 threads: [2]     # how many threads or processes to try; add your core count
+writes: auto     # throw away what the runs write, where the kernel allows it
 
 workloads:
   - name: my_model
@@ -15,6 +16,6 @@ workloads:
     # python: ~/envs/ml/bin/python   # your own environment; nothing is installed in it
     # tune: true                     # search modes and settings for the fastest
 
-  # An unmodified script works too. It runs many times, and its writes are real.
+  # An unmodified script works too. It runs many times.
   # - command: python train.py
   #   stop_after: 20                 # seconds; its optimizer steps are counted

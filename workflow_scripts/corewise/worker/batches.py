@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import functools
 import itertools
+import multiprocessing
 import os
 import pickle
 from collections.abc import Iterable, Iterator
@@ -80,11 +81,29 @@ def _pin_then(masks: list[list[int]], then: Any, worker: int) -> None:
         then(worker)
 
 
+def _pickling_error(task: Task) -> Exception | None:
+    options = {key: value for key, value in task.loader.items() if key not in ORDERING}
+    try:
+        pickle.dumps((type(task.dataset), options))
+    except (pickle.PicklingError, AttributeError, TypeError) as error:
+        return error
+    return None
+
+
+def usual_start_method(task: Task) -> str:
+    """How a DataLoader would start its workers in the user's program: forkserver, from 3.14."""
+    # In a child of ours, the method that is set is the one that we started it with.
+    is_ours = multiprocessing.parent_process() is not None
+    chosen = None if is_ours else multiprocessing.get_start_method(allow_none=True)
+    method = chosen or multiprocessing.get_all_start_methods()[0]
+    return "fork" if _pickling_error(task) else method  # nothing else could have worked
+
+
 def stream(
     task: Task,
     share: Share,
     workers: int = 0,
-    start_method: str | None = None,
+    start_method: str = "fork",
     masks: list[list[int]] | None = None,
 ) -> Iterator[Any]:
     options = {key: value for key, value in task.loader.items() if key not in ORDERING}
@@ -92,15 +111,13 @@ def stream(
     if not workers:
         options = {key: value for key, value in options.items() if key not in NEED_WORKERS}
     elif start_method == "spawn":
-        try:
-            pickle.dumps((type(task.dataset), options))
-        except (pickle.PicklingError, AttributeError, TypeError) as error:
-            raise SkipError(f"spawn needs a dataset that can be pickled: {error}") from error
+        if error := _pickling_error(task):
+            raise SkipError(f"spawn needs a dataset that can be pickled: {error}")
         options["multiprocessing_context"] = "spawn"
     else:
-        # As DataLoader does on Linux. Its workers run one thread, so they never touch the
-        # parent's OpenMP pool, which is what hangs other forked children.
-        options.setdefault("multiprocessing_context", "fork")
+        # Forking is safe here: loader workers run one thread, so they never touch the parent's
+        # OpenMP pool, which is what hangs other forked children.
+        options.setdefault("multiprocessing_context", start_method)
     if workers and masks:
         options["worker_init_fn"] = functools.partial(
             _pin_then, masks, options.get("worker_init_fn")

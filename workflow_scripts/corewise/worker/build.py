@@ -7,7 +7,7 @@ import random
 import sys
 from dataclasses import dataclass
 
-from corewise.worker import heap, native, settings
+from corewise.worker import fetches, heap, native, settings
 from corewise.worker.imports import after_import
 from corewise.worker.spec import Spec
 from corewise.worker.task import SEEDERS, Task, as_task, find_function, seed
@@ -20,6 +20,8 @@ class Built:
     cpus_after_import: int
     overrides: list[str]
     """What variables alone did not achieve, so that we had to set it by a call."""
+    pools: list[str]
+    """The thread pools that were loaded by the end of the build."""
 
 
 def build(spec: Spec, mask: list[int] | None) -> Built:
@@ -33,6 +35,7 @@ def build(spec: Spec, mask: list[int] | None) -> Built:
         settings.on_torch(spec.settings)
 
     after_import("torch", on_torch)
+    after_import("http.client", fetches.note_them)
     random.seed(0)
     for library, seeder in SEEDERS.items():
         after_import(library, seeder)
@@ -47,8 +50,10 @@ def build(spec: Spec, mask: list[int] | None) -> Built:
         overrides += native.set_threads(spec.native_threads)
     if task.shape != "steps" and hasattr(task.model, "train"):
         task.model.train(task.shape == "training")
-    settings.after_build(spec.settings, task)
+    with settings.skipping_what_fails(spec.settings):
+        settings.after_build(spec.settings, task)
+    pools = list(native.thread_counts())
     sys.stdout.flush()
     if spec.heap_seed is not None:
         heap.shuffle(spec.heap_seed)
-    return Built(task, cpus[0], cpus[1], overrides)
+    return Built(task, cpus[0], cpus[1], overrides, pools)

@@ -2,15 +2,16 @@
 
 from __future__ import annotations
 
+import contextlib
 import os
 import sys
 import warnings
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from typing import Any
 
 from corewise.worker import native
-from corewise.worker.spec import CellError, SkipError
+from corewise.worker.spec import CellError, SkipError, explain
 from corewise.worker.task import Task
 
 
@@ -76,19 +77,8 @@ def _was_compiled(_: bool) -> bool:
     return True
 
 
-def explain_compile_failure(error: Exception) -> None:
-    """A model that the compiler cannot handle here is a skip, not a fault of the workload."""
-    if type(error).__module__.startswith(("torch._dynamo", "torch._inductor")):
-        lines = str(error).strip().splitlines() or [type(error).__name__]
-        raise SkipError(
-            f"torch.compile failed ({lines[0][:300]}); it needs a C++ compiler, such as g++"
-        ) from error
-
-
 def _allocator_is_loaded(value: str) -> bool:
     if value == "retain":
-        if not (os.confstr("CS_GNU_LIBC_VERSION") or "").startswith("glibc"):
-            raise SkipError("retain is a glibc option, and this interpreter does not use glibc")
         return "MALLOC_TRIM_THRESHOLD_" in os.environ
     if not any(value in os.path.basename(path) for path in native.loaded_libraries()):
         raise SkipError(f"this interpreter did not load {value}; install a build that suits it")
@@ -107,6 +97,8 @@ class Hooks:
     """Runs as soon as torch is imported, before any pool has started."""
     after_build: Callable[[Task, Any], None] | None = None
     holds: Callable[[Any], bool] | None = None
+    changes_model: bool = False
+    """Some models, CPUs and builds of torch cannot take it, and show that only by raising."""
 
 
 # In the order of application: the compiler must see the final model.
@@ -122,10 +114,28 @@ HOOKS = {
         holds=lambda seconds: abs(sys.getswitchinterval() - seconds) < 2e-6,
     ),
     "flush_denormal": Hooks(on_torch=_flush_denormal, holds=_denormals_are_flushed),
-    "channels_last": Hooks(after_build=_channels_last),
-    "precision": Hooks(after_build=_precision),
-    "compile": Hooks(after_build=_compile, holds=_was_compiled),
+    "channels_last": Hooks(after_build=_channels_last, changes_model=True),
+    "precision": Hooks(after_build=_precision, changes_model=True),
+    "compile": Hooks(after_build=_compile, holds=_was_compiled, changes_model=True),
 }
+
+
+@contextlib.contextmanager
+def skipping_what_fails(settings: dict[str, Any]) -> Iterator[None]:
+    """An error under a changed model is a skip. If the work itself is broken, `default` fails."""
+    changes = [name for name, hooks in HOOKS.items() if hooks.changes_model and name in settings]
+    try:
+        yield
+    except (SkipError, CellError, MemoryError):
+        raise
+    except Exception as error:
+        if not changes:
+            raise
+        named = (name if settings[name] is True else f"{name}={settings[name]}" for name in changes)
+        reason = f"{' with '.join(named)} does not work for this model here: {explain(error)}"
+        if type(error).__module__.startswith(("torch._dynamo", "torch._inductor")):
+            reason += "; torch.compile needs a C++ compiler, such as g++"
+        raise SkipError(reason) from error
 
 
 def on_torch(settings: dict[str, Any]) -> None:

@@ -7,6 +7,9 @@ import traceback
 from dataclasses import dataclass, field
 from typing import Any
 
+# Far more than is stored: the supervisor cuts a reason once it has taken the secrets out.
+MOST_REASON = 100_000
+
 
 @dataclass(frozen=True)
 class Spec:
@@ -24,6 +27,7 @@ class Spec:
     preload: list[str] = field(default_factory=list)
     """Libraries that the workload is known to import, for a forkserver to import once."""
     heap_seed: int | None = None
+    as_today: bool = False
 
 
 class SkipError(Exception):
@@ -40,7 +44,12 @@ def refusal(error: BaseException) -> dict[str, str]:
         status = "skipped" if isinstance(error, SkipError) else "failed"
         return {"status": status, "reason": str(error)}
     traceback.print_exception(type(error), error, error.__traceback__)
-    reason = f"{type(error).__name__}: {error}".strip()[:600]
+    return {"status": "failed", "reason": explain(error)}
+
+
+def explain(error: BaseException) -> str:
+    """The error, and the last line of the user's own that it passed through."""
+    reason = f"{type(error).__name__}: {error}".strip()[:MOST_REASON]
     if isinstance(error, EOFError):
         reason += " (a workload has no standard input to read)"
     elif isinstance(error, SystemExit):
@@ -55,7 +64,7 @@ def refusal(error: BaseException) -> dict[str, str]:
     ]
     if frames:
         reason += f" (at {frames[-1].filename.rpartition('/')[2]}:{frames[-1].lineno})"
-    return {"status": "failed", "reason": reason}
+    return reason
 
 
 def describe_exit(code: int) -> str:

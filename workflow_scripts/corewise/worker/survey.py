@@ -18,6 +18,7 @@ from corewise.worker.worker import Worker
 
 def survey(spec: Spec) -> dict[str, Any]:
     built = build(spec, None)
+    built_at = time.monotonic()
     worker = Worker(spec, built)
     first = worker.first()
     step_s = first["first_step_s"]
@@ -34,6 +35,7 @@ def survey(spec: Spec) -> dict[str, Any]:
         "preload": [name for name in SEEDERS if name in sys.modules],
         "files": files,
         "libraries": libraries,
+        "built_at": built_at,
         "ready_at": first["ready_at"],
         "step_s": step_s,
         "memory_mb": resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024,

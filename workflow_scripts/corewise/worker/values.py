@@ -2,8 +2,11 @@
 
 from __future__ import annotations
 
+import math
 import random
+import sys
 from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
 from typing import Any
 
 # Enough to estimate a relative L2 difference to a few percent of itself, and quick to send.
@@ -31,13 +34,46 @@ def call(model: Any, inputs: Any) -> Any:
     return model(*inputs) if isinstance(inputs, (tuple, list)) else model(inputs)
 
 
+@dataclass(frozen=True)
+class Output:
+    """What a step returned, in a form that can be sent and compared."""
+
+    numbers: list[float]
+    shapes: list[list[int]]
+    """Of its arrays and tensors, and last how many plain numbers it holds."""
+    not_finite: int
+    """How many of all its numbers are NaN or infinite: a sample could miss them."""
+
+    @classmethod
+    def of(cls, output: Any) -> Output:
+        plain = [leaf for leaf in leaves(output) if isinstance(leaf, (int, float))]
+        arrays = [leaf for leaf in leaves(output) if _is_array(leaf)]
+        shapes = [[int(size) for size in array.shape] for array in arrays]
+        not_finite = sum(isinstance(leaf, float) and not math.isfinite(leaf) for leaf in plain)
+        not_finite += sum(map(_count_not_finite, arrays))
+        return cls(numbers(output) or [], [*shapes, [len(plain)]], not_finite)
+
+
+def _is_array(leaf: Any) -> bool:
+    is_number = isinstance(leaf, (int, float))  # NumPy's float64 is both
+    return not is_number and all(hasattr(leaf, name) for name in ("reshape", "tolist", "shape"))
+
+
+def _count_not_finite(array: Any) -> int:
+    if hasattr(array, "isfinite"):
+        return int((~array.isfinite()).sum())
+    if getattr(array.dtype, "kind", "") in ("f", "c"):
+        return int((~sys.modules["numpy"].isfinite(array)).sum())
+    return 0
+
+
 def numbers(output: Any) -> list[float] | None:
     """The output's numbers in logical order, or the same sample of them in every process."""
     found: list[float] = []
     for leaf in leaves(output):
         if isinstance(leaf, (int, float)):
-            found.append(float(leaf) if abs(leaf) < 1e300 else float("inf"))
-        elif hasattr(leaf, "reshape") and hasattr(leaf, "tolist"):
+            found.append(math.inf if abs(leaf) > 1e300 else float(leaf))
+        elif _is_array(leaf):
             flat = leaf.reshape(-1)
             if len(flat) > MAX_OUTPUT_VALUES:
                 flat = flat[_sample(len(flat))]

@@ -6,9 +6,7 @@ import array
 import collections.abc
 import itertools
 import os
-import platform
 import random
-import sys
 import time
 from typing import Any
 
@@ -58,13 +56,15 @@ class Worker:
             seed()
             self.stepper.batches = self._stream(0)
         began = time.monotonic()
-        output = self._first_step() if steps else None
-        stepped = time.monotonic()
+        with settings.skipping_what_fails(self.spec.settings):
+            output = self._first_step() if steps else None
+            stepped = time.monotonic()
+            if training:
+                self.run(max(0, steps - 1))
         if training:
-            self.run(max(0, steps - 1))
             self.meet()
             output = self._loss_so_far() if self.rank == 0 else None
-        numbers = values.numbers(output) if self.rank == 0 else None
+        summary = vars(values.Output.of(output)) if self.rank == 0 else None
         checking_s = time.monotonic() - stepped
         marks, backlog = self._open_loader() if has_data else ([], 0)
         return {
@@ -72,7 +72,7 @@ class Worker:
             "first_step_s": stepped - began,
             "steps": steps,
             # Workers that shard a stream see other data than the baseline: nothing to compare.
-            "output": None if marks and self.size > 1 else numbers,
+            "output": None if marks and self.size > 1 else summary,
             "shard_marks": marks,
             "loader_workers": self.loader_workers,
             "loader_backlog": backlog,
@@ -122,42 +122,38 @@ class Worker:
             self.latencies.append(time.monotonic() - before)
 
     def read_back(self) -> dict[str, Any]:
-        pools, cpus = native.thread_counts(), os.sched_getaffinity(0)
+        seen, cpus = native.describe_process(), os.sched_getaffinity(0)
         wanted = self.spec.native_threads
-        for name, count in pools.items():
-            if wanted is not None and count != wanted:
-                raise CellError(
-                    f"asked for {wanted} native threads, but {name} has {count}: "
-                    "the workload sets its own count inside its steps, or the library has a limit"
-                )
+        if wanted is not None:
+            # Loaded by a step, it has only the variables to go by, and they stop at the cores.
+            late = [name for name in seen["pools"] if name not in self.built.pools]
+            full = [name for name in late if len(cpus) == seen["pools"][name] < wanted]
+            full += native.refusing(wanted, [name for name in seen["pools"] if name not in full])
+            seen["at_ceiling"] = sorted({*seen["at_ceiling"], *full})
+            for name, count in seen["pools"].items():
+                if count != wanted and name not in full:
+                    raise CellError(
+                        f"asked for {wanted} native threads, but {name} has {count}: "
+                        "the workload sets its own count inside its steps"
+                    )
         if self.spec.masks and cpus != set(self.spec.masks[self.rank]):
             raise CellError(
                 f"asked to run on CPUs {self.spec.masks[self.rank]}, but runs on {sorted(cpus)}: "
                 "the workload changes its affinity inside its steps"
             )
         settings.verify(self.spec.settings)
-        torch = sys.modules.get("torch")
         return {
-            "python_version": platform.python_version(),
-            "torch_version": str(torch.__version__) if torch else None,
-            "gil": native.gil_enabled(),
-            "free_threaded": "t" in sys.abiflags,
-            "pools": pools,
+            **seen,
             "cpus_at_start": self.built.cpus_at_start,
             "cpus_after_import": self.built.cpus_after_import,
             "overrides": self.built.overrides,
         }
 
     def _first_step(self) -> Any:
-        try:
-            with self.stepper.context():
-                output = self.stepper.step()
-                if isinstance(output, collections.abc.Awaitable):
-                    output = self.event_loop().run_until_complete(output)
-        except Exception as error:
-            if self.spec.settings.get("compile"):
-                settings.explain_compile_failure(error)
-            raise
+        with self.stepper.context():
+            output = self.stepper.step()
+            if isinstance(output, collections.abc.Awaitable):
+                output = self.event_loop().run_until_complete(output)
         return output
 
     def event_loop(self) -> Any:
@@ -173,9 +169,10 @@ class Worker:
 
         share = batches.Share(self.rank, self.size, self.lockstep)
         masks = self.spec.masks[self.size :] if self.spec.masks else None
-        return batches.stream(
-            self.task, share, workers, self.spec.settings.get("start_method"), masks
-        )
+        start_method = self.spec.settings.get("start_method") or "fork"
+        if self.spec.as_today and "start_method" not in self.spec.settings:
+            start_method = batches.usual_start_method(self.task)
+        return batches.stream(self.task, share, workers, start_method, masks)
 
     def _loss_so_far(self) -> float:
         from corewise.worker import batches

@@ -2,7 +2,7 @@
 
 from corewise.analyse.causes.suspicion import Suspicion, took_effect, with_threads
 from corewise.analyse.causes.waste import PASSIVE_TEST, passive
-from corewise.analyse.facts import Facts
+from corewise.analyse.facts import Facts, Thread
 from corewise.analyse.study import Outcome
 from corewise.plan.cells import Cell
 from corewise.plan.modes import INDEPENDENT
@@ -14,15 +14,27 @@ IDLE_HELPERS = 0.45
 RESTLESS_PER_S = 2000
 
 
-def _takes_turns_like_the_gil(facts: Facts) -> bool:
-    """Threads of one process that share one core between them, switching every few ms."""
+def _sharing_one_core(facts: Facts) -> list[Thread]:
+    """The threads of a process that has about one core's work between them, if there is one."""
     for process in {thread.process for thread in facts.threads}:
         threads = [t for t in facts.threads if t.process == process]
         total = sum(thread.running for thread in threads)
-        shared = max(thread.running for thread in threads) < 0.8 * total
-        if 0.8 < total < 1.3 and shared and sum(t.switches_per_s for t in threads) > 100:
-            return "python" in facts.libraries and facts.queued < 0.3
-    return False
+        if 0.8 < total < 1.3 and max(thread.running for thread in threads) < 0.8 * total:
+            return threads
+    return []
+
+
+def _takes_turns_like_the_gil(facts: Facts) -> bool:
+    """They share a core, switching every few ms, although other cores are free."""
+    switches_per_s = sum(thread.switches_per_s or 0 for thread in _sharing_one_core(facts))
+    has_free_cores = facts.queued is not None and facts.queued < 0.3
+    return switches_per_s > 100 and "python" in facts.libraries and has_free_cores
+
+
+def _may_be_the_gil(facts: Facts) -> bool:
+    """Threads that wait for it look as if they slept, or as if one of them did all the work."""
+    is_hidden = facts.gil_waiters is None and facts.read_back.gil is not False
+    return gil(facts) is not None or (is_hidden and bool(_sharing_one_core(facts)))
 
 
 def gil(facts: Facts) -> Suspicion | None:
@@ -61,7 +73,7 @@ def data_loading(facts: Facts) -> Suspicion | None:
     loaders = {thread.process for thread in facts.threads if thread.is_loader}
     if share is not None:
         evidence = f"It spends {share:.0%} of its time getting the next batch"
-    elif loaders:
+    elif loaders and facts.queued is not None:
         mains = [t.running + t.queued for t in facts.threads if t.is_main and not t.is_loader]
         share = 1 - max(mains, default=0.0)
         evidence = f"Its main thread is idle {share:.0%} of the time"
@@ -81,16 +93,24 @@ def data_loading(facts: Facts) -> Suspicion | None:
     )
 
 
-def _lone_worker_runs(facts: Facts) -> float:
+def _lone_worker_runs(facts: Facts) -> float | None:
     """The share of its time that one worker wants a core; spinning threads would hide this."""
+    if facts.queued is None:
+        return None
     if facts.serial_busy is None:
         mains = [t.running + t.queued for t in facts.threads if t.is_main]
-        return min(facts.runnable, 1.0) if len(facts.threads) != 1 or not mains else mains[0]
-    return facts.serial_busy + facts.serial_queued
+        runnable = facts.busy + facts.queued
+        return min(runnable, 1.0) if len(facts.threads) != 1 or not mains else mains[0]
+    # One thread never queues for longer than today's threads do together.
+    return facts.serial_busy + (
+        facts.queued if facts.serial_queued is None else facts.serial_queued
+    )
 
 
 def waiting(facts: Facts) -> Suspicion | None:
     runs = _lone_worker_runs(facts)
+    if runs is None or facts.runnable is None:
+        return None
     shares = [thread.running + thread.queued for thread in facts.threads]
     all_blocked = (
         sum(share > 0.15 for share in shares) > 1
@@ -98,7 +118,8 @@ def waiting(facts: Facts) -> Suspicion | None:
         and facts.runnable < 0.65 * facts.cores
     )
     hidden_by_workers = facts.today.workers > 1 and facts.runnable > 0.75
-    explained = facts.throttled > 0.1 or data_loading(facts) or facts.loader_workers or gil(facts)
+    has_loader = data_loading(facts) or facts.loader_workers
+    explained = facts.may_be_throttled or has_loader or _may_be_the_gil(facts)
     if explained or not ((runs < 0.75 and not hidden_by_workers) or all_blocked):
         return None
     idle = 1 - (max(shares) if runs >= 0.75 else runs)
@@ -116,8 +137,9 @@ def waiting(facts: Facts) -> Suspicion | None:
 
 
 def small_ops(facts: Facts) -> Suspicion | None:
-    one_busy_worker = facts.today.workers == 1 and 0.6 <= _lone_worker_runs(facts) < 1.3
-    explained = facts.is_held_back or gil(facts) or (facts.data_wait or 0) >= 0.5
+    runs = _lone_worker_runs(facts)
+    one_busy_worker = facts.today.workers == 1 and runs is not None and 0.6 <= runs < 1.3
+    explained = facts.may_be_held_back or _may_be_the_gil(facts) or (facts.data_wait or 0) >= 0.5
     if facts.cores < 2 or not one_busy_worker or explained:
         return None
     if facts.busy < 1.2:
@@ -133,8 +155,11 @@ def small_ops(facts: Facts) -> Suspicion | None:
         # Helpers that do neither have plenty of work, and it is the hardware that does not scale.
         helpers_work = (probe.own.cores_busy - 1) / (threads - 1)
         wakes_per_s = probe.own.typical(lambda side: side.counters.wakes_per_s)
-        if helpers_work > IDLE_HELPERS and wakes_per_s / threads < RESTLESS_PER_S:
-            return False
+        if helpers_work > IDLE_HELPERS:
+            if wakes_per_s is None:
+                return None
+            if wakes_per_s / threads < RESTLESS_PER_S:
+                return False
         return is_sure or None
 
     return Suspicion(

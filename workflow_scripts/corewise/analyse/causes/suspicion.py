@@ -55,6 +55,6 @@ def with_threads(facts: Facts, native: int, workers: int | None = None) -> Cell:
 
 def took_effect(probe: Outcome) -> bool:
     """A command may override the variables through which we asked for more threads."""
-    pools = probe.own.read_back.pools.values()
+    pools = probe.own.read_back.adjustable_pools.values()
     asked = probe.cell.threads if probe.cell.mode == "intra_op" else 1
     return min(pools, default=asked) >= asked and probe.own.records[0].counters.cpus != 1

@@ -20,9 +20,12 @@ def passive(facts: Facts) -> Cell:
 
 
 def oversubscribed(facts: Facts) -> Suspicion | None:
+    if facts.queued is None or facts.runnable is None:
+        return None
     size, workers = max(facts.pool_sizes, default=1), facts.today.workers
     too_many = size * workers + facts.loader_workers > facts.cpus
-    own_queue = facts.queued > 0.25 * facts.cpus and facts.foreign < 0.15 * facts.cpus
+    is_alone = facts.foreign is not None and facts.foreign < 0.15 * facts.cpus
+    own_queue = facts.queued > 0.25 * facts.cpus and is_alone
     if facts.runnable < 1.25 * facts.cpus and not (too_many and own_queue):
         return None
     fewer = facts.cores if size > facts.cpus and workers == 1 and not facts.loader_workers else 1
@@ -49,7 +52,7 @@ def _saves_cpu(probe: Outcome) -> bool | None:
 
 
 def spin_wait(facts: Facts) -> Suspicion | None:
-    if not facts.has_pools or facts.throttled > 0.1 or facts.foreign > 0.25 * facts.cpus:
+    if not facts.has_pools or facts.may_be_throttled or (facts.foreign or 0) > 0.25 * facts.cpus:
         return None
     useful = facts.useful
     if useful is not None and facts.serial_busy is not None:
@@ -60,7 +63,13 @@ def spin_wait(facts: Facts) -> Suspicion | None:
     else:
         # A pool's helpers only ever work beside the main thread, so they cannot outwork it.
         main = max((thread.running for thread in facts.threads if thread.is_main), default=0.0)
-        helpers = [t.running for t in facts.threads if not t.is_main and t.switches_per_s < 50]
+        helpers = [
+            thread.running
+            for thread in facts.threads
+            if not thread.is_main
+            and thread.switches_per_s is not None
+            and thread.switches_per_s < 50
+        ]
         wasted = sum(max(0.0, helper - main) for helper in helpers) if main > 0.02 else 0.0
         evidence = (
             f"Its helper threads run {max(helpers, default=0):.0%} of the time, though the main "
@@ -81,22 +90,29 @@ def spin_wait(facts: Facts) -> Suspicion | None:
 
 def _if_faster_than_a_faulting_run(probe: Outcome) -> bool | None:
     """Launches with a lucky heap take no faults, and then the probe had nothing to remove."""
-    rates = [side.counters.faults_per_s for side in probe.baseline.records]
+    rates = [side.counters.faults_per_s or 0 for side in probe.baseline.records]
     verdict = if_faster(probe)
     return None if verdict is False and min(rates) < MANY_FAULTS_PER_S else verdict
 
 
 def allocator(facts: Facts) -> Suspicion | None:
     share = min(1.0, facts.system / max(facts.busy, 0.01))
-    if facts.faults_per_s < MANY_FAULTS_PER_S or share < 0.08:
+    if facts.faults_per_s is None or facts.faults_per_s < MANY_FAULTS_PER_S or share < 0.08:
         return None
+    remedy = "Set MALLOC_TRIM_THRESHOLD_=1073741824 and MALLOC_MMAP_MAX_=0, or preload tcmalloc."
+    probe = as_today(facts, allocator="retain")
+    if facts.read_back.torch_has_mimalloc:
+        remedy = "Set MIMALLOC_PURGE_DELAY=-1: this torch allocates with a mimalloc of its own."
+        probe = as_today(facts, env={"MIMALLOC_PURGE_DELAY": "-1"})
+    elif not facts.read_back.glibc:
+        remedy = "Preload tcmalloc or jemalloc."
     return Suspicion(
         1.5 * share,
         "It keeps handing memory back to the system and fetching it again.",
         f"It takes {facts.faults_per_s:,.0f} page faults a second, and {share:.0%} of its CPU time "
         "goes to the kernel.",
-        "Set MALLOC_TRIM_THRESHOLD_ and MALLOC_MMAP_THRESHOLD_ to 1073741824, or preload tcmalloc.",
-        as_today(facts, allocator="retain"),
+        remedy,
+        probe,
         _if_faster_than_a_faulting_run,
         seen_directly=share >= 0.3,
     )

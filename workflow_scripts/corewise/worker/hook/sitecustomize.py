@@ -18,6 +18,7 @@ from typing import Any
 HERE = os.path.dirname(os.path.abspath(__file__))
 # Reading them takes a few milliseconds.
 FACTS_EVERY_S = 5.0
+STOP_POLL_S = 0.005
 
 
 def load(name: str) -> Any:
@@ -32,10 +33,12 @@ def load(name: str) -> Any:
 class Reporter:
     def __init__(self, path: str) -> None:
         self.path = path
+        self.stop_request = os.path.join(os.path.dirname(path), "stop")
         self.data_wait_s = 0.0
         self.facts_due = 0.0
         self.cpus_at_start = self.cpus_after_import = len(os.sched_getaffinity(0))
         self.pid = os.getpid()
+        self.native = load("native")
 
     def write(self, event: dict[str, Any]) -> None:
         # Opened afresh each time: scripts and their children close and reuse descriptors.
@@ -48,14 +51,9 @@ class Reporter:
     def facts(self) -> None:
         if os.getpid() != self.pid:
             return  # a forked loader worker, whose one thread says nothing about the script
-        torch = sys.modules.get("torch")
         self.facts_due = time.monotonic() + FACTS_EVERY_S
         facts = {
-            "python_version": ".".join(map(str, sys.version_info[:3])),
-            "torch_version": str(torch.__version__) if torch else None,
-            "gil": bool(getattr(sys, "_is_gil_enabled", lambda: True)()),
-            "free_threaded": "t" in sys.abiflags,
-            "pools": load("native").thread_counts() if torch or "numpy" in sys.modules else {},
+            **self.native.describe_process(),
             "cpus_at_start": self.cpus_at_start,
             "cpus_after_import": self.cpus_after_import,
             "overrides": [],
@@ -67,6 +65,25 @@ class Reporter:
         self.write({"step": id(optimizer), "at": now, "data_wait_s": self.data_wait_s})
         if now > self.facts_due:
             self.facts()
+        if os.path.exists(self.stop_request):
+            self.await_stop()
+
+    def await_stop(self) -> None:
+        """Stay at this step's end until `measure.stopping` has sent its SIGTERM."""
+        import signal
+
+        def leave(*_: Any) -> None:
+            signal.signal(signal.SIGTERM, signal.SIG_IGN)
+            raise SystemExit(128 + signal.SIGTERM)  # so files are flushed, and `finally` runs
+
+        if signal.getsignal(signal.SIGTERM) == signal.SIG_DFL:
+            try:  # noqa: SIM105 - contextlib is not worth its import here
+                signal.signal(signal.SIGTERM, leave)
+            except ValueError:
+                pass  # it trains in a thread of its own
+        open(os.path.join(os.path.dirname(self.path), "at-step-end"), "w").close()
+        while os.path.exists(self.stop_request):
+            time.sleep(STOP_POLL_S)
 
     def on_torch(self, torch: Any) -> None:
         self.cpus_after_import = len(os.sched_getaffinity(0))
@@ -100,7 +117,10 @@ def run_hidden_sitecustomize() -> None:
 
 if "COREWISE_EVENTS" in os.environ:
     _reporter = Reporter(os.environ["COREWISE_EVENTS"])
-    load("imports").after_import("torch", _reporter.on_torch)
+    _after_import = load("imports").after_import
+    _after_import("torch", _reporter.on_torch)
+    if "COREWISE_FETCHES" in os.environ:
+        _after_import("http.client", load("fetches").note_them)
     _reporter.facts()
     _reporter.facts_due = 0.0
     atexit.register(_reporter.facts)
