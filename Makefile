@@ -1,9 +1,10 @@
 PYTHON ?= python3
 CORES ?= 4
 BIN := .venv/bin
+CONDA_ARCH := $(subst x86_64,64,$(shell uname -m))
 export PATH := $(CURDIR)/$(BIN):$(PATH)
 
-.PHONY: run install test test-slow test-slurm lint pythons bench
+.PHONY: run install test test-slow test-slurm lint pythons bench check-python
 
 run: install
 	$(BIN)/snakemake --cores $(CORES)
@@ -29,7 +30,18 @@ lint: .venv/installed-dev
 bench: .venv/installed-dev
 	$(BIN)/python benchmarks/accuracy.py
 
-pythons: .pythons/3.9/bin/python .pythons/3.14t/bin/python
+pythons: .pythons/3.9/bin/python .pythons/3.14t/bin/python .pythons/glibc-2.28
+pythons: .pythons/conda-3.11/installed .pythons/conda-3.14/installed
+
+# For corewise itself to be installed into: its dependencies, but for torch's gigabytes.
+.pythons/conda-%/installed: requirements.txt
+	micromamba create --yes --quiet --prefix $(CURDIR)/$(@D) -c conda-forge python=$* pip
+	grep -v '^torch==' requirements.txt > $(@D)/requirements.txt
+	$(@D)/bin/python -m pip install --quiet -r $(@D)/requirements.txt
+	touch $@
+
+.pythons/glibc-2.28:
+	micromamba create --yes --quiet --prefix $(CURDIR)/$@ -c conda-forge sysroot_linux-$(CONDA_ARCH)=2.28
 
 .pythons/3.9/bin/python:
 	micromamba create --yes --quiet --prefix $(CURDIR)/.pythons/3.9 -c conda-forge python=3.9
@@ -37,10 +49,16 @@ pythons: .pythons/3.9/bin/python .pythons/3.14t/bin/python
 .pythons/3.14t/bin/python:
 	micromamba create --yes --quiet --prefix $(CURDIR)/.pythons/3.14t -c conda-forge python-freethreading=3.14
 
+# The pins have no wheels for 3.15, and Snakemake's `immutables` has none for 3.14.
+check-python:
+	@$(PYTHON) -c 'import sys; sys.exit(not (3, 11) <= sys.version_info[:2] <= (3, 14) and "corewise needs Python 3.11 to 3.14: make PYTHON=python3.13")'
+	@$(PYTHON) -c 'import shutil, sys; sys.exit(sys.version_info >= (3, 14) and not shutil.which("gcc") and "On Python 3.14 the install needs a C compiler: install gcc, or make PYTHON=python3.13")'
+	@$(PYTHON) -c 'import sys; sys.path.insert(0, "workflow_scripts"); from corewise import start; start.require_linux()'
+
 # The default torch wheel for Linux brings gigabytes of CUDA, so take PyTorch's CPU build, unless
 # pip has been pointed at a mirror or at local wheels.
 .venv/installed: requirements.txt pyproject.toml
-	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "corewise needs Python 3.11 or newer: make PYTHON=python3.11")'
+	@$(MAKE) --silent check-python
 	test -x $(BIN)/pip || $(PYTHON) -m venv .venv
 	$(BIN)/pip config list | grep -qE '(index-url|find-links|no-index)=' || \
 		$(BIN)/pip install --quiet --no-deps --index-url https://download.pytorch.org/whl/cpu $$(grep '^torch==' requirements.txt)

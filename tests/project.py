@@ -23,6 +23,23 @@ ROOT = Path(__file__).parent.parent
 WORKLOADS = Path(__file__).parent / "workloads"
 SNAKEMAKE = [sys.executable, "-m", "snakemake", "-s", str(ROOT / "Snakefile"), "--cores", "4"]
 COREWISE = [sys.executable, "-m", "corewise"]
+# Root becomes a user with no privileges, who still owns root's files and so can read this Python.
+AS_USER = ["unshare", "--map-user=1000", "--map-group=1000"] if os.geteuid() == 0 else []
+
+
+def after(setup):
+    """A prefix that runs shell lines as root of a namespace of its own, and then the command."""
+    return ["unshare", "--map-root-user", "--mount", "sh", "-ec", f'{setup}\nexec "$@"', "-"]
+
+
+def has_namespaces():
+    return subprocess.run(["unshare", "--map-root-user", "--mount", "true"]).returncode == 0
+
+
+def contents(folder, but=()):
+    """Every file, link and folder below, as it is."""
+    paths = [path for path in folder.rglob("*") if not set(but) & set(path.parts)]
+    return {path: path.read_bytes() if path.is_file() else path.is_symlink() for path in paths}
 
 
 def wait_until(condition, seconds=60):
@@ -64,6 +81,11 @@ class Project:
         output = process.communicate(timeout=900)[0]
         assert process.returncode == status, output
         return output
+
+    def one_round(self, *workloads, prefix=(), env=None, **top):
+        self.config(*workloads, **top)
+        command = [*prefix, sys.executable, str(ROOT / "tests/one_round.py")]
+        return json.loads(self.run(command=command, env=env).splitlines()[-1])
 
     def summary(self):
         return pq.read_table(self.results / "summary.parquet").to_pylist()

@@ -1,5 +1,6 @@
 """Every kind of fix, pasted into a shell and a plain script that cannot import corewise."""
 
+import os
 import subprocess
 import sys
 from dataclasses import replace
@@ -73,9 +74,9 @@ def training():
 """
 
 
-def paste_and_run(project, shape, of, script=None, **measured):
+def paste_and_run(project, shape, of, script=None, workload=WORKLOAD, **measured):
     """Returns what the workload saw, as a set of `fact=value`."""
-    project.write("w.py", WORKLOAD)
+    project.write("w.py", workload)
     profile = Profile(shape, preload=[] if shape == "steps" else ["torch"])
     planned = work(profile=profile, use=f"w.py:{shape}", variables={"OMP_PROC_BIND": "false"})
     found = outcome(of, 2.0, "confirm", **measured)
@@ -161,3 +162,57 @@ def test_torch_modes_and_settings(project, shape, of, expected):
 @pytest.mark.slow
 def test_compile(project):
     assert paste_and_run(project, "inputs", cell("serial", compile=True)) == set()  # never eager
+
+
+BOUND = """
+import os, sys, threading, time
+sys.modules["corewise"] = sys.modules["threadpoolctl"] = None
+assert "torch" not in sys.modules
+os.environ["OPENBLAS_NUM_THREADS"] = "1"
+import numpy
+os.sched_setaffinity(0, [min(os.sched_getaffinity(0))])
+helper = threading.Thread(target=time.sleep, args=(600,), daemon=True)
+helper.start()
+
+def note():
+    import ctypes
+    [path] = {line.split()[-1] for line in open("/proc/self/maps") if "openblas" in line}
+    threads = ctypes.CDLL(path).scipy_openblas_get_num_threads64_()
+    with open("seen", "a") as file:
+        print(f"blas={threads}\\nhelper={len(os.sched_getaffinity(helper.native_id))}", file=file)
+
+def steps():
+    return note
+
+def inputs():
+    import torch
+    return {"model": lambda _: note(), "inputs": torch.ones(1)}
+"""
+
+
+@pytest.mark.parametrize(
+    ("shape", "script"),
+    [("inputs", None), ("steps", "import w\n{lines}\nw.note()")],
+    ids=["script", "lines"],
+)
+def test_a_workload_that_sets_its_own_threads_and_mask_is_overruled_as_it_was_when_measured(
+    project, shape, script
+):
+    overruled = ReadBack(pools={"openblas": 3}, overrides=["affinity", "openblas"])
+    seen = paste_and_run(project, shape, cell("intra_op", 3), script, BOUND, read_back=overruled)
+    assert seen == {"blas=3", f"helper={len(os.sched_getaffinity(0))}"}
+
+
+@pytest.mark.skipif(len(os.sched_getaffinity(0)) < 2, reason="needs two CPUs to tell apart")
+def test_loader_workers_are_pinned_to_their_own_cpus(project):
+    first, second = sorted(os.sched_getaffinity(0))[:2]
+    workload = WORKLOAD.replace("note(loader=", "note(loader_on=os.sched_getaffinity(0), loader=")
+    of = cell("dataloader", 1, pin=True)
+    seen = paste_and_run(project, "training", of, None, workload, masks=[[first], [second]])
+    assert {line for line in seen if "loader_on" in line} == {f"loader_on={{{second}}}"}
+
+
+def test_the_loaders_line_names_the_start_method_that_was_measured():
+    planned, found = work("training"), outcome(cell("dataloader", 2), 2.0, "confirm")
+    text = apply.paste(planned, make_fix(planned, read_host().machine, found), found)
+    assert "num_workers=2, persistent_workers=True, multiprocessing_context='fork')" in text

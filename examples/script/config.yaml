@@ -6,6 +6,7 @@ threads: [2]
 workloads:
   - name: train
     command: python train.py --out "$COREWISE_SCRATCH/model.pt"
+    writes: auto          # throw away whatever else it writes
     stop_after: 8
     # progress: '^step'   # count lines of output instead, for a script that does not use torch
     modes: [intra_op]

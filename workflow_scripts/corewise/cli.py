@@ -120,7 +120,8 @@ def _seconds(text: str) -> float:
     return float(text)
 
 
-def make_parser() -> argparse.ArgumentParser:
+def make_parser(has_command: bool = False) -> argparse.ArgumentParser:
+    """With a command after --, a bare word is no function but a value for a Snakemake flag."""
     parser = argparse.ArgumentParser(
         "corewise", description="Why is the CPU idle, and what makes it faster?"
     )
@@ -137,7 +138,9 @@ def make_parser() -> argparse.ArgumentParser:
         "--configfile", help="default: config.yaml"
     )
     tuner = add("tune", "find the fastest way to run file.py:function, or the command after --")
-    tuner.add_argument("use", nargs="?", help="file.py:function, or a built-in's name")
+    tuner.set_defaults(use=None)
+    if not has_command:
+        tuner.add_argument("use", nargs="?", help="file.py:function, or a built-in's name")
     tuner.add_argument(
         "--param",
         action="append",
@@ -189,8 +192,10 @@ def main(argv: list[str] | None = None) -> int:
     words, command = list(sys.argv[1:] if argv is None else argv), []
     if words[:1] == ["tune"] and "--" in words:
         words, command = words[: words.index("--")], words[words.index("--") + 1 :]
-    parser = make_parser()
+    parser = make_parser(bool(command))
     options, flags = parser.parse_known_args(words)
+    if command and flags and not flags[0].startswith("-"):
+        options.use = flags.pop(0)
     if flags and options.action not in ("run", "tune"):
         parser.error(f"unrecognized arguments: {' '.join(flags)}")
     if options.action in NEED_LINUX or (options.action == "report" and os.name != "posix"):

@@ -6,6 +6,7 @@ import time
 from typing import Any, NoReturn
 
 from corewise.analyse.words import duration
+from corewise.flow.job import EXPLAINED
 from corewise.measure.notices import CLEAR_LINE, notify
 from corewise.start import STOPPED
 
@@ -22,7 +23,7 @@ class Console(logging.Filter):
         self.live = sys.stderr.isatty()
         self.shown_at = self.started = time.monotonic()
         self.rule = ""
-        self.dry = self.silent = self.is_interrupted = False
+        self.dry = self.silent = self.has_said_all = False
 
     def say(self, text: str) -> None:
         if not self.silent:
@@ -51,7 +52,7 @@ class Console(logging.Filter):
 
     def interrupted(self) -> None:
         """Snakemake would report the job that we kill as an error, in a block of twenty lines."""
-        self.is_interrupted = True
+        self.has_said_all = True
         notify(STOPPED)
 
     def take_over(self, workflow: Any) -> None:
@@ -66,7 +67,9 @@ class Console(logging.Filter):
 
     def filter(self, record: logging.LogRecord) -> bool:
         event = str(getattr(record, "event", ""))
-        if self.is_interrupted:
+        if f"non-zero exit status {EXPLAINED}." in record.getMessage():
+            self.has_said_all = True
+        if self.has_said_all:
             return False
         if self.dry:
             return event not in ("job_info", "group_info", "shellcmd")

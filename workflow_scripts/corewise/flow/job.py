@@ -9,6 +9,8 @@ import importlib
 import os
 import sys
 
+# The exit status of a job that has told the user what is wrong: sysexits' EX_CANTCREAT.
+EXPLAINED = 73
 JOBS = {
     "measure": "measure_job:measure",
     "decide": "decide_job:decide",
@@ -46,7 +48,7 @@ def main(results: str, parent: str, job: str, *arguments: str) -> int:
             "Finished rounds are kept; mend this and run again.",
             file=sys.stderr,
         )
-    return 1
+    return EXPLAINED
 
 
 if __name__ == "__main__":

@@ -3,6 +3,7 @@
 import base64
 import contextlib
 import functools
+import getpass
 import os
 import signal
 from collections.abc import Callable
@@ -23,6 +24,7 @@ def before_execution(
 
     def prepare_and_execute(*args: Any, **kwargs: Any) -> Any:
         action()
+        _name_the_user()
         with contextlib.suppress(AttributeError, KeyError, ImportError):
             if kwargs["executor_plugin"].common_settings.local_exec:
                 # The limiter re-arms a timer at every wake-up, and after 200 jobs the scheduler
@@ -34,6 +36,14 @@ def before_execution(
         return execute(*args, **kwargs)
 
     workflow.execute = prepare_and_execute
+
+
+def _name_the_user() -> None:
+    """Snakemake logs the user's name, and raises in a container whose user has only a number."""
+    try:
+        getpass.getuser()
+    except (KeyError, OSError):
+        os.environ["LOGNAME"] = str(os.getuid())
 
 
 def _schedule_greedily(arguments: dict[str, Any]) -> None:

@@ -18,6 +18,7 @@ from pathlib import Path
 from corewise.measure.cgroups import read_text
 from corewise.measure.mounts import is_within, nearest
 from corewise.measure.tree import Tree
+from corewise.worker.fetches import STAMP_LAG_S
 
 # Larger than an API's answer. It counts as a download even if the file is gone, once unpacked.
 LARGE_BYTES = 256 * 2**10
@@ -25,8 +26,6 @@ LARGE_BYTES = 256 * 2**10
 ARCHIVES = (".zip", ".tar", ".tgz", ".tar.gz", ".tar.bz2", ".tar.xz", ".7z")
 # Hugging Face's folders, wherever a `cache_dir` puts them.
 HUB_FOLDERS = ("/models--", "/datasets--")
-# The kernel stamps files by a clock that lags by up to a tick.
-STAMP_LAG_S = 0.01
 
 
 @dataclass(frozen=True)

@@ -62,8 +62,16 @@ def signals_in(status: bytes, field: bytes) -> set[int]:
 
 
 def threads_of(pid: int) -> list[int]:
+    return _numbers_in(f"/proc/{pid}/task")
+
+
+def descriptors(pid: int) -> list[int]:
+    return _numbers_in(f"/proc/{pid}/fd")
+
+
+def _numbers_in(folder: str) -> list[int]:
     try:
-        return [int(entry) for entry in os.listdir(f"/proc/{pid}/task")]
+        return [int(entry) for entry in os.listdir(folder)]
     except OSError:
         return []
 

@@ -114,8 +114,8 @@ class Stopper:
         found: list[os.stat_result] = []
         if processes.name(pid) in LOG_WRITERS:
             return found
-        with contextlib.suppress(OSError):
-            for fd in set(os.listdir(f"/proc/{pid}/fd")) - {"0", "1", "2"}:
+        for fd in set(processes.descriptors(pid)) - {0, 1, 2}:
+            with contextlib.suppress(OSError):  # it has been closed since
                 about = processes.read_bytes(f"/proc/{pid}/fdinfo/{fd}")
                 listed = re.search(rb"flags:\s*(\d+)", about)
                 flags = int(listed[1], 8) if listed else os.O_WRONLY  # not listed: assume the worst

@@ -54,6 +54,7 @@ def build(spec: Spec, mask: list[int] | None) -> Built:
         settings.after_build(spec.settings, task)
     pools = list(native.thread_counts())
     sys.stdout.flush()
+    fetches.let_stamps_pass()
     if spec.heap_seed is not None:
         heap.shuffle(spec.heap_seed)
     return Built(task, cpus[0], cpus[1], overrides, pools)

@@ -8,6 +8,8 @@ import time
 from typing import Any
 
 VARIABLE = "COREWISE_FETCHES"
+# The kernel stamps files by a clock that lags by up to a tick.
+STAMP_LAG_S = 0.01
 
 
 def note_them(client: Any) -> None:
@@ -24,3 +26,9 @@ def note_them(client: Any) -> None:
                 print(time.time(), response.length, file=notes)
 
     client.HTTPResponse.begin = begin_and_note
+
+
+def let_stamps_pass() -> None:
+    """Call it before the first step, so that what was downloaded is plainly older than that."""
+    if os.path.exists(os.environ.get(VARIABLE, "")):
+        time.sleep(2 * STAMP_LAG_S)

@@ -38,7 +38,8 @@ class Reporter:
         self.facts_due = 0.0
         self.cpus_at_start = self.cpus_after_import = len(os.sched_getaffinity(0))
         self.pid = os.getpid()
-        self.native = load("native")
+        self.native, self.fetches = load("native"), load("fetches")
+        self.has_stepped = False
 
     def write(self, event: dict[str, Any]) -> None:
         # Opened afresh each time: scripts and their children close and reuse descriptors.
@@ -61,6 +62,9 @@ class Reporter:
         self.write({"facts": facts, "at": time.monotonic(), "data_wait_s": self.data_wait_s})
 
     def on_step(self, optimizer: Any, *_: Any) -> None:
+        if not self.has_stepped:
+            self.has_stepped = True
+            self.fetches.let_stamps_pass()
         now = time.monotonic()
         self.write({"step": id(optimizer), "at": now, "data_wait_s": self.data_wait_s})
         if now > self.facts_due:
@@ -119,8 +123,7 @@ if "COREWISE_EVENTS" in os.environ:
     _reporter = Reporter(os.environ["COREWISE_EVENTS"])
     _after_import = load("imports").after_import
     _after_import("torch", _reporter.on_torch)
-    if "COREWISE_FETCHES" in os.environ:
-        _after_import("http.client", load("fetches").note_them)
+    _after_import("http.client", _reporter.fetches.note_them)
     _reporter.facts()
     _reporter.facts_due = 0.0
     atexit.register(_reporter.facts)

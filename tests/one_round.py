@@ -1,0 +1,16 @@
+"""Measures `default` of ./config.yaml once, in a process that a test may confine, and prints it."""
+
+import json
+from dataclasses import asdict
+
+from corewise.flow.configs import read_file
+from corewise.flow.planner import Planner
+from corewise.measure.machine import read_host
+from corewise.measure.round import Supervisor
+from corewise.plan.load import validate
+
+source, folder = read_file("config.yaml")
+planner = Planner(source, validate(source), folder, lambda _: None)
+[(work, [order, *_])] = planner.plan()
+supervisor = Supervisor(work, order, 1, read_host(), planner.folders.caches)
+print(json.dumps({**asdict(supervisor.measure()), "log": supervisor.log_text()}))
