@@ -20,9 +20,9 @@ from corewise import start
 
 start.require_linux()
 with start.stopping_quietly(for_good=workflow.modifier.is_main_snakefile()):
-    from corewise.flow.run import Run
+    from corewise.flow.run import WorkflowRun
 
-    RUN = Run(workflow, config)
+    RUN = WorkflowRun(workflow, config)
 
 
 include: "rules/machine.smk"
@@ -36,9 +36,9 @@ rule all:
     default_target: True
     input:
         rules.report.output,
-        receipt=rules.report.output.receipt,
+        conclusion=rules.report.output.conclusion,
     localrule: True
     params:
         job=RUN.job,
     shell:
-        "{params.job} conclude {input.receipt:q}"
+        "{params.job} conclude {input.conclusion:q}"

@@ -16,10 +16,11 @@ import pyperf
 from scipy import stats
 
 from corewise.analyse.intervals import Estimate
-from corewise.flow import ledger, store
+from corewise.flow import plan_file, store
 from corewise.flow.folders import Folders
 from corewise.flow.reading import load_studies
-from corewise.plan.cells import Order
+from corewise.plan.cells import with_settings
+from corewise.records.orders import Order
 from harness import WORKLOADS, Run, header, options, planned, row
 
 WORKS = ("loop", "cnn1", "cnn2")
@@ -73,15 +74,17 @@ def corewise_trial(folder, work, number):
     """
     workload = {"use": f"{WORKLOADS}/known.py:build", "params": {"work": work}}
     plan, run = planned(folder, workload), Run(folder, [workload])
-    folders, tickets = Folders(run.results), []
+    folders, trials = Folders(run.results), []
     for extra in (0.0, PLANTED):
         own = replace(plan, name=f"{number} {extra}")  # the name seeds the luck of the rounds
-        order = Order(own.default.plus(params={"extra": extra}), "probe", own.rounds).placed(own)
+        order = Order(
+            with_settings(own.default, params={"extra": extra}), "probe", own.rounds
+        ).placed(own)
         with contextlib.chdir(folder):
-            store.write_ticket(folders, own, order)
-        tickets.append((own, [order]))
-    run.finish(*(str(path.relative_to(folder)) for path in ledger.round_paths(tickets, folders)))
-    same, slower = (load_studies(folders, *ticket)[0].outcomes[0].ratio for ticket in tickets)
+            store.write_order_file(folders, own, order)
+        trials.append((own, [order]))
+    run.finish(*(str(path.relative_to(folder)) for path in plan_file.round_paths(trials, folders)))
+    same, slower = (load_studies(folders, *trial)[0].outcomes[0].ratio for trial in trials)
     return same, slower, run.seconds / 2
 
 

@@ -6,9 +6,12 @@ import subprocess
 import sys
 from dataclasses import replace
 
-from corewise.analyse.diagnosis import diagnose_study, probes
+from corewise.analyse.diagnosis import diagnose_study
 from corewise.analyse.study import Study
-from corewise.plan.cells import Order
+from corewise.records.orders import Order
+from corewise.report.causes import in_words
+from corewise.search.steps import probe_cells
+from corewise.targets import target_of
 from harness import ROOT, WORKLOADS, header, measure, options, planned, row
 
 CORES = len(os.sched_getaffinity(0))
@@ -60,10 +63,10 @@ def causes_of(works, rounds):
     found = {}
     for name, work in works.items():
         default = measure(work, Order(work.default, "matrix", rounds))
-        study = Study(work, default.rounds[0].machine, [default])
-        tests = [measure(work, Order(cell, "probe", rounds)) for cell in probes(study)]
+        study = Study(target_of(work), default.rounds[0].machine, [default])
+        tests = [measure(work, Order(cell, "probe", rounds)) for cell in probe_cells(study)]
         causes = diagnose_study(replace(study, outcomes=[default, *tests]))
-        found[name] = [vars(cause) for cause in causes]
+        found[name] = [in_words(cause).to_json() for cause in causes]
         print(name, *(cause.cause for cause in causes), file=sys.stderr, flush=True)
     return found
 

@@ -16,8 +16,10 @@ from corewise.measure.launch import prepare
 from corewise.measure.link import replies
 from corewise.measure.log import Log
 from corewise.measure.machine import read_host
-from corewise.plan.cells import Cell
-from corewise.plan.pace import Pace
+from corewise.measure.pace import Pace
+from corewise.measure.target import Contender
+from corewise.plan.cells import make_cell
+from corewise.targets import target_of
 from harness import header, options, planned, row
 
 
@@ -54,8 +56,9 @@ class Collector:
 def main():
     given = options(__doc__, blocks=1500)
     work = planned(given.folder, {"use": "cpu_loop"})
-    cell = Cell.of("", "multiprocessing", len(os.sched_getaffinity(0)))
-    side = FunctionSide("", prepare(work, cell, read_host()), Pace(0.05, 0.01, 1), 60, Log())
+    cell = make_cell("", "multiprocessing", len(os.sched_getaffinity(0)))
+    launch = prepare(Contender(target_of(work), cell), read_host())
+    side = FunctionSide(launch, Pace(0.05, 0.01, 1), 60, Log())
     try:
         FunctionSide.get_ready([side])
         collector, ratios = Collector(side), {"between turns": [], "sampled": []}

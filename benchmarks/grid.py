@@ -2,9 +2,10 @@
 
 import os
 
-from corewise.analyse import ranking, words
-from corewise.analyse.advice import advise
-from corewise.plan.cells import Order
+from corewise.analyse import ranking
+from corewise.records.orders import Order
+from corewise.report import words
+from corewise.report.answer import answer_for
 from harness import ROOT, Run, header, measure, options, planned, row
 
 CORES = len(os.sched_getaffinity(0))
@@ -51,7 +52,7 @@ def main():
             Run(folder / "grid", [{**workload, **grid, "modes": MODES}], **top).finish().studies()
         )
         best = max(ranking.candidates(full), key=lambda candidate: candidate.score.value).cell
-        choice = advise(tuned).best
+        choice = answer_for(tuned).best
         chosen = choice.outcome.cell if choice else tuned.work.default
         work = planned(folder / "duel", workload)
         duel = measure(work, Order(chosen, "tune", 6, leader=best))

@@ -13,14 +13,16 @@ from pathlib import Path
 import pandas
 
 from corewise.analyse.study import Outcome
-from corewise.flow import ledger
+from corewise.flow import plan_file
 from corewise.flow.configs import read_file
 from corewise.flow.folders import Folders
 from corewise.flow.planner import Planner
 from corewise.flow.reading import load_studies
 from corewise.measure.machine import read_host
 from corewise.measure.round import Supervisor
+from corewise.measure.target import Comparison
 from corewise.plan.load import validate
+from corewise.targets import target_of
 
 ROOT = Path(__file__).resolve().parent.parent
 WORKLOADS = ROOT / "benchmarks/workloads"
@@ -71,7 +73,7 @@ class Run:
 
     def studies(self):
         folders = Folders(self.results)
-        return [load_studies(folders, *entry)[0] for entry in ledger.read(folders.index)[0]]
+        return [load_studies(folders, *entry)[0] for entry in plan_file.read(folders.index)]
 
 
 def planned(folder, workload, **top):
@@ -87,11 +89,12 @@ def planned(folder, workload, **top):
 
 def measure(work, order, cache=None):
     rounds = [
-        Supervisor(work, order, n + 1, read_host(), cache).measure() for n in range(order.rounds)
+        Supervisor(Comparison.of(target_of(work), order), n + 1, read_host(), cache).measure()
+        for n in range(order.rounds)
     ]
     found = Outcome(order, rounds)
     if not found.ok:
-        sys.exit(found.setback.reason)
+        sys.exit(found.failure.reason)
     return found
 
 

@@ -4,11 +4,13 @@ import os
 import subprocess
 import sys
 
-from corewise.analyse import apply, words
-from corewise.analyse.fix import make_fix
+from corewise.advise.fix import make_fix
 from corewise.analyse.intervals import Estimate
 from corewise.measure.machine import read_host
-from corewise.plan.cells import Cell, Order
+from corewise.plan.cells import make_cell
+from corewise.records.orders import Order
+from corewise.report import words
+from corewise.targets import target_of
 from harness import ROOT, header, measure, options, planned, row
 
 SAMPLES = f"{ROOT}/examples/slow_dataset/samples.py:build"
@@ -27,8 +29,9 @@ CASES = {
 
 def plain_rate(folder, work, outcome):
     """The script that corewise hands over, run for about three seconds with nothing beside it."""
-    fix = make_fix(work, read_host().machine, outcome)
-    (folder / "plain.py").write_text(apply.script(work, fix, outcome))
+    target = target_of(work)
+    fix = make_fix(target, read_host().machine, outcome)
+    (folder / "plain.py").write_text(target.deliver(fix).script)
     env = {name: value for name, value in {**os.environ, **fix.variables}.items() if value}
     printed = subprocess.check_output([sys.executable, "plain.py"], cwd=folder, env=env, text=True)
     return float(printed.split()[-2])
@@ -42,7 +45,9 @@ def main():
             continue
         work = planned(given.folder, workload)
         serial = measure(work, Order(work.serial, "tune", 1))
-        short = [measure(work, Order(Cell.of("", mode, 2), "tune", given.rounds)) for mode in modes]
+        short = [
+            measure(work, Order(make_cell("", mode, 2), "tune", given.rounds)) for mode in modes
+        ]
         rates = []
         for number in range(given.rounds):
             step = -1 if number % 2 else 1

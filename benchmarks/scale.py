@@ -8,12 +8,13 @@ import sys
 import time
 from dataclasses import replace
 
-from corewise.flow import ledger, store
+from corewise.flow import plan_file, store
 from corewise.flow.configs import read_file
 from corewise.flow.folders import Folders
 from corewise.flow.planner import Planner
-from corewise.plan.cells import Cell, Order
+from corewise.plan.cells import make_cell
 from corewise.plan.load import validate
+from corewise.records.orders import Order
 from harness import Run, header, measure, options, planned, row
 
 WORKLOAD = {"use": "cpu_loop", "modes": ["intra_op", "threading", "multiprocessing"]}
@@ -27,14 +28,14 @@ def fill(run, real):
         for order in orders:
             for number, path in enumerate(folders.rounds_of(order)):
                 store.write_round(path, replace(real[order.cell.mode][number], number=number + 1))
-    store.write_json(folders.index, ledger.to_json(works))
-    return len(ledger.round_paths(works, folders))
+    store.write_json(folders.index, plan_file.to_json(works))
+    return len(plan_file.round_paths(works, folders))
 
 
 def main():
     given = options(__doc__)
     work = planned(given.folder / "sample", WORKLOAD)
-    cells = [Cell.of("", mode, 2) for mode in ("default", *WORKLOAD["modes"])]
+    cells = [make_cell("", mode, 2) for mode in ("default", *WORKLOAD["modes"])]
     real = {cell.mode: measure(work, Order(cell, "matrix", work.rounds)).rounds for cell in cells}
     header("jobs", "plan", "plan's memory", "report", "report's size")
     for values in (5, 50):

@@ -3,10 +3,10 @@
 import statistics
 
 from contest import Contender, one_round
-from corewise.analyse import apply
-from corewise.analyse.advice import advise
-from corewise.analyse.fix import make_fix
+from corewise.advise.fix import make_fix
 from corewise.analyse.intervals import Estimate
+from corewise.plan.cells import layout_of
+from corewise.report.answer import answer_for
 from harness import ROOT, Run, header, options, row
 
 HUB = f"{ROOT}/examples/huggingface/pretrained.py"
@@ -24,12 +24,11 @@ WORKLOADS = {
 def contenders(folder, advice):
     study = advice.study
     work, machine = study.work, study.machine
-    plain = apply.script(work, make_fix(work, machine, study.default), study.default)
+    plain = study.target.deliver(make_fix(study.target, machine, study.default)).script
     found = {"default": Contender(folder / "default", plain, {}, 1)}
     if best := advice.best:
-        found["fix"] = Contender(
-            folder / "fix", best.script, best.fix.variables, best.fix.layout.workers
-        )
+        workers = layout_of(best.outcome.cell, work.today).workers
+        found["fix"] = Contender(folder / "fix", best.script, best.variables, workers)
     # The launcher looks for this name under $CONDA_PREFIX, and misses Debian's file.
     library = folder / "prefix/lib/libtcmalloc.so"
     library.parent.mkdir(parents=True, exist_ok=True)
@@ -74,7 +73,7 @@ def main():
         folder = given.folder / name.replace(" ", "-")
         tuned = {**workload, "name": name, "modes": [], "tune": {"budget": given.budget}}
         run = Run(folder, [tuned], rounds=given.rounds).finish()
-        advice = advise(run.studies()[0])
+        advice = answer_for(run.studies()[0])
         field = contenders(folder, advice)
         rates = [one_round(field) for _ in range(given.contests)]
 

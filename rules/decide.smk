@@ -3,7 +3,7 @@ checkpoint decide:
     input:
         lambda wildcards: RUN.measured_before(int(wildcards.stage), checkpoints.decide),
     output:
-        f"{RUN.plan}/stage-{{stage}}.json",
+        f"{RUN.plan_folder}/stage-{{stage}}.json",
     wildcard_constraints:
         stage="[1-9][0-9]*",
     localrule: True
@@ -11,7 +11,7 @@ checkpoint decide:
         corewise_machine=1,
     params:
         job=RUN.job,
-        plan=str(RUN.plan),
+        plan=str(RUN.plan_folder),
     message:
         "corewise: choosing what to measure in stage {wildcards.stage}"
     shell:

@@ -1,10 +1,10 @@
-# The tables, the advice and the page. The receipt holds their checksums and the terminal's text.
+# The tables, the advice and the page. The conclusion has their checksums and the terminal's text.
 rule report:
     input:
         lambda wildcards: RUN.everything(checkpoints.decide),
     output:
         RUN.outputs,
-        receipt=f"{RUN.plan}/receipt.json",
+        conclusion=f"{RUN.plan_folder}/conclusion.json",
     localrule: True
     resources:
         corewise_machine=1,

@@ -3,8 +3,13 @@
 from dataclasses import replace
 
 from corewise.analyse.study import Outcome, Study
-from corewise.measure.records import Counters, Machine, ReadBack, Round, SideRecord, Turn
-from corewise.plan.cells import Cell, Interpreter, Order, Profile, Work
+from corewise.plan.cells import make_cell
+from corewise.records.counters import Counters
+from corewise.records.machine import Machine
+from corewise.records.orders import Order
+from corewise.records.rounds import ReadBack, Round, SideRecord, Turn
+from corewise.records.work import Interpreter, Profile, Work
+from corewise.targets import target_of
 
 JITTER = (1.0, 1.01, 0.99, 1.005, 0.995)
 
@@ -18,12 +23,12 @@ def machine(cores=4, **more):
 def work(shape="inputs", profile=None, **more):
     profile = profile or Profile(shape, has_model=shape != "steps", preload=["torch"])
     given = {"name": "w", "params": "{}", "use": "w.py:build", "command": None, **more}
-    given.setdefault("today", Cell.of("", "default"))
+    given.setdefault("today", make_cell("", "default"))
     return Work(interpreters={"": Interpreter("python", "", profile)}, **given)
 
 
 def cell(mode, threads=0, **settings):
-    return Cell.of("", mode, threads, **settings)
+    return make_cell("", mode, threads, **settings)
 
 
 def side(rate, busy=1.0, latency=None, loss=None, **more):
@@ -55,4 +60,6 @@ def outcome(of, ratio, stage="matrix", **more):
 
 
 def study(*outcomes, of=None, **changes):
-    return Study(replace(of or work(), **changes), outcomes[0].rounds[0].machine, outcomes)
+    return Study(
+        target_of(replace(of or work(), **changes)), outcomes[0].rounds[0].machine, outcomes
+    )

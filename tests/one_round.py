@@ -7,10 +7,14 @@ from corewise.flow.configs import read_file
 from corewise.flow.planner import Planner
 from corewise.measure.machine import read_host
 from corewise.measure.round import Supervisor
+from corewise.measure.target import Comparison
 from corewise.plan.load import validate
+from corewise.targets import target_of
 
 source, folder = read_file("config.yaml")
 planner = Planner(source, validate(source), folder, lambda _: None)
 [(work, [order, *_])] = planner.plan()
-supervisor = Supervisor(work, order, 1, read_host(), planner.folders.caches)
+supervisor = Supervisor(
+    Comparison.of(target_of(work), order), 1, read_host(), planner.folders.caches
+)
 print(json.dumps({**asdict(supervisor.measure()), "log": supervisor.log_text()}))

@@ -16,8 +16,10 @@ from corewise.flow.configs import read_file
 from corewise.flow.planner import Planner
 from corewise.measure.machine import read_host
 from corewise.measure.round import Supervisor
-from corewise.plan.cells import Order
+from corewise.measure.target import Comparison
 from corewise.plan.load import validate
+from corewise.records.orders import Order
+from corewise.targets import target_of
 
 ROOT = Path(__file__).parent.parent
 WORKLOADS = Path(__file__).parent / "workloads"
@@ -111,4 +113,6 @@ class Project:
 
     def measure(self, work, cell, stage="tune"):
         order = Order(cell, stage, 1)
-        return Supervisor(work, order, 1, read_host(), self.folder / "compiled").measure()
+        return Supervisor(
+            Comparison.of(target_of(work), order), 1, read_host(), self.folder / "compiled"
+        ).measure()

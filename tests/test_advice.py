@@ -2,12 +2,16 @@ from dataclasses import replace
 
 import pytest
 
-from corewise.analyse import ranking, tables
-from corewise.analyse.advice import advise
 from corewise.analyse.study import Outcome, studies
-from corewise.measure.records import Counters, ReadBack, Round
-from corewise.plan.cells import Goal, Order
-from corewise.report import sentences
+from corewise.plan.cells import with_settings
+from corewise.records.counters import Counters
+from corewise.records.orders import Order
+from corewise.records.rounds import ReadBack, Round
+from corewise.records.work import Goal
+from corewise.report import sentences, tables
+from corewise.report.answer import answer_for
+from corewise.search.finalists import finalists
+from corewise.targets import target_of
 from made_up import cell, machine, outcome, rounds, study, work
 
 DEFAULT = outcome(cell("default"), 1.0)
@@ -15,7 +19,7 @@ PROCESSES, THREADS = cell("multiprocessing", 4), cell("intra_op", 4)
 
 
 def test_the_gain_comes_from_the_confirming_rounds_alone():
-    best = advise(
+    best = answer_for(
         study(DEFAULT, outcome(THREADS, 3.0), outcome(THREADS, 2.0, "confirm"))
     ).to_json()["best"]
     assert best["gain"] == pytest.approx(2.0, rel=1e-3)
@@ -33,75 +37,77 @@ def test_the_gain_comes_from_the_confirming_rounds_alone():
     ],
 )
 def test_nothing_is_recommended_without_proof(confirmed, headline):
-    advice = advise(study(DEFAULT, outcome(THREADS, 3.0), *confirmed))
+    advice = answer_for(study(DEFAULT, outcome(THREADS, 3.0), *confirmed))
     assert (advice.best, advice.headline) == (None, headline)
 
 
 def test_the_simplest_of_a_tie_leads_and_a_close_process_cell_goes_along():
     found = study(DEFAULT, outcome(PROCESSES, 3.05), outcome(THREADS, 3.0))
-    assert ranking.finalists(found) == [THREADS, PROCESSES]
+    assert finalists(found) == [THREADS, PROCESSES]
     assert "a tie" in sentences.what_won(found)[0]
     clear = study(DEFAULT, outcome(PROCESSES, 2.0), outcome(THREADS, 3.0))
-    assert ranking.finalists(clear) == [THREADS]
+    assert finalists(clear) == [THREADS]
     assert "4 native threads wins" in sentences.what_won(clear)[0]
 
 
 def test_noise_excuses_a_slower_mode_but_not_a_missing_setting():
     noisy = {"jitter": [0.9, 1.1, 1 / 0.99]}
-    plain, tuned = outcome(THREADS, 3.0, **noisy), THREADS.plus(allocator="tcmalloc")
-    assert ranking.finalists(study(DEFAULT, plain, outcome(PROCESSES, 3.18, **noisy)))[0] == THREADS
-    assert ranking.finalists(study(DEFAULT, plain, outcome(tuned, 3.18, **noisy))) == [tuned]
+    plain, tuned = outcome(THREADS, 3.0, **noisy), with_settings(THREADS, allocator="tcmalloc")
+    assert finalists(study(DEFAULT, plain, outcome(PROCESSES, 3.18, **noisy)))[0] == THREADS
+    assert finalists(study(DEFAULT, plain, outcome(tuned, 3.18, **noisy))) == [tuned]
 
 
 def test_a_lucky_single_round_does_not_beat_the_winner_of_the_race():
     raced = outcome(THREADS, 3.0, "tune", count=3)
     lucky = outcome(cell("intra_op", 2), 3.3, "tune", count=1)
-    assert ranking.finalists(study(DEFAULT, raced, lucky)) == [THREADS]
+    assert finalists(study(DEFAULT, raced, lucky)) == [THREADS]
 
 
 @pytest.mark.parametrize(("speedup", "goes_along"), [(1.15, True), (1.08, False)])
 def test_a_close_cell_with_todays_threads_backs_up_a_leader_with_others(speedup, goes_along):
     four, one = ({"read_back": ReadBack(pools={"torch": count})} for count in (4, 1))
-    lean, steady = cell("serial", allocator="retain"), THREADS.plus(allocator="retain")
+    lean, steady = cell("serial", allocator="retain"), with_settings(THREADS, allocator="retain")
     cells = (
         outcome(cell("default"), 1.0, **four),
         outcome(lean, 1.3, **one),
         outcome(steady, speedup, **four),
     )
     tuned = Goal(tune=True)
-    assert ranking.finalists(study(*cells, goal=tuned)) == [lean] + [steady] * goes_along
+    assert finalists(study(*cells, goal=tuned)) == [lean] + [steady] * goes_along
     finals = (
         outcome(lean, 1.2, "confirm", jitter=[0.7, 1.4, 1]),
         outcome(steady, 1.12, "confirm"),
     )
-    assert advise(study(*cells, *finals, goal=tuned)).best.outcome.cell == steady
+    assert answer_for(study(*cells, *finals, goal=tuned)).best.outcome.cell == steady
 
 
 def test_serial_is_a_candidate_when_threads_only_hurt():
-    assert ranking.finalists(study(outcome(cell("default"), 0.5))) == [cell("serial")]
+    assert finalists(study(outcome(cell("default"), 0.5))) == [cell("serial")]
 
 
 def test_a_winner_that_needs_code_comes_with_the_best_by_variables_alone():
     plain = cell("intra_op", 4, allocator="retain")
-    fancy = plain.plus(channels_last=True)
+    fancy = with_settings(plain, channels_last=True)
     matrix = [DEFAULT, outcome(plain, 1.4), outcome(fancy, 2.4)]
-    assert ranking.finalists(study(*matrix)) == [fancy, plain]
-    advice = advise(study(*matrix, outcome(plain, 1.3, "confirm"), outcome(fancy, 2.3, "confirm")))
+    assert finalists(study(*matrix)) == [fancy, plain]
+    advice = answer_for(
+        study(*matrix, outcome(plain, 1.3, "confirm"), outcome(fancy, 2.3, "confirm"))
+    )
     assert (advice.best.outcome.cell, advice.variables_only.outcome.cell) == (fancy, plain)
     assert "channels_last" in advice.best.apply and "torch" not in advice.variables_only.apply
 
 
 def test_a_probe_gives_the_variables_only_choice_unless_final_rounds_say_otherwise():
-    plain, fancy = cell("default", allocator="retain"), THREADS.plus(channels_last=True)
+    plain, fancy = cell("default", allocator="retain"), with_settings(THREADS, channels_last=True)
     known = [DEFAULT, outcome(plain, 1.7, "probe"), outcome(fancy, 2.3, "confirm")]
-    found = advise(study(*known)).variables_only.outcome
+    found = answer_for(study(*known)).variables_only.outcome
     assert (found.cell, found.ratio.value) == (plain, pytest.approx(1.7, rel=0.01))
-    assert advise(study(*known, outcome(plain, 1.0, "confirm"))).variables_only is None
+    assert answer_for(study(*known, outcome(plain, 1.0, "confirm"))).variables_only is None
 
 
 def test_a_thread_count_that_the_workload_overrides_needs_a_line_of_code():
     forced = outcome(THREADS, 3.0, "confirm", read_back=ReadBack(overrides=["torch"]))
-    assert "torch.set_num_threads(4)" in advise(study(DEFAULT, forced)).best.apply
+    assert "torch.set_num_threads(4)" in answer_for(study(DEFAULT, forced)).best.apply
 
 
 INT8, HOGWILD = cell("intra_op", 4, precision="int8"), cell("hogwild", 4)
@@ -127,25 +133,25 @@ INT8, HOGWILD = cell("intra_op", 4, precision="int8"), cell("hogwild", 4)
 )
 def test_a_faster_cell_may_be_barred_and_is_then_shown_with_the_reason(fast, goal, objection):
     found = study(DEFAULT, outcome(THREADS, 2.0), fast, goal=goal)
-    assert ranking.finalists(found)[0] == (THREADS if objection else fast.cell)
+    assert finalists(found)[0] == (THREADS if objection else fast.cell)
     assert not objection or objection in sentences.what_won(found)[-1]
 
 
 def test_copies_of_a_command_are_never_recommended():
-    assert ranking.finalists(study(DEFAULT, outcome(PROCESSES, 4.0), use=None, command="x")) == []
+    assert finalists(study(DEFAULT, outcome(PROCESSES, 4.0), use=None, command="x")) == []
 
 
 def test_the_latency_goal_prefers_the_quicker_step():
     cells = DEFAULT, outcome(PROCESSES, 4.0, latency=0.01), outcome(THREADS, 2.0)
-    assert ranking.finalists(study(*cells))[0] == PROCESSES
-    assert ranking.finalists(study(*cells, goal=Goal(goal="latency"))) == [THREADS]
+    assert finalists(study(*cells))[0] == PROCESSES
+    assert finalists(study(*cells, goal=Goal(goal="latency"))) == [THREADS]
 
 
 def test_start_up_pays_off_after_the_right_number_of_steps():
     slow_start = outcome(
         THREADS, 2.0, "confirm", startup_s=11.0, jitter=[1.0, 1.001, 1 / 1.001, 1.0, 1.0]
     )
-    costs = advise(study(DEFAULT, slow_start)).best.costs
+    costs = answer_for(study(DEFAULT, slow_start)).best.costs
     assert any(
         f"start-up 1.0 → 11.0 s, paid off after {n} steps" in costs for n in ("2,000", "2,001")
     )
@@ -155,15 +161,15 @@ def test_other_programs_and_noise_get_a_warning_with_a_remedy():
     disturbed = outcome(
         THREADS, 1.5, counters=Counters(1.0, 1.0, foreign_s=1.5), jitter=[0.6, 1.5, 1]
     )
-    first, second = advise(study(DEFAULT, disturbed)).cautions
+    first, second = answer_for(study(DEFAULT, disturbed)).cautions
     assert "Other programs" in first and "--forceall" in first
     assert "Raise `rounds`" in second
-    assert advise(study(DEFAULT)).cautions == []
+    assert answer_for(study(DEFAULT)).cautions == []
 
 
 def test_the_best_of_a_sweep_is_named():
     advice = [
-        advise(
+        answer_for(
             study(
                 outcome(cell("default"), rate),
                 params=f'{{"batch_size": {size}}}',
@@ -178,7 +184,7 @@ def test_the_best_of_a_sweep_is_named():
 def test_machines_are_never_pooled():
     order = Order(THREADS, "matrix", 5).placed(work())
     measured = rounds(2.0, 3, machine(4)) + rounds(8.0, 2, machine(64))
-    rows = tables.summary(studies(work(), [order], {order.id: measured})).to_pylist()
+    rows = tables.summary(studies(target_of(work()), [order], {order.id: measured})).to_pylist()
     assert [(row["machine"], row["rounds"], round(row["speedup"])) for row in rows] == [
         ("Made-up, 4 cores", 3, 2),
         ("Made-up, 64 cores", 2, 8),
@@ -193,3 +199,14 @@ def test_one_failed_round_fails_the_cell_and_what_was_not_measured_is_null():
     first, second = tables.summary([study(few, broken)]).to_pylist()
     assert (first["speedup_low"], first["latency_p95_s"], first["torch_version"]) == (None,) * 3
     assert (second["status"], second["reason"], second["speedup"]) == ("failed", "why", None)
+
+
+@pytest.mark.parametrize(("ratio", "is_tied"), [(1.025, True), (1.04, False)])
+def test_the_leader_the_report_and_the_final_rounds_agree_on_what_a_tie_is(ratio, is_tied):
+    sure = {"jitter": [1.0, 1.001, 1 / 1.001]}
+    matrix = study(DEFAULT, outcome(THREADS, 3.0, **sure), outcome(PROCESSES, 3.0 * ratio, **sure))
+    assert (finalists(matrix)[0] == THREADS) == is_tied
+    assert ("a tie" in sentences.what_won(matrix)[0]) == is_tied
+    for final in (ratio, 1 / ratio):
+        answer = answer_for(study(DEFAULT, outcome(THREADS, final, "confirm", **sure)))
+        assert ("is a tie" in answer.detail) == is_tied

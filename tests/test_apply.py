@@ -7,11 +7,11 @@ from dataclasses import replace
 
 import pytest
 
-from corewise.analyse import apply
-from corewise.analyse.fix import make_fix
+from corewise.advise.fix import make_fix
 from corewise.measure.machine import read_host
-from corewise.measure.records import ReadBack
-from corewise.plan.cells import Profile
+from corewise.records.rounds import ReadBack
+from corewise.records.work import Profile
+from corewise.targets import target_of
 from made_up import cell, outcome, work
 
 WORKLOAD = """
@@ -74,17 +74,20 @@ def training():
 """
 
 
+def delivered(planned, found):
+    target = target_of(planned)
+    return target.deliver(make_fix(target, read_host().machine, found))
+
+
 def paste_and_run(project, shape, of, script=None, workload=WORKLOAD, **measured):
     """Returns what the workload saw, as a set of `fact=value`."""
     project.write("w.py", workload)
     profile = Profile(shape, preload=[] if shape == "steps" else ["torch"])
     planned = work(profile=profile, use=f"w.py:{shape}", variables={"OMP_PROC_BIND": "false"})
     found = outcome(of, 2.0, "confirm", **measured)
-    fix = make_fix(planned, read_host().machine, found)
-    shell, _, lines = apply.paste(planned, fix, found).partition("\n\n")
-    project.write(
-        "plain.py", script.format(lines=lines) if script else apply.script(planned, fix, found)
-    )
+    delivery = delivered(planned, found)
+    shell, _, lines = delivery.paste.partition("\n\n")
+    project.write("plain.py", script.format(lines=lines) if script else delivery.script)
     command = f"export OMP_PROC_BIND=false\n{shell}\n{sys.executable} plain.py 3"
     output = project.run(command=["sh", "-ec", command])
     assert script or float(output.split()[-2]) > 0
@@ -126,7 +129,7 @@ def test_a_command_is_handed_back_with_its_variables(project):
     found = outcome(
         cell("intra_op", 3, pin=True), 2.0, "confirm", masks=[read_host().cores[0].cpus]
     )
-    text = apply.paste(planned, make_fix(planned, read_host().machine, found), found)
+    text = delivered(planned, found).paste
     assert "taskset" in text
     assert subprocess.check_output(["sh", "-ec", text], text=True) == "3 ok\n"
 
@@ -214,5 +217,5 @@ def test_loader_workers_are_pinned_to_their_own_cpus(project):
 
 def test_the_loaders_line_names_the_start_method_that_was_measured():
     planned, found = work("training"), outcome(cell("dataloader", 2), 2.0, "confirm")
-    text = apply.paste(planned, make_fix(planned, read_host().machine, found), found)
+    text = delivered(planned, found).paste
     assert "num_workers=2, persistent_workers=True, multiprocessing_context='fork')" in text

@@ -2,12 +2,21 @@ from dataclasses import replace
 
 import pytest
 
-from corewise.analyse.diagnosis import diagnose, suspicions
+from corewise.analyse import diagnosis
+from corewise.analyse.causes.waiting import Asleep
+from corewise.analyse.diagnosis import Finding, suspicions
 from corewise.analyse.facts import Facts, Thread
 from corewise.analyse.intervals import Estimate
-from corewise.measure.records import Counters, ReadBack
-from corewise.plan.cells import layout
+from corewise.analyse.suspicion import CodePlace, Evidence, Suspicion
+from corewise.plan.cells import layout_of
+from corewise.records.counters import Counters
+from corewise.records.rounds import ReadBack
+from corewise.report.causes import in_words
 from made_up import cell, machine, outcome
+
+
+def diagnose(*given):
+    return list(map(in_words, diagnosis.diagnose(*given)))
 
 
 def facts(busy, speedup=1.0, pool=4, on=None, **more):
@@ -17,6 +26,7 @@ def facts(busy, speedup=1.0, pool=4, on=None, **more):
         "libraries": ["gomp", "python"] if pool else ["python"],
         "read_back": ReadBack(gil=True, pools={"torch": pool} if pool else {}),
         "shape": "inputs",
+        "reaches_code": True,
         "speedup": Estimate(speedup, speedup * 0.97, speedup * 1.03),
         "serial_busy": 1.0,
         "gil_waiters": 0.0,
@@ -32,7 +42,7 @@ def names(causes):
     return [cause.cause for cause in causes]
 
 
-THREADED = layout(cell("default"), cell("threading", 4))
+THREADED = layout_of(cell("default"), cell("threading", 4))
 SHARING = [Thread(0, 0.25, switches_per_s=150)] * 4
 
 
@@ -106,7 +116,9 @@ def test_a_probe_confirms_or_refutes_and_a_noisy_one_does_neither():
 
 def test_a_probe_that_the_command_overrode_proves_nothing():
     causes = probed(
-        facts(1.0, pool=1, shape="command"), 1.0, read_back=ReadBack(pools={"torch": 1})
+        facts(1.0, pool=1, shape="command", reaches_code=False),
+        1.0,
+        read_back=ReadBack(pools={"torch": 1}),
     )
     assert causes[0].cause == "thread_cap"
     assert not any(cause.confirmed for cause in causes)
@@ -139,6 +151,28 @@ def test_a_probe_against_lucky_heaps_does_not_clear_the_allocator():
 
 def test_a_queue_that_costs_nothing_is_a_footnote():
     crowded = facts(
-        4.0, 3.8, pool=0, queued=4.0, today=layout(cell("default"), cell("multiprocessing", 8))
+        4.0, 3.8, pool=0, queued=4.0, today=layout_of(cell("default"), cell("multiprocessing", 8))
     )
     assert names(probed(crowded, 1.0)) == ["saturated", "oversubscribed"]
+
+
+def test_a_cause_that_is_explained_away_explains_nothing_itself():
+    def explaining(*others):
+        return Suspicion(Evidence(), 0.5, explains=others)
+
+    chain = {"third": explaining(), "second": explaining("third"), "first": explaining("second")}
+    assert set(diagnosis.without_symptoms(chain)) == {"first", "third"}
+
+
+def test_a_cause_gives_its_loss_and_evidence_as_figures():
+    found = suspicions(facts(1.0, shape="training", data_wait=0.8, serial_busy=0.3))
+    assert list(found) == ["data_loading"]  # and not the waiting that it brings
+    starved = found["data_loading"]
+    assert (starved.lost, starved.evidence.share, starved.place) == (0.8, 0.8, None)
+    assert starved.probe == cell("dataloader", 2)
+
+
+def test_a_causes_place_reaches_the_advice():
+    suspicion = Suspicion(Asleep(0.9), 0.9, place=CodePlace("train.py", 12))
+    stored = in_words(Finding("waiting", suspicion)).to_json()
+    assert (stored["file"], stored["line"]) == ("train.py", 12)

@@ -4,8 +4,9 @@ import sys
 import psutil
 import pytest
 
+from corewise.analyse.facts import of_observation
 from corewise.cli import main
-from corewise.why import observe
+from corewise.measure.observe import observe
 from project import COREWISE, wait_until
 
 
@@ -96,7 +97,7 @@ def test_why_sees_who_waits_for_the_gil_and_leaves_the_job_alone(
     job = subprocess.Popen([sys.executable, "-c", JOB.format(step=step)], cwd=project.folder)
     try:
         wait_until((project.folder / "ready").exists)
-        assert (observe(job.pid, 0.5).gil_waiters > 0.5) == holds_the_gil
+        assert (of_observation(observe(job.pid, 0.5)).gil_waiters > 0.5) == holds_the_gil
         assert main(["why", str(job.pid), "--seconds", "0.5"]) == 0
         assert ("[gil]" if holds_the_gil else "[waiting]") in capsys.readouterr().out
         assert psutil.Process(job.pid).status() != "stopped"

@@ -4,11 +4,12 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from corewise.cli import schema
+from corewise.cli.schema import schema_text
 from corewise.plan import matrix
 from corewise.plan.config import Workload
 from corewise.plan.load import validate
 from corewise.plan.source import ConfigError, parse
+from corewise.records.modes import modes_for
 from project import ROOT
 
 CLEAN = """\
@@ -36,7 +37,12 @@ def read(content, **overrides):
 def meaning(config):
     return json.dumps(
         [
-            [w.name, w.rounds, matrix.sweep_params(w), list(map(str, matrix.cells(w, "steps")))]
+            [
+                w.name,
+                w.rounds,
+                matrix.sweep_params(w),
+                list(map(str, matrix.cells(w, modes_for("steps")))),
+            ]
             for w in config.workloads
         ]
     )
@@ -210,8 +216,8 @@ def test_any_typo_gives_a_plan_or_a_message(at, deleted, typed):
 def test_the_shipped_schema_is_current_and_accepts_the_shipped_configs():
     import jsonschema
 
-    assert (ROOT / "docs/config.schema.json").read_text() == schema()
-    validator = jsonschema.Draft202012Validator(json.loads(schema()))
+    assert (ROOT / "docs/config.schema.json").read_text() == schema_text()
+    validator = jsonschema.Draft202012Validator(json.loads(schema_text()))
     for path in [ROOT / "config.yaml", *ROOT.glob("examples/**/*.yaml")]:
         validator.validate(parse(path.name, path.read_bytes()).data)
     assert not validator.is_valid({"workloads": [{"use": "cpu_loop", "mode": "ddp"}]})

@@ -6,13 +6,13 @@ import shlex
 import pytest
 
 from corewise.analyse.causes import RULES
-from corewise.analyse.tables import SUMMARY, TIMINGS
 from corewise.cli import make_parser
 from corewise.plan.config import Config, Tune, Workload
 from corewise.plan.load import validate
-from corewise.plan.modes import MODES
-from corewise.plan.settings import SETTINGS
 from corewise.plan.source import parse
+from corewise.records.modes import MODES
+from corewise.report.tables import SUMMARY, TIMINGS
+from corewise.settings import SETTINGS
 from project import ROOT
 
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
@@ -65,7 +65,7 @@ def test_links_lead_somewhere(page):
             [*MODES, *SETTINGS, *Workload.model_fields, *set(Config.model_fields) - {"workloads"}],
         ),
         ("tuning", Tune.model_fields),
-        ("causes", [*RULES, "saturated", "unknown"]),
+        ("causes", RULES),
         ("results", [*SUMMARY, *TIMINGS]),
     ],
     ids=lambda value: value if isinstance(value, str) else "",

@@ -12,20 +12,19 @@ from dataclasses import replace
 import psutil
 import pytest
 
-from corewise.analyse.advice import advise
-from corewise.analyse.diagnosis import diagnose
-from corewise.analyse.facts import Thread
+from corewise.analyse.facts import Thread, of_observation
 from corewise.cli import main
 from corewise.measure import counters, memory, threads
 from corewise.measure.cgroups import Cgroups
 from corewise.measure.counters import idle_and_steal_s
 from corewise.measure.maps import interpreter_data
-from corewise.measure.records import Counters
-from corewise.plan.cells import Goal
-from corewise.why import observe
+from corewise.measure.observe import observe
+from corewise.records.counters import Counters
+from corewise.records.work import Goal
+from corewise.report.answer import answer_for
 from made_up import cell, outcome, study
 from project import wait_until
-from test_causes import SHARING, facts, from_outside, names
+from test_causes import SHARING, diagnose, facts, from_outside, names
 from test_cli import JOB
 
 GVISOR = "schedstat|syscall|smaps_rollup"
@@ -62,7 +61,7 @@ def running(project, code, python=sys.executable, env=None):
 def test_a_job_that_waits_for_the_gil_is_never_called_waiting(project, hide, hidden):
     with running(project, JOB.format(step="pass")) as job:
         hide(hidden)
-        seen = observe(job.pid, 0.5)
+        seen = of_observation(observe(job.pid, 0.5))
     assert seen.gil_waiters is None and "python" in seen.libraries
     assert len([thread for thread in seen.threads if thread.running > 0]) == 3
     # The other tests take CPU as well; with the same threads at an even pace:
@@ -156,7 +155,7 @@ def test_the_advice_warns_and_unknown_memory_meets_no_limit():
         outcome(cell("default"), 1.0, **blind),
         outcome(cell("intra_op", 2), 2, "confirm", **blind),
     ]
-    advice = advise(study(*cells, goal=Goal(max_memory_mb=1000)))
+    advice = answer_for(study(*cells, goal=Goal(max_memory_mb=1000)))
     assert "does not show the wait for a CPU" in advice.cautions[0]
     assert advice.best is None and "memory cannot be read" in advice.detail
 

@@ -6,7 +6,10 @@ import sys
 
 from corewise.measure.machine import read_host
 from corewise.measure.round import Supervisor, luck
-from corewise.plan.cells import Order
+from corewise.measure.target import Comparison
+from corewise.plan.cells import with_settings
+from corewise.records.orders import Order
+from corewise.targets import target_of
 from made_up import cell, work
 
 GAPS = """
@@ -69,5 +72,8 @@ def build(history=10):
 """,
     )
     [(plan, _)] = project.plan({"use": "w.py:build", "steps": 1}, seconds=1e-6)
-    order = Order(plan.serial.plus(params={"history": 300}), "tune", 1)
-    assert Supervisor(plan, order, 1, read_host()).measure().output_error == 0
+    order = Order(with_settings(plan.serial, params={"history": 300}), "tune", 1)
+    assert (
+        Supervisor(Comparison.of(target_of(plan), order), 1, read_host()).measure().output_error
+        == 0
+    )

@@ -8,7 +8,8 @@ from corewise.measure.cgroups import Cgroups
 from corewise.measure.counters import idle_and_steal_s, working_cpus
 from corewise.measure.machine import available_memory_mb, read_host
 from corewise.measure.maps import interpreter_data
-from corewise.plan.pinning import Core, deal
+from corewise.plan.pinning import deal
+from corewise.records.machine import Core
 
 
 def server(project, sockets, cores, allowed=None):

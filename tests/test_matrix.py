@@ -7,14 +7,18 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from corewise.plan import matrix, variables
-from corewise.plan.cells import Order, layout
+from corewise.plan.cells import layout_of
 from corewise.plan.config import Workload
-from corewise.plan.modes import usual_modes
-from made_up import cell, work
+from corewise.records.modes import modes_for
+from corewise.records.orders import Order
+from corewise.settings.base import Start
+from corewise.targets import target_of
+from made_up import cell, machine, work
 
 
 def cells(shape="steps", **keys):
-    return matrix.cells(Workload(use="cpu_loop", **keys), shape)
+    planned = work(shape, use=None, command="x") if shape == "command" else work(shape)
+    return matrix.cells(Workload(use="cpu_loop", **keys), target_of(planned).modes)
 
 
 def test_settings_at_their_default_or_beside_the_point_merge():
@@ -48,7 +52,7 @@ def test_modes_default_to_those_that_fit(shape, modes):
 
 
 @given(
-    st.lists(st.sampled_from(usual_modes("steps")), min_size=1, max_size=4),
+    st.lists(st.sampled_from(modes_for("steps").usual), min_size=1, max_size=4),
     st.lists(st.integers(1, 64), min_size=1, max_size=4),
     st.lists(st.sampled_from(["default", "retain", "tcmalloc"]), min_size=1, max_size=3),
 )
@@ -99,9 +103,8 @@ USERS = {"MKL_NUM_THREADS": "1", "OMP_PROC_BIND": "true", "LD_PRELOAD": "/a/libj
 
 
 def changes(of, today=None):
-    return variables.changes(
-        layout(of, today or cell("default")), USERS, {"tcmalloc": "/t.so"}, False
-    )
+    host = machine(allocators={"tcmalloc": "/t.so"})
+    return variables.changes(Start(layout_of(of, today or cell("default")), host, "inputs", USERS))
 
 
 def test_default_keeps_the_users_variables_and_other_modes_replace_them():
@@ -113,6 +116,8 @@ def test_default_keeps_the_users_variables_and_other_modes_replace_them():
 
 
 def test_today_says_what_default_runs():
-    shape = layout(cell("default", allocator="retain"), cell("dataloader", 4, channels_last=True))
+    shape = layout_of(
+        cell("default", allocator="retain"), cell("dataloader", 4, channels_last=True)
+    )
     assert (shape.workers, shape.loader_workers, shape.native_threads) == (1, 4, None)
     assert shape.settings == {"allocator": "retain", "channels_last": True}

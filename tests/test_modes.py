@@ -7,7 +7,7 @@ from dataclasses import replace
 import pytest
 
 from corewise.measure import round as round_module
-from corewise.plan.cells import Profile
+from corewise.records.work import Profile
 from made_up import cell
 from project import WORKLOADS
 

@@ -7,19 +7,21 @@ from dataclasses import replace
 
 import pytest
 
-from corewise.analyse.advice import advise
-from corewise.analyse.diagnosis import diagnose, suspicions
-from corewise.analyse.stages import next_orders
+from corewise.analyse.diagnosis import suspicions
 from corewise.measure.launch import check_reach, prepare
 from corewise.measure.machine import available_memory_mb, cpu_model, read_host
 from corewise.measure.maps import libraries
-from corewise.measure.records import ReadBack
-from corewise.plan.variables import RETAIN
+from corewise.measure.target import Contender
+from corewise.records.errors import SkipError
+from corewise.records.rounds import ReadBack
+from corewise.report.answer import answer_for
+from corewise.search.policy import POLICY
+from corewise.settings.allocator import RETAIN
+from corewise.targets import target_of
 from corewise.worker import native
-from corewise.worker.spec import SkipError
 from made_up import cell, machine, outcome, study, work
 from project import ROOT
-from test_causes import facts, names
+from test_causes import diagnose, facts, names
 
 NUMPY = "import numpy\ndef build():\n    return lambda: numpy.ones(4) @ numpy.ones(4)"
 LATE_NUMPY = "def build():\n    return lambda: __import__('numpy').ones(4).sum()"
@@ -127,9 +129,12 @@ def test_a_torch_with_its_own_mimalloc_gets_that_allocators_knob(project, monkey
     assert native._has_mimalloc.__wrapped__()
     seen = ReadBack(pools={"torch": 4}, torch_has_mimalloc=True)
     with pytest.raises(SkipError, match="MIMALLOC_PURGE_DELAY"):
-        check_reach(prepare(work(), cell("serial", allocator="retain"), read_host()), seen)
+        check_reach(
+            prepare(Contender(target_of(work()), cell("serial", allocator="retain")), read_host()),
+            seen,
+        )
     faulting = facts(3.9, 3.0, system=1.5, faults_per_s=400_000, read_back=seen)
-    assert suspicions(faulting)["allocator"].probe.options == {
+    assert suspicions(faulting)["allocator"].probe.settings == {
         "env": {"MIMALLOC_PURGE_DELAY": "-1"}
     }
 
@@ -189,9 +194,9 @@ def test_work_on_a_gpu_is_noticed(project, workload):
 def test_and_gets_one_sentence_in_place_of_a_diagnosis():
     on_gpu = outcome(cell("default"), 1.0, read_back=ReadBack(uses_gpu=True))
     found = study(on_gpu, outcome(cell("intra_op", 2), 2.0))
-    advice = advise(found)
+    advice = answer_for(found)
     assert names(advice.causes) == ["unknown"] and "It uses a GPU" in advice.causes[0].evidence
-    assert advice.best is None and next_orders(found, [on_gpu.order]) == []
+    assert advice.best is None and POLICY.next_orders(found, [on_gpu.order]) == []
     assert "gpu" in libraries("1000-2000 rw-s 0 0:5 9 /dev/nvidia-uvm")
     assert "gpu" not in libraries("1000-2000 r-xp 0 0:5 9 /usr/lib/libcuda.so.1")
 

@@ -6,11 +6,12 @@ import numpy
 import pytest
 import torch
 
-from corewise.analyse import ranking
-from corewise.analyse.advice import advise
-from corewise.measure.records import UNLIKE
-from corewise.measure.round import compare
-from corewise.plan.cells import Goal
+from corewise.measure.outputs import compare
+from corewise.records.rounds import UNLIKE
+from corewise.records.work import Goal
+from corewise.report.answer import answer_for
+from corewise.report.objections import why_barred
+from corewise.targets import target_of
 from corewise.worker.values import MAX_OUTPUT_VALUES, Output
 from made_up import cell, outcome, study, work
 
@@ -52,7 +53,7 @@ def test_these_can_or_need_not_be():
 def test_allow_accepts_a_large_error_but_not_that():
     def best(error):
         rounds = [outcome(INT8, 9, stage, error=error) for stage in ("matrix", "confirm")]
-        return advise(study(outcome(cell("default"), 1.0), *rounds, goal=ALLOWED))
+        return answer_for(study(outcome(cell("default"), 1.0), *rounds, goal=ALLOWED))
 
     assert best(0.5).best is not None
     assert best(UNLIKE).best is None and "NaN or has another shape" in best(UNLIKE).detail
@@ -60,7 +61,7 @@ def test_allow_accepts_a_large_error_but_not_that():
 
 def test_nor_a_loss_that_becomes_nan_after_the_first_steps():
     diverged = outcome(INT8, 9, loss=None, baseline={"loss": 1.0})
-    assert "loss becomes NaN" in ranking.objection(diverged, work(goal=ALLOWED))
+    assert "loss becomes NaN" in why_barred(diverged, target_of(work(goal=ALLOWED)))
 
 
 def test_a_real_round_sees_another_shape(project):

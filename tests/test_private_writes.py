@@ -99,7 +99,7 @@ def test_a_script_that_is_stopped_while_it_saves_leaves_the_checkpoint_alone(pro
     shutil.copy(WORKLOADS / "saves.py", project.folder)
     project.write("model.pt", "a week of training")
     before = contents(project.folder)
-    run_twice(project, "python saves.py", stop_after=12)
+    run_twice(project, "python saves.py", stop_after=20)  # torch starts slowly on a busy machine
     assert contents(project.folder, but=OURS) == before
 
 

@@ -6,9 +6,9 @@ import shutil
 import pytest
 from playwright.sync_api import sync_playwright
 
-from corewise.analyse.advice import advise
-from corewise.plan.modes import MODES
+from corewise.records.modes import MODES
 from corewise.report import page, terminal
+from corewise.report.answer import answer_for
 from made_up import cell, machine, outcome, study
 
 HOSTILE = '<img src=x onerror="document.title=1"> $\\frac$ [bold] 模型 \x1b[2J' + "x" * 80
@@ -26,7 +26,9 @@ def training():
         for threads in (2, 4, 8, 16)
     ]
     best = outcome(cell("intra_op", 8), 2.0, "confirm", on=machine(8))
-    return advise(study(outcome(cell("default"), 1.0, on=machine(8)), *cells, best, name=HOSTILE))
+    return answer_for(
+        study(outcome(cell("default"), 1.0, on=machine(8)), *cells, best, name=HOSTILE)
+    )
 
 
 @pytest.fixture(scope="module")
@@ -88,7 +90,7 @@ def test_the_terminal_reads_no_markup_and_passes_no_escape(tmp_path):
 def test_several_machines_stand_side_by_side(monkeypatch):
     monkeypatch.setattr(page, "MOST_CHARTED", 0)
     html = page.render(
-        [advise(study(outcome(cell("default"), 1.0, on=machine(n)))) for n in (4, 64)]
+        [answer_for(study(outcome(cell("default"), 1.0, on=machine(n)))) for n in (4, 64)]
     )
     assert html.count('class="card ') == 2
     assert "w on Made-up, 4 cores" in html and "w on Made-up, 64 cores" in html

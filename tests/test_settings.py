@@ -7,7 +7,9 @@ import pytest
 
 from corewise.measure.launch import prepare
 from corewise.measure.machine import read_host
-from corewise.worker.spec import SkipError
+from corewise.measure.target import Contender
+from corewise.records.errors import SkipError
+from corewise.targets import target_of
 from made_up import cell, work
 from project import ROOT
 
@@ -106,9 +108,8 @@ def test_a_setting_with_nothing_to_act_on_is_skipped(project, setting):
 def test_what_cannot_run_here_says_how_to_get_it(of, command, reason):
     host = read_host()
     with pytest.raises(SkipError, match=reason):
-        prepare(
-            work(command=command), of, replace(host, machine=replace(host.machine, allocators={}))
-        )
+        bare = replace(host, machine=replace(host.machine, allocators={}))
+        prepare(Contender(target_of(work(command=command)), of), bare)
 
 
 @pytest.mark.skipif(len(os.sched_getaffinity(0)) < 2, reason="needs a mask that can narrow")

@@ -14,6 +14,8 @@ from corewise.measure.command_run import Copy
 from corewise.measure.launch import prepare
 from corewise.measure.log import Log
 from corewise.measure.machine import read_host
+from corewise.measure.target import Contender
+from corewise.targets import target_of
 from project import WORKLOADS, wait_until
 
 SLOW_SAVE = """
@@ -30,7 +32,7 @@ WHOLE = "first half, second half"
 
 def start_and_stop(project, command, once, delay_s=0.0):
     [(work, _)] = project.plan({"command": command, "env": {"TEST_MARK": project.mark}})
-    copy = Copy(prepare(work, work.serial, read_host()), 0)
+    copy = Copy(prepare(Contender(target_of(work), work.serial), read_host()), 0)
     try:
         wait_until((project.folder / once).exists)
         time.sleep(delay_s)

@@ -8,7 +8,7 @@ import pandas
 import pytest
 
 from corewise.cli import main
-from corewise.measure.records import FORMAT_VERSION
+from corewise.records.storage import FORMAT_VERSION
 
 FIXTURES = Path(__file__).parent / "fixtures"
 

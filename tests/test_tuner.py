@@ -2,18 +2,21 @@
 
 import json
 import random
-from dataclasses import asdict, replace
+from dataclasses import replace
 
 import pytest
 
 import made_up
-from corewise.analyse import tables
-from corewise.analyse.advice import advise
-from corewise.analyse.stages import next_orders
 from corewise.analyse.study import studies
-from corewise.plan import pace
-from corewise.plan.cells import Goal, Order, Profile, layout
-from corewise.report import page
+from corewise.plan.cells import layout_of
+from corewise.records.orders import Order
+from corewise.records.storage import as_stored
+from corewise.records.work import Goal, Profile
+from corewise.report import page, tables
+from corewise.report.answer import answer_for
+from corewise.search.costs import JOB_OVERHEAD_S
+from corewise.search.policy import POLICY, Policy, SearchStep
+from corewise.targets import target_of
 
 
 def speed(cell, cores):
@@ -22,8 +25,8 @@ def speed(cell, cores):
     channels_last and a better allocator give more together than their product.
     """
     if cell.mode == "default":
-        cell = made_up.cell("intra_op", cores, **cell.options)
-    shape, options = layout(cell, cell), cell.options
+        cell = made_up.cell("intra_op", cores, **cell.settings)
+    shape, options = layout_of(cell, cell), cell.settings
     workers, threads = shape.workers, shape.native_threads
     rate = threads / (1 + 0.012 * threads * (threads - 1))
     rate *= workers / (1 + 2.2 * (workers - 1) / cores) * min(1, cores / (workers * threads))
@@ -48,23 +51,23 @@ def tune(cores, seed=0, speed=speed, unlike_noise=0.02, compile_s=(30, 0), **goa
     while new:
         for order in new:
             known = rounds.setdefault(order.id, [])
-            workers = layout(order.cell, work.today).workers
+            workers = layout_of(order.cell, work.today).workers
             while len(known) < order.rounds:
                 ratio = speed(order.cell, cores) / speed(order.baseline(work), cores)
                 alike = order.cell.mode == order.baseline(work).mode
                 ratio *= noise.lognormvariate(0, 0.02 if alike else unlike_noise)
                 own = {"busy": cores, "memory_mb": 100.0 * workers, "latency": workers / ratio}
-                error = 0.05 * ("precision" in order.cell.options)
+                error = 0.05 * ("precision" in order.cell.settings)
                 [found] = made_up.rounds(ratio, 1, machine, error, baseline={"latency": 1.0}, **own)
                 extra_s = 3.3 * (order.stage == "confirm")
-                if "compile" in order.cell.options:
+                if "compile" in order.cell.settings:
                     extra_s += compile_s[bool(known) or order.stage == "confirm"]
                 known.append(replace(found, number=len(known) + 1, elapsed_s=3.0 + extra_s))
         orders += new
-        [study] = studies(work, orders, rounds)
-        new = next_orders(study, orders)
+        [study] = studies(target_of(work), orders, rounds)
+        new = POLICY.next_orders(study, orders)
     jobs = [found for each in rounds.values() for found in each]
-    return advise(study), len(jobs), sum(found.elapsed_s + pace.JOB_OVERHEAD_S for found in jobs)
+    return answer_for(study), len(jobs), sum(found.elapsed_s + JOB_OVERHEAD_S for found in jobs)
 
 
 @pytest.mark.parametrize("seed", range(5))
@@ -81,7 +84,7 @@ def test_on_64_cores_it_finds_the_planted_optimum_within_its_budget(seed):
         for t in range(7)
     ]
     optimum = max(grid, key=lambda cell: speed(cell, 64))
-    assert (optimum.threads, optimum.options["threads_per_worker"]) == (16, 4)
+    assert (optimum.threads, optimum.settings["threads_per_worker"]) == (16, 4)
     advice, _, spent_s = tune(64, seed)
     assert advice.best.outcome.cell == optimum
     assert spent_s <= 300
@@ -100,30 +103,30 @@ def test_a_small_budget_is_kept():
 @pytest.mark.parametrize("budget_s", [230, 260, 300])
 def test_the_budget_is_kept_when_the_winner_compiles_again_in_every_round(budget_s):
     def compiling_pays(cell, cores):
-        return speed(cell, cores) * (2 if "compile" in cell.options else 1)
+        return speed(cell, cores) * (2 if "compile" in cell.settings else 1)
 
     advice, _, spent_s = tune(2, speed=compiling_pays, compile_s=(28, 17), budget_s=budget_s)
-    assert "compile" in advice.best.outcome.cell.options
+    assert "compile" in advice.best.outcome.cell.settings
     assert spent_s <= 0.95 * budget_s  # Snakemake's stages and the report take the rest
 
 
 @pytest.mark.parametrize("seed", range(8))
 def test_duels_find_a_gain_that_is_smaller_than_the_noise_against_one_thread(seed):
     def slight(cell, cores):
-        gain = 1.08 if cell.options.get("allocator") == "tcmalloc" else 1
-        loss = 0.5 if cell.options.keys() - {"allocator", "pin"} else 1
+        gain = 1.08 if cell.settings.get("allocator") == "tcmalloc" else 1
+        loss = 0.5 if cell.settings.keys() - {"allocator", "pin"} else 1
         return (2 if cell.mode == "multiprocessing" else 1) * gain * loss
 
     chosen = tune(2, seed, speed=slight, unlike_noise=0.12)[0].best.outcome.cell
-    assert (chosen.mode, chosen.options.get("allocator")) == ("multiprocessing", "tcmalloc")
+    assert (chosen.mode, chosen.settings.get("allocator")) == ("multiprocessing", "tcmalloc")
 
 
 @pytest.mark.parametrize(("gain", "rounds"), [(1.1, 10), (2.0, 5)])
 def test_spare_budget_goes_to_the_proof_of_a_small_gain_only(gain, rounds):
     def one_change_pays(cell, cores):
         rate = 1.5 if cell.mode in ("default", "intra_op") else 1
-        rate *= gain if cell.options.get("allocator") == "tcmalloc" else 1
-        return rate * (0.5 if cell.options.keys() - {"allocator"} else 1)
+        rate *= gain if cell.settings.get("allocator") == "tcmalloc" else 1
+        return rate * (0.5 if cell.settings.keys() - {"allocator"} else 1)
 
     advice, _, spent_s = tune(2, speed=one_change_pays)
     assert len(advice.best.outcome.rounds) == rounds
@@ -133,11 +136,11 @@ def test_spare_budget_goes_to_the_proof_of_a_small_gain_only(gain, rounds):
 def test_duels_are_stored_and_shown_apart_from_the_rounds_against_one_thread():
     advice = tune(2)[0]
     study, duel = advice.study, advice.study.duels[0]
-    assert Order.from_json(json.loads(json.dumps(asdict(duel.order)))) == duel.order
+    assert Order.from_stored(json.loads(json.dumps(as_stored(duel.order)))) == duel.order
     assert {outcome.order.against for outcome in study.cells} == {"serial"}
     rows = tables.timings([study]).to_pandas().dropna(subset="leader_settings")
     assert set(zip(rows.against, rows.leader_settings, strict=True)) == {
-        ("leader", duel.order.leader.settings)
+        ("leader", duel.order.leader.settings_json)
     }
     assert "Over the leader" in page.render([advice])
 
@@ -145,7 +148,31 @@ def test_duels_are_stored_and_shown_apart_from_the_rounds_against_one_thread():
 def test_limits_goal_and_allow_are_honoured():
     assert tune(16, max_memory_mb=250)[0].best.outcome.own.memory_mb <= 250
     assert tune(16, goal="latency")[0].best.outcome.cell.mode == "intra_op"
-    assert tune(16, allow=["precision"])[0].best.outcome.cell.options["precision"] == "int8"
+    assert tune(16, allow=["precision"])[0].best.outcome.cell.settings["precision"] == "int8"
     advice = tune(16)[0]
-    assert "precision" not in advice.best.outcome.cell.options
+    assert "precision" not in advice.best.outcome.cell.settings
     assert any(outcome.output_error == 0.05 for outcome in advice.study.cells)
+
+
+@pytest.mark.parametrize(("repeats", "asked"), [(True, [2, 3, 4, 5]), (False, [2, 5])])
+def test_a_step_may_repeat_until_it_wants_nothing_new(repeats, asked):
+    threads = made_up.cell("intra_op", 2)
+
+    def one_more_round(study, budget):
+        known = study.find(threads, "tune")
+        return [Order(threads, "tune", min(4, len(known.rounds) + 1) if known else 2)]
+
+    policy = Policy(
+        [
+            SearchStep("more", lambda work: True, one_more_round, repeats),
+            SearchStep("last", lambda work: True, lambda *_: [Order(threads, "confirm", 5)]),
+        ]
+    )
+    work = made_up.work()
+    orders = [Order(work.default, "matrix", 5).placed(work)]
+    while not policy.is_done_after(orders[-1:]):
+        rounds = {order.id: made_up.rounds(2.0, order.rounds) for order in orders}
+        [study] = studies(target_of(work), orders, rounds)
+        [order] = policy.next_orders(study, orders)
+        orders.append(order)
+    assert [order.rounds for order in orders[1:]] == asked

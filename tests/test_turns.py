@@ -7,11 +7,11 @@ import pytest
 
 from corewise.analyse.intervals import Estimate
 from corewise.analyse.scaling import fit_scaling, split_cores
-from corewise.measure.records import UNLIKE, Turn
-from corewise.measure.round import output_error
+from corewise.measure.outputs import output_error
+from corewise.measure.pace import Pace, steps_in_turn
 from corewise.measure.turns import alternate
-from corewise.plan.cells import Order
-from corewise.plan.pace import Pace, steps_in_turn
+from corewise.records.orders import Order
+from corewise.records.rounds import UNLIKE, Turn
 from made_up import cell, outcome, work
 
 

@@ -47,16 +47,6 @@ def stopping_quietly(for_good: bool = False, status: int = 1) -> Iterator[None]:
             signal.signal(number, handler)
 
 
-def main() -> int:
-    """The `corewise` command."""
-    with stopping_quietly(status=130):
-        from corewise import cli
-    try:
-        return cli.main()
-    except KeyboardInterrupt:
-        return 130
-
-
 if __name__ == "__main__":
     with stopping_quietly(for_good=True):
         import snakemake.cli

@@ -5,12 +5,33 @@ from dataclasses import dataclass, field, replace
 
 from corewise.analyse.intervals import Estimate
 from corewise.analyse.study import Study, mean, median
-from corewise.measure.records import Counters, Machine, ReadBack, ThreadUse
-from corewise.plan.cells import Cell, Layout, layout
-from corewise.plan.variables import COUNTS
+from corewise.measure.observe import Observation
+from corewise.plan.cells import layout_of, make_cell
+from corewise.records.cells import Layout
+from corewise.records.counters import Counters, ThreadUse
+from corewise.records.machine import Machine
+from corewise.records.rounds import ReadBack
+from corewise.records.variables import POOL_COUNTS
 
-PLAIN = layout(Cell.of("", "default"), Cell.of("", "default"))
-POOL_LIBRARIES = {"gomp", "iomp", "omp", "openblas", "mkl", "torch_cpu"}
+PLAIN = layout_of(make_cell("", "default"), make_cell("", "default"))
+OPENMP = {"gomp", "iomp", "omp"}
+POOL_LIBRARIES = {*OPENMP, "openblas", "mkl", "torch_cpu"}
+# The counters that some kernels and sandboxes hide.
+OPTIONAL_COUNTERS = ("queued", "faults_per_s", "throttled", "foreign")
+# A quota that runs out in fewer of its periods than this costs next to nothing.
+THROTTLED_SHARE = 0.1
+# Threads that queue for more than this share of their running time scale badly for that alone.
+HELD_BACK_SHARE = 0.2
+# About one core's work, with room for the odd operation that releases the GIL.
+ONE_CORE = (0.8, 1.3)
+# One thread and some housekeeping keep fewer cores busy than this.
+ONE_THREAD_UNDER = 1.2
+# A thread with more than this share of its process's work is not sharing.
+LIONS_SHARE = 0.8
+# Two ways of counting the queue differ by less than this many threads from sampling alone.
+QUEUE_NOISE = 0.5
+# Short of this share of its CPUs, a runnable thread would have found a free one.
+FULL_SHARE = 0.75
 
 
 @dataclass(frozen=True)
@@ -22,6 +43,10 @@ class Thread:
     switches_per_s: float | None = 0.0
     is_loader: bool = False
     is_main: bool = False
+
+    @property
+    def runnable(self) -> float:
+        return self.running + self.queued
 
 
 @dataclass(frozen=True)
@@ -46,6 +71,8 @@ class Facts:
     # The rest is known only of work that we ran ourselves.
     read_back: ReadBack = field(default_factory=ReadBack)
     shape: str | None = None
+    reaches_code: bool = False
+    """Whether a probe can overrule what its code sets."""
     python: str = ""
     today: Layout = PLAIN
     loader_workers: int = 0
@@ -60,28 +87,25 @@ class Facts:
         return None if self.queued is None else self.busy + self.queued
 
     @property
+    def is_on_one_thread(self) -> bool:
+        return self.busy < ONE_THREAD_UNDER
+
+    @property
     def uses_gpu(self) -> bool:
         return self.read_back.uses_gpu or "gpu" in self.libraries
 
     @property
     def may_be_throttled(self) -> bool:
-        return self.throttled is None or self.throttled > 0.1
+        return self.throttled is None or self.throttled > THROTTLED_SHARE
 
     @property
     def unread(self) -> list[str]:
-        """The counters that are unknown, in words."""
-        counters = {
-            "the wait for a CPU": self.queued,
-            "page faults": self.faults_per_s,
-            "throttling": self.throttled,
-            "other programs' use of the CPUs": self.foreign,
-        }
-        return [name for name, value in counters.items() if value is None]
+        return [name for name in OPTIONAL_COUNTERS if getattr(self, name) is None]
 
     @property
     def cores(self) -> int:
         """The physical cores that it may use, whole."""
-        return max(1, int(self.machine.usable_physical))
+        return self.machine.whole_cores
 
     @property
     def has_pools(self) -> bool:
@@ -91,7 +115,7 @@ class Facts:
     def pool_sizes(self) -> list[int]:
         if self.read_back.pools or not self.has_pools:
             return list(self.read_back.pools.values())
-        values = (self.variables.get(name, "") for name in COUNTS[:3])
+        values = (self.variables.get(name, "") for name in POOL_COUNTS)
         return [int(value) for value in values if value.isdigit() and int(value)]
 
     @property
@@ -106,7 +130,40 @@ class Facts:
         """If its threads wait for CPUs, how well they scale says nothing about the work."""
         if self.queued is None or self.may_be_throttled:
             return True
-        return self.queued + (self.steal or 0) > 0.2 * max(1.0, self.busy)
+        return self.queued + (self.steal or 0) > HELD_BACK_SHARE * max(1.0, self.busy)
+
+    def variables_among(self, names: Sequence[str]) -> dict[str, str]:
+        return {name: self.variables[name] for name in names if name in self.variables}
+
+    @property
+    def sharing_one_core(self) -> list[Thread]:
+        """The threads of a process that has about one core's work between them, if there is one."""
+        least, most = ONE_CORE
+        for process in {thread.process for thread in self.threads}:
+            threads = [thread for thread in self.threads if thread.process == process]
+            shares = [thread.running for thread in threads]
+            if least < sum(shares) < most and max(shares) < LIONS_SHARE * sum(shares):
+                return threads
+        return []
+
+    @property
+    def may_wait_unseen_for_gil(self) -> bool:
+        """Threads that wait for it look as if they slept, or as if one of them did all the work."""
+        is_hidden = self.gil_waiters is None and self.read_back.gil is not False
+        return is_hidden and bool(self.sharing_one_core)
+
+    @property
+    def lone_worker_runs(self) -> float | None:
+        """The share of its time that one worker wants a core; spinning threads would hide this."""
+        if self.queued is None:
+            return None
+        if self.serial_busy is not None:
+            # One thread never queues for longer than today's threads do together.
+            queued = self.queued if self.serial_queued is None else self.serial_queued
+            return self.serial_busy + queued
+        if len(self.threads) == 1 and self.threads[0].is_main:
+            return self.threads[0].runnable
+        return min(self.busy + self.queued, 1.0)
 
 
 def _thread(use: ThreadUse, window: Counters) -> Thread:
@@ -124,8 +181,8 @@ def from_counters(machine: Machine, windows: Sequence[Counters]) -> Facts:
     queued = median(window.cores_queued for window in windows)
     # Threads that live for less than a sample are missing from the sum, but not from the count.
     counted = mean(window.runnable for window in windows) or 0.0
-    is_full = busy > 0.75 * (middle.cpus or machine.cpus)
-    if queued is not None and counted - busy - queued > 0.5 and is_full:
+    is_full = busy > FULL_SHARE * (middle.cpus or machine.cpus)
+    if queued is not None and counted - busy - queued > QUEUE_NOISE and is_full:
         queued = counted - busy
     return Facts(
         machine=machine,
@@ -145,6 +202,10 @@ def from_counters(machine: Machine, windows: Sequence[Counters]) -> Facts:
     )
 
 
+def of_observation(seen: Observation) -> Facts:
+    return replace(from_counters(seen.machine, [seen.counters]), variables=seen.variables)
+
+
 def of_default(study: Study) -> Facts | None:
     default, work = study.default, study.work
     if default is None:
@@ -157,7 +218,7 @@ def of_default(study: Study) -> Facts | None:
     turns = [turn for record in records for turn in record.turns if turn.data_wait_s is not None]
     waited_s = sum(turn.data_wait_s or 0 for turn in turns)
     # Sampling itself queues threads a little, so its figure counts only if it is much higher.
-    is_higher = timed.queued is None or (watched.queued or 0) > timed.queued + 0.5
+    is_higher = timed.queued is None or (watched.queued or 0) > timed.queued + QUEUE_NOISE
     return replace(
         timed,
         busy=default.own.cores_busy,
@@ -169,8 +230,9 @@ def of_default(study: Study) -> Facts | None:
         variables=work.variables,
         read_back=replace(default.own.read_back, uses_gpu=study.uses_gpu),
         shape=work.profile.shape,
+        reaches_code=study.target.reaches_code,
         python=work.python,
-        today=layout(work.default, work.today),
+        today=layout_of(work.default, work.today),
         loader_workers=records[0].loader_workers,
         data_wait=waited_s / sum(turn.wall_s for turn in turns) if turns else None,
         speedup=default.ratio,

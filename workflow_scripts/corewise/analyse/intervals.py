@@ -59,3 +59,7 @@ class Estimate:
         if self.low is None or self.high is None:
             return f"{self.value:.2f}× (one round)"
         return "{:.2f}× ({}–{})".format(self.value, *self.printed_bounds())
+
+
+# A cell against itself.
+EXACTLY_ONE = Estimate(1.0, 1.0, 1.0)

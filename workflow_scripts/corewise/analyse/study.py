@@ -6,9 +6,15 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 
 from corewise.analyse.intervals import Estimate
-from corewise.measure.records import Machine, ReadBack, Round, SideRecord
-from corewise.plan.cells import Cell, Order, Work
+from corewise.measure.target import Target
+from corewise.records.cells import Cell
+from corewise.records.machine import Machine
+from corewise.records.orders import Order
+from corewise.records.rounds import ReadBack, Round, SideRecord
+from corewise.records.work import Work
+from corewise.settings import is_costly
 
+# With fewer, the 95th percentile rests on under five steps.
 LEAST_SAMPLES_FOR_P95 = 100
 
 
@@ -22,8 +28,13 @@ def median(values: Iterable[float | None]) -> float | None:
     return statistics.median(known) if known else None
 
 
+def _typical_step_s(side: SideRecord) -> float:
+    """Never zero, however coarse the clock."""
+    return max(statistics.median(side.latencies_s), 1e-9)
+
+
 @dataclass(frozen=True)
-class Side:
+class SideSummary:
     """One side of a comparison, over all its rounds."""
 
     records: Sequence[SideRecord]
@@ -71,7 +82,7 @@ class Side:
         return sum(turn.items for turn in turns) / sum(turn.steps for turn in turns)
 
     def startup_s(self, cold: bool = False) -> float | None:
-        """`cold` is for a compiled cell, where only the slowest round paid in full."""
+        """`cold` is for a cell that fills a cache, where only the slowest round paid in full."""
         known = [record.startup_s for record in self.records if record.startup_s is not None]
         if not known:
             return None
@@ -90,29 +101,29 @@ class Outcome:
         return self.order.cell
 
     @cached_property
-    def setback(self) -> Round | None:
+    def failure(self) -> Round | None:
         """One failed round fails the cell."""
         bad = [found for found in self.rounds if found.status != "ok"]
         return min(bad, key=lambda found: (found.status != "failed", found.number), default=None)
 
     @property
     def ok(self) -> bool:
-        return self.setback is None
+        return self.failure is None
 
     @property
     def status(self) -> str:
-        if self.setback is None:
+        if self.failure is None:
             return "ok"
         # The user did not ask for a trial or a probe, so its failure is not their run's.
-        return "skipped" if self.order.stage in ("tune", "probe") else self.setback.status
+        return "skipped" if self.order.stage in ("tune", "probe") else self.failure.status
 
     @cached_property
-    def own(self) -> Side:
-        return Side([found.cell for found in self.rounds if found.cell])
+    def own(self) -> SideSummary:
+        return SideSummary([found.cell for found in self.rounds if found.cell])
 
     @cached_property
-    def baseline(self) -> Side:
-        return Side([found.baseline for found in self.rounds if found.baseline])
+    def baseline(self) -> SideSummary:
+        return SideSummary([found.baseline for found in self.rounds if found.baseline])
 
     @cached_property
     def ratio(self) -> Estimate:
@@ -124,8 +135,7 @@ class Outcome:
     def latency_ratio(self) -> Estimate:
         """How many times quicker a step is than the baseline's."""
         pairs = zip(self.own.records, self.baseline.records, strict=True)
-        medians = [[max(statistics.median(side.latencies_s), 1e-9) for side in p] for p in pairs]
-        return Estimate.of([base / own for own, base in medians])
+        return Estimate.of([_typical_step_s(base) / _typical_step_s(own) for own, base in pairs])
 
     @property
     def output_error(self) -> float | None:
@@ -134,7 +144,7 @@ class Outcome:
 
     @property
     def startup_s(self) -> float | None:
-        return self.own.startup_s(cold=bool(self.cell.options.get("compile")))
+        return self.own.startup_s(cold=is_costly(self.cell.settings))
 
     @property
     def elapsed_s(self) -> float:
@@ -143,9 +153,13 @@ class Outcome:
 
 @dataclass(frozen=True)
 class Study:
-    work: Work
+    target: Target
     machine: Machine
     outcomes: Sequence[Outcome]
+
+    @property
+    def work(self) -> Work:
+        return self.target.work
 
     def stage(self, *stages: str) -> list[Outcome]:
         """Without the duels, whose ratios are on a scale of their own."""
@@ -187,7 +201,7 @@ def merged(orders: Iterable[Order]) -> list[Order]:
 
 
 def studies(
-    work: Work, orders: Iterable[Order], rounds: Mapping[str, Sequence[Round]]
+    target: Target, orders: Iterable[Order], rounds: Mapping[str, Sequence[Round]]
 ) -> list[Study]:
     """One for each machine, the busiest first: rounds from different machines are never pooled."""
     machines: dict[str, Machine] = {}
@@ -199,5 +213,5 @@ def studies(
             by_machine.setdefault(found.machine.label, []).append(found)
         for label, own in by_machine.items():
             outcomes.setdefault(label, []).append(Outcome(order, own))
-    found_studies = [Study(work, machines[label], outcomes[label]) for label in sorted(machines)]
+    found_studies = [Study(target, machines[label], outcomes[label]) for label in sorted(machines)]
     return sorted(found_studies, key=lambda study: -sum(len(o.rounds) for o in study.outcomes))

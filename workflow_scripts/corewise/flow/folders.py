@@ -5,7 +5,8 @@ import re
 from dataclasses import dataclass
 from pathlib import Path
 
-from corewise.plan.cells import Order, digest
+from corewise.records.orders import Order
+from corewise.records.storage import digest
 
 OUTPUTS = ("timings.parquet", "summary.parquet", "summary.csv", "advice.json", "report.html")
 ORDER_ID = re.compile(r"[0-9a-f]{20}")
@@ -44,16 +45,16 @@ class Folders:
         """Compiled models, and in kept/ what runs with private writes have downloaded."""
         return self.state.absolute() / "caches"
 
-    def ticket(self, order_id: str) -> Path:
+    def order_file(self, order_id: str) -> Path:
         """All that a timing job needs to know, written by the submitting process."""
-        return self.state / "tickets" / f"{order_id}.json"
+        return self.state / "orders" / f"{order_id}.json"
 
-    def plan(self, plan_id: str) -> Path:
+    def plan_folder(self, plan_id: str) -> Path:
         return self.state / "plans" / plan_id
 
-    def written_by(self, command: str) -> Path:
-        """The files that a command names and was seen to write: outputs, not inputs."""
-        return self.state / "written" / f"{digest(command)}.json"
+    def written_by(self, label: str) -> Path:
+        """The files that a target names and was seen to write: outputs, not inputs."""
+        return self.state / "written" / f"{digest(label)}.json"
 
     def is_job_output(self, name: str) -> bool:
         """Whether one of our rules writes this path. Other workflows may share the folder."""

@@ -8,9 +8,13 @@ from corewise.flow.folders import Folders
 from corewise.measure import fingerprint
 from corewise.measure.exclusive import machine_to_ourselves
 from corewise.measure.machine import read_host
-from corewise.measure.records import Machine, Round
 from corewise.measure.round import Supervisor
-from corewise.plan.cells import Order, Work
+from corewise.measure.target import Comparison, Target
+from corewise.records.machine import Machine
+from corewise.records.orders import Order
+from corewise.records.rounds import Round
+from corewise.records.work import Work
+from corewise.targets import target_of
 
 
 def _foregone(
@@ -40,32 +44,38 @@ def _edited(work: Work) -> str | None:
     return None
 
 
-def _note_outputs(folders: Folders, work: Work, before: dict[str, int]) -> None:
-    """`--out model.pt` is named in the command, but must not make every run look stale."""
-    command = str(work.command)
-    after = fingerprint.stamps(work.folder, command)
+def _named_stamps(target: Target) -> dict[str, int]:
+    return fingerprint.stamps(target.work.folder, target.named_files())
+
+
+def _note_outputs(folders: Folders, target: Target, before: dict[str, int]) -> None:
+    """`--out model.pt` is named in a command, but must not make every run look stale."""
+    after = _named_stamps(target)
     # An output is written by every job, so an input that was merely edited drops out at the next.
     written = [
         name
         for name in sorted(after)
         if after[name] != before.get(name) and not name.endswith(fingerprint.SOURCE_SUFFIXES)
     ]
-    store.write_json(folders.written_by(command), written)
+    path = folders.written_by(target.label)
+    if written != store.read_json(path, []):
+        store.write_json(path, written)
 
 
 def measure(folders: Folders, order_id: str, round_number: str) -> None:
-    work, order = store.read_ticket(folders, order_id)
+    work, order = store.read_order_file(folders, order_id)
     number = int(round_number)
     host = read_host(executable=work.interpreters[order.cell.python].executable)
     path, log = folders.round(order_id, number), ""
     record = _foregone(folders, work, order, number, host.machine)
     if record is None:
-        stamps = fingerprint.stamps(work.folder, work.command or "")
+        target = target_of(work)
+        stamps = _named_stamps(target)
         with machine_to_ourselves():
-            supervisor = Supervisor(work, order, number, host, folders.caches)
+            supervisor = Supervisor(Comparison.of(target, order), number, host, folders.caches)
             record, log = supervisor.measure(), supervisor.log_text()
-        if work.command and record.status == "ok":
-            _note_outputs(folders, work, stamps)
+        if record.status == "ok":
+            _note_outputs(folders, target, stamps)
         if reason := _edited(work):
             record = Round(number, host.machine, "failed", reason)
     # The workload may have written there, and Snakemake deletes a rule's outputs before it runs.

@@ -56,7 +56,7 @@ def round_files(folders: Folders, planned: Collection[str] = ()) -> list[Path]:
         paths = [path for path in folder.glob("*.json") if path.stem.isdigit()]
         for path in paths:
             _check_format(path)
-        is_known = folder.name in planned or folders.ticket(folder.name).exists()
+        is_known = folder.name in planned or folders.order_file(folder.name).exists()
         if is_known or any(_starts_like(path, ROUND_OPENING) for path in paths):
             found += paths
     return found

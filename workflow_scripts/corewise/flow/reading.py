@@ -5,8 +5,10 @@ from pydantic import TypeAdapter
 from corewise.analyse.study import Study, merged, studies
 from corewise.flow.folders import Folders
 from corewise.flow.store import StoreError, round_body
-from corewise.measure.records import Round
-from corewise.plan.cells import Order, Work
+from corewise.records.orders import Order
+from corewise.records.rounds import Round
+from corewise.records.work import Work
+from corewise.targets import target_of
 
 ROUND = TypeAdapter(Round)
 
@@ -19,4 +21,4 @@ def load_studies(folders: Folders, work: Work, orders: list[Order]) -> list[Stud
         }
     except FileNotFoundError as error:
         raise StoreError(f"{error.filename} is missing; run the workflow to measure it") from None
-    return studies(work, orders, rounds)
+    return studies(target_of(work), orders, rounds)

@@ -12,54 +12,57 @@ from typing import Any
 
 import filelock
 
-from corewise.flow import configs, ledger, ownership, snakemake_fixes, store
-from corewise.flow.console import Console
+from corewise.flow import configs, ownership, plan_file, snakemake_fixes, store
+from corewise.flow.display import Display
 from corewise.flow.folders import OUTPUTS, Folders
+from corewise.flow.invocation import Invocation
 from corewise.flow.planner import Planner
 from corewise.measure.fingerprint import hash_file
 from corewise.measure.notices import notify
-from corewise.plan import pace
-from corewise.plan.cells import Order, Work, digest
+from corewise.measure.target import Comparison
 from corewise.plan.load import validate
 from corewise.plan.source import ConfigError
+from corewise.records.orders import Order, Plan
+from corewise.records.storage import digest
+from corewise.records.work import Work
 from corewise.report.announce import about_writes, announce
+from corewise.targets import target_of
 
 PACKAGE = Path(__file__).parent.parent
 # A cluster job's request, beside the estimate: the supervisor and Snakemake, and room for error.
 BASE_MEMORY_MB = 1000
 MEMORY_MARGIN = 2
 TIME_MARGIN = 3
+# All but measure/, whose changes METHOD_VERSION stands for, and the command line.
+ANALYSING = "advise analyse flow plan records report search settings targets worker"
 
 
 def _analysis_version() -> str:
     """An edit to any of this rebuilds the report from the same rounds."""
-    folders = (PACKAGE / name for name in ("analyse", "report", "plan", "flow"))
+    folders = (PACKAGE / name for name in ANALYSING.split())
     files = sorted(
         path for folder in folders for path in folder.rglob("*.*") if path.suffix != ".pyc"
     )
     return digest([hash_file(str(path)) for path in files])
 
 
-class Run:
+class WorkflowRun:
     def __init__(self, workflow: Any, module_config: Mapping[str, Any]) -> None:
-        self.workflow = workflow
-        self.is_module = not workflow.modifier.is_main_snakefile()
-        self.console = Console()
-        self.ledger: ledger.Ledger = []
+        self.invocation = Invocation(workflow)
+        self.display = Display()
+        self.plan: Plan = []
         self.plan_id = "unplanned"
         try:
-            self._plan(module_config)
+            self._make_plan(module_config)
         except (ConfigError, store.StoreError) as error:
-            self.console.stop(str(error))
+            self.display.stop(str(error))
         launcher = [sys.executable, str(PACKAGE / "flow" / "job.py"), str(self.folders.results)]
         self.job = f"exec {shlex.join(launcher)} $PPID"
-        self.plan = self.folders.plan(self.plan_id)
+        self.plan_folder = self.folders.plan_folder(self.plan_id)
         self.round = str(self.folders.round("{order}", "{round}"))
         self.outputs = [str(self.folders.results / name) for name in OUTPUTS]
-        self._ticket = functools.cache(functools.partial(store.read_ticket, self.folders))
-        self._planned = {
-            order.id: (work, order) for work, orders in self.ledger for order in orders
-        }
+        self._order_file = functools.cache(functools.partial(store.read_order_file, self.folders))
+        self._planned = {order.id: (work, order) for work, orders in self.plan for order in orders}
 
     def priority(self, wildcards: Any) -> int:
         """By round, then shuffled, so that no cell is always measured at the same point."""
@@ -68,21 +71,22 @@ class Run:
 
     def memory_mb(self, wildcards: Any) -> int:
         work, order = self._order(wildcards.order)
-        copies = pace.processes(work, order.cell) + pace.processes(work, order.baseline(work))
-        return int(BASE_MEMORY_MB + MEMORY_MARGIN * copies * work.profile.memory_mb)
+        needed_mb = Comparison.of(target_of(work), order).memory_mb
+        return int(BASE_MEMORY_MB + MEMORY_MARGIN * needed_mb)
 
     def minutes(self, wildcards: Any) -> int:
         """Long enough for the job's own timeout to strike first, and record why."""
         work, order = self._order(wildcards.order)
-        return int((TIME_MARGIN * pace.job_seconds(work, order, 1) + 2 * work.timeout) / 60) + 1
+        round_s = target_of(work).round_seconds(order, cores=1)
+        return int((TIME_MARGIN * round_s + 2 * work.timeout) / 60) + 1
 
     def measured_before(self, stage: int, checkpoint: Any) -> list[str]:
         """What a stage decides from; `checkpoint.get` defers until the stage before has run."""
         if stage == 1:
-            return list(map(str, ledger.round_paths(self.ledger, self.folders)))
+            return list(map(str, plan_file.round_paths(self.plan, self.folders)))
         previous = checkpoint.get(stage=stage - 1).output[0]
-        orders, _ = ledger.read(Path(previous))
-        return [previous, *map(str, ledger.round_paths(orders, self.folders))]
+        plan = plan_file.read(Path(previous))
+        return [previous, *map(str, plan_file.round_paths(plan, self.folders))]
 
     def everything(self, checkpoint: Any) -> list[str]:
         """The last stage's list, and every round in it."""
@@ -92,26 +96,29 @@ class Run:
         return self.measured_before(stage + 1, checkpoint)
 
     def _order(self, order_id: str) -> tuple[Work, Order]:
-        return self._planned.get(order_id) or self._ticket(order_id)
+        return self._planned.get(order_id) or self._order_file(order_id)
 
-    def _plan(self, module_config: Mapping[str, Any]) -> None:
-        settings = self.workflow.config_settings
-        if self.is_module:
+    def _make_plan(self, module_config: Mapping[str, Any]) -> None:
+        invocation = self.invocation
+        if invocation.is_module:
             source, folder, overrides = configs.for_module(module_config)
         else:
-            source, folder = configs.for_workflow(settings.configfiles)
-            overrides = dict(settings.config)
+            source, folder = configs.for_workflow(invocation.configfiles)
+            overrides = invocation.overrides
         config = validate(source, overrides)
         self.folders = Folders(Path(os.path.expanduser(config.results)))
-        if not self.workflow.is_main_process:
-            return  # a cluster node reads its ticket, and must not plan for its own hardware
-        self.planner = Planner(source, config, folder, self.console.passing, self.console.ask)
-        self.ledger = self.planner.plan()
-        self.plan_id = digest([ledger.to_json(self.ledger), _analysis_version()])
-        if not self.is_module:
-            self.console.take_over(self.workflow)
+        if invocation.is_on_a_node:
+            return  # it reads its order file, and must not plan for its own hardware
+        self.planner = Planner(source, config, folder, self.display.passing, self.display.ask)
+        self.plan = self.planner.plan()
+        self.plan_id = digest([plan_file.to_json(self.plan), _analysis_version()])
+        if not invocation.is_module:
+            self.display.take_over(invocation)
         snakemake_fixes.before_execution(
-            self.workflow, self._guarded(self._begin), self.console.interrupted, self.is_module
+            invocation.workflow,
+            self._guarded(self._begin),
+            self.display.interrupted,
+            invocation.is_module,
         )
 
     def _guarded(self, action: Callable[[], None]) -> Callable[[], None]:
@@ -119,29 +126,29 @@ class Run:
             try:
                 action()
             except store.StoreError as error:
-                self.console.stop(str(error))
+                self.display.stop(str(error))
             except OSError as error:
-                self.console.stop(f"cannot write {error.filename or 'the plan'}: {error.strerror}")
+                self.display.stop(f"cannot write {error.filename or 'the plan'}: {error.strerror}")
 
         return guarded
 
     def _begin(self) -> None:
-        dry = self.workflow.output_settings.dryrun
+        dry = self.invocation.is_dry_run
         if not dry:
             self._lock()
         stored = ownership.round_files(self.folders, self._planned)
         good, unfinished, damaged = store.inspect_rounds(stored)
         for path in damaged:
-            self.console.say(f"{path} is damaged, and will be measured again.")
-        forced = self.workflow.dag_settings.forceall
+            self.display.say(f"{path} is damaged, and will be measured again.")
+        forced = self.invocation.forces_all
         missing = {
             order.id: sum(forced or path not in good for path in self.folders.rounds_of(order))
             for _, order in self._planned.values()
         }
         is_finished = not forced and self._is_finished(good)
-        will_run = not is_finished or bool(self.workflow.dag_settings.forcerun)
-        self.console.say(announce(self.ledger, missing, self.planner.host.machine))
-        if will_run and (warning := about_writes(self.ledger, missing)):
+        will_run = not is_finished or self.invocation.forces_some
+        self.display.say(announce(self.plan, missing, self.planner.host.machine))
+        if will_run and (warning := about_writes(self.plan, missing)):
             notify(warning)  # even under --quiet
         if dry:
             if self.planner.warning:
@@ -158,12 +165,14 @@ class Run:
         snakemake_fixes.forget_killed_runs(self.folders.is_job_output)
         self.planner.save()
         for work, order in self._planned.values():
-            if missing[order.id] or not self.folders.ticket(order.id).exists():
-                store.write_ticket(self.folders, work, order)
+            if missing[order.id] or not self.folders.order_file(order.id).exists():
+                store.write_order_file(self.folders, work, order)
         if not is_finished:
             # Snakemake would not notice that a checkpoint's inputs have been taken away.
-            shutil.rmtree(self.plan.parent, ignore_errors=True)
-            store.write_json(self.plan / "stage-0.json", ledger.to_json(self.ledger), private=True)
+            shutil.rmtree(self.plan_folder.parent, ignore_errors=True)
+            store.write_json(
+                self.plan_folder / "stage-0.json", plan_file.to_json(self.plan), private=True
+            )
 
     def _lock(self) -> None:
         self.folders.results.mkdir(parents=True, exist_ok=True)
@@ -177,12 +186,12 @@ class Run:
             ) from None
 
     def _is_finished(self, good: set[Path]) -> bool:
-        receipt = store.read_json(self.plan / "receipt.json")
-        if receipt is None:
+        conclusion = store.read_json(self.plan_folder / "conclusion.json")
+        if conclusion is None:
             return False
-        changed = [name for name, mark in receipt["files"].items() if hash_file(name) != mark]
+        changed = [name for name, mark in conclusion["files"].items() if hash_file(name) != mark]
         for name in filter(os.path.exists, changed):
-            self.console.say(f"{name} is damaged or was changed, and will be written again.")
+            self.display.say(f"{name} is damaged or was changed, and will be written again.")
         return not changed and good.issuperset(
-            ledger.round_paths(ledger.read(self.folders.index)[0], self.folders)
+            plan_file.round_paths(plan_file.read(self.folders.index), self.folders)
         )

@@ -1,4 +1,4 @@
-"""All that reaches into Snakemake's internals. Each step is guarded, and has a test."""
+"""All that changes how Snakemake behaves. Each step is guarded, and has a test."""
 
 import base64
 import contextlib

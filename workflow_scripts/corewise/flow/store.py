@@ -11,8 +11,10 @@ from pathlib import Path
 from typing import Any
 
 from corewise.flow.folders import Folders
-from corewise.measure.records import FORMAT_VERSION, Round
-from corewise.plan.cells import Order, Work
+from corewise.records.orders import Order
+from corewise.records.rounds import Round
+from corewise.records.storage import FORMAT_VERSION, as_stored
+from corewise.records.work import Work
 
 PARTIAL = ".partial"
 ENVELOPE = re.compile(rb'\{"format_version": (\d+), "crc32": (\d+), "round": (.*)\}\s*', re.DOTALL)
@@ -76,13 +78,14 @@ def round_body(path: Path) -> bytes:
     return found[3]
 
 
-def write_ticket(folders: Folders, work: Work, order: Order) -> None:
-    write_json(folders.ticket(order.id), {"work": asdict(work), "order": asdict(order)}, True)
+def write_order_file(folders: Folders, work: Work, order: Order) -> None:
+    data = {"work": as_stored(work), "order": as_stored(order)}
+    write_json(folders.order_file(order.id), data, private=True)
 
 
-def read_ticket(folders: Folders, order_id: str) -> tuple[Work, Order]:
-    ticket = json.loads(folders.ticket(order_id).read_bytes())
-    return Work.from_json(ticket["work"]), Order.from_json(ticket["order"])
+def read_order_file(folders: Folders, order_id: str) -> tuple[Work, Order]:
+    data = json.loads(folders.order_file(order_id).read_bytes())
+    return Work.from_stored(data["work"]), Order.from_stored(data["order"])
 
 
 def inspect_rounds(paths: Iterable[Path]) -> tuple[set[Path], list[Path], list[Path]]:
@@ -97,3 +100,7 @@ def inspect_rounds(paths: Iterable[Path]) -> tuple[set[Path], list[Path], list[P
         except DamagedError:
             damaged.append(path)
     return good, unfinished, damaged
+
+
+def has_text(path: Path, text: str) -> bool:
+    return path.is_file() and path.read_bytes() == text.encode()

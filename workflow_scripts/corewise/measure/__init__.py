@@ -1,1 +1,1 @@
-"""Supervises one job. All that is specific to Linux lives here."""
+"""Supervises one job: its sides, their turns, and the kernel's counters."""

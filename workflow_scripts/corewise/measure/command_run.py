@@ -4,6 +4,7 @@ import contextlib
 import os
 import select
 import shlex
+import signal
 import sys
 import time
 
@@ -15,9 +16,10 @@ from corewise.measure.launch import Launch
 from corewise.measure.link import WORKER
 from corewise.measure.log import Log
 from corewise.measure.pausing import raise_if_paused
-from corewise.measure.records import Counters
 from corewise.measure.tree import Ending, Tree
-from corewise.worker.spec import CellError, describe_exit
+from corewise.records.counters import Counters
+from corewise.records.errors import CellError
+from corewise.worker.refusals import describe_exit
 
 # A command cannot be suspended to be read, so it is sampled as it runs, for this share of a core.
 SAMPLING_SHARE = 0.004
@@ -28,6 +30,8 @@ SAMPLING_ADVANCE_S = 0.003
 
 
 class Copy:
+    """One of the copies that a run starts side by side."""
+
     def __init__(self, launch: Launch, rank: int) -> None:
         work = launch.work
         self.tree = Tree(launch.view)
@@ -69,15 +73,16 @@ def with_interpreter(launch: Launch, tree: Tree) -> str:
     return f"{tree.folder}/bin:{os.path.dirname(launch.executable)}:{path}"
 
 
-class Run:
+class CommandRun:
     """Runs the command to its end or to `stop_after`; what it saw is left in the attributes."""
 
     counters: Counters
     events: list[Events]
     saved: downloads.Saved
 
-    def __init__(self, name: str, launch: Launch, timeout: float, log: Log) -> None:
-        self.name, self.work, self.timeout, self.log = name, launch.work, timeout, log
+    def __init__(self, launch: Launch, timeout: float, log: Log) -> None:
+        self.side, self.work = launch.side, launch.work
+        self.timeout, self.log = timeout, log
         self.counts_steps = bool(self.work.stop_after or self.work.progress)
         self.memory_mb = 0.0
         self.copies: list[Copy] = []
@@ -137,8 +142,9 @@ class Run:
             self._note_memory()
             if not self.work.stop_after:
                 raise CellError(
-                    f"{self.name}the command ran longer than the timeout of {self.timeout:g} s; "
-                    "raise `timeout`, or set `stop_after` to time only its first steps"
+                    f"the command ran longer than the timeout of {self.timeout:g} s; "
+                    "raise `timeout`, or set `stop_after` to time only its first steps",
+                    self.side,
                 )
 
     def _read(self, until: float) -> None:
@@ -154,6 +160,11 @@ class Run:
             else:
                 ending = statuses[fd].ending = statuses[fd].tree.ending()
                 if ending.code:
-                    # The shell reports a child's death by signal N as 128 + N.
-                    code = 128 - ending.code if 128 < ending.code < 160 else ending.code
-                    raise CellError(f"{self.name}the command {describe_exit(code)}")
+                    how = describe_exit(_as_subprocess_code(ending.code))
+                    raise CellError(f"the command {how}", self.side)
+
+
+def _as_subprocess_code(status: int) -> int:
+    """A shell reports a child's death by signal N as 128 + N, where Python has -N."""
+    number = status - 128
+    return -number if 0 < number <= signal.SIGSYS else status

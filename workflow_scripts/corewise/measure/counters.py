@@ -9,18 +9,21 @@ import re
 import time
 from collections.abc import Callable
 from dataclasses import dataclass
+from operator import itemgetter
 from typing import Any
 
 from corewise.measure import maps
 from corewise.measure.cgroups import Cgroups, read_text
 from corewise.measure.mounts import read_mounts
-from corewise.measure.processes import stat_fields, threads_of
-from corewise.measure.records import Counters, ThreadUse, total
-from corewise.measure.threads import TICK_S, Reading, is_python, read_thread
+from corewise.measure.processes import threads_of
+from corewise.measure.threads import TICK_S, Reading, is_python, read_thread, read_usage
+from corewise.records.counters import Counters, ThreadUse, total
 
 # A thread that ran or wanted to for less of the window than this is a bystander.
 WORKING_SHARE = 0.02
 MAX_THREADS_KEPT = 256
+# Columns of a CPU's line in /proc/stat.
+IDLE, IO_WAIT, STEAL = 3, 4, 7
 
 
 def cpu_clock_s(pid: int) -> float | None:
@@ -35,15 +38,18 @@ def totals(pids: list[int], keepers: list[int]) -> tuple[float, float, int | Non
     """CPU seconds, system seconds and page faults so far, with those of reaped children."""
     cpu_s, system_s, faults, counts_faults = 0.0, 0.0, 0, False
     for pid in [*keepers, *pids]:
-        if fields := stat_fields(f"/proc/{pid}"):
-            counts_faults = counts_faults or int(fields[7]) > 0
-            cpu_s += (int(fields[13]) + int(fields[14])) * TICK_S
-            system_s += int(fields[14]) * TICK_S
-            faults += int(fields[8]) + int(fields[10])
-            if pid not in keepers:
-                cpu_s += cpu_clock_s(pid) or (int(fields[11]) + int(fields[12])) * TICK_S
-                system_s += int(fields[12]) * TICK_S
-                faults += int(fields[7]) + int(fields[9])
+        usage = read_usage(f"/proc/{pid}")
+        if usage is None:
+            continue
+        own, children = usage
+        counts_faults = counts_faults or own.faults > 0
+        cpu_s += children.cpu_s
+        system_s += children.system_s
+        faults += children.faults
+        if pid not in keepers:
+            cpu_s += cpu_clock_s(pid) or own.cpu_s
+            system_s += own.system_s
+            faults += own.faults
     return cpu_s, system_s, faults if counts_faults else None
 
 
@@ -53,8 +59,8 @@ def idle_and_steal_s(cpus: set[int], stat: str) -> tuple[float, float] | tuple[N
     ticks = {int(name[3:]): list(map(int, numbers)) for name, *numbers in rows}
     if not all(any(ticks.get(cpu, ())) for cpu in cpus):
         return None, None
-    idle = sum(ticks[cpu][3] + ticks[cpu][4] for cpu in cpus)
-    steal = sum(ticks[cpu][7] for cpu in cpus)
+    idle = sum(ticks[cpu][IDLE] + ticks[cpu][IO_WAIT] for cpu in cpus)
+    steal = sum(ticks[cpu][STEAL] for cpu in cpus)
     return idle * TICK_S, steal * TICK_S
 
 
@@ -63,7 +69,7 @@ def working_cpus(masks: list[tuple[float, frozenset[int]]]) -> int:
     cpus: set[int] = set()
     left_s = 0.9 * sum(running_s for running_s, _ in masks)
     least_s = 0.25 * max((running_s for running_s, _ in masks), default=0)
-    for running_s, mask in sorted(masks, key=lambda pair: -pair[0]):
+    for running_s, mask in sorted(masks, key=itemgetter(0), reverse=True):
         if left_s > 0 or running_s > least_s:  # equal workers all count, however many
             cpus |= mask
         left_s -= running_s
@@ -123,7 +129,8 @@ class Watcher:
     def sample(self) -> None:
         """Look at every thread as it runs. This costs CPU: keep it rare, or out of timed turns."""
         self.samples += 1
-        if self.samples & (self.samples - 1) == 0:  # libraries load early, and maps are long
+        is_power_of_two = self.samples.bit_count() == 1
+        if is_power_of_two:  # libraries load early, and maps are long
             self.read_maps()
         for thread, reading in self.read_threads().items():
             pid = reading.pid

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from corewise.measure.log import ANSI
-from corewise.measure.records import ReadBack
+from corewise.records.rounds import ReadBack
 
 MAX_LINE_BYTES = 8192
 

@@ -4,7 +4,7 @@ import os
 import re
 
 from corewise.measure.secrets import redact
-from corewise.plan.cells import Work
+from corewise.records.work import Work
 
 TAIL_LINES = 15
 TAIL_WIDTH = 300

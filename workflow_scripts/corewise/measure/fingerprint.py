@@ -1,5 +1,6 @@
 """Hashes the files that a workload's timings depend on."""
 
+import contextlib
 import glob
 import hashlib
 import itertools
@@ -66,8 +67,10 @@ def command_files(folder: str, command: str) -> list[str]:
     return [name for name in command_words(command) if os.path.isfile(os.path.join(folder, name))]
 
 
-def stamps(folder: str, command: str) -> dict[str, int]:
-    return {
-        name: os.stat(os.path.join(folder, name)).st_mtime_ns
-        for name in command_files(folder, command)
-    }
+def stamps(folder: str, names: Iterable[str]) -> dict[str, int]:
+    """When each was last written, of those that exist."""
+    found = {}
+    for name in names:
+        with contextlib.suppress(FileNotFoundError):
+            found[name] = os.stat(os.path.join(folder, name)).st_mtime_ns
+    return found

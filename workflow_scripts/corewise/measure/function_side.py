@@ -1,50 +1,56 @@
 """One side of a round for a `use:` workload: a worker that lives through all its turns."""
 
 import json
+import math
 import os
 import random
 import time
 from collections.abc import Sequence
 from dataclasses import asdict
-from typing import Any
+from typing import Any, Self
 
 from corewise.measure import downloads, memory
 from corewise.measure.counters import Watcher
 from corewise.measure.launch import Launch, check_reach
 from corewise.measure.link import Link, replies
 from corewise.measure.log import Log
-from corewise.measure.records import Counters, ReadBack, SideRecord, Turn
-from corewise.plan.modes import MODES
-from corewise.plan.pace import NO_LEAD_IN_FROM_S, WATCH_S, Pace, steps_in_turn
+from corewise.measure.pace import NO_LEAD_IN_FROM_S, WATCH_S, Pace, steps_in_turn
 from corewise.plan.variables import lifts_binding
-from corewise.worker.spec import Spec
+from corewise.records.counters import Counters
+from corewise.records.modes import MODES, WITH_DATASET
+from corewise.records.rounds import ReadBack, SideRecord, Turn
+from corewise.records.spec import Spec
+from corewise.settings import is_costly
 from corewise.worker.values import Output
 
 # Enough for lazy initialisation, the JIT's profiling runs and malloc's moving thresholds.
 WARM_UP_STEPS = 4
 WARM_UP_S = 0.015
+# Beside steps this long, what a later one still has to set up does not show.
+WARM_ANYWAY_S = 0.25
 LATENCIES_PER_ROUND = 200
 
 
 def make_spec(launch: Launch) -> Spec:
-    work, shape = launch.work, launch.layout
+    work, layout = launch.work, launch.layout
     masks = launch.pinned
-    if masks is None and lifts_binding(shape, launch.env):
+    if masks is None and lifts_binding(layout, launch.env):
         everywhere = sorted(os.sched_getaffinity(0))
-        masks = [everywhere] * (shape.workers + (shape.loader_workers or 0))
+        masks = [everywhere] * (layout.workers + (layout.loader_workers or 0))
     use = str(work.use)
     return Spec(
         use=os.path.expanduser(use),
-        params=json.loads(work.params) | shape.settings.get("params", {}),
-        engine=MODES[shape.mode].engine,
-        workers=shape.workers,
-        native_threads=shape.native_threads,
-        loader_workers=shape.loader_workers,
-        settings=shape.settings,
+        params=json.loads(work.params) | layout.params,
+        engine=MODES[layout.mode].engine,
+        workers=layout.workers,
+        native_threads=layout.native_threads,
+        loader_workers=layout.loader_workers,
+        settings=layout.settings,
         masks=masks,
         preload=work.interpreters[launch.cell.python].profile.preload,
         heap_seed=launch.heap_seed,
-        as_today=shape.as_today,
+        as_today=layout.as_today,
+        start_method=layout.start_method,
     )
 
 
@@ -53,17 +59,18 @@ class FunctionSide:
     # Known once it is warm.
     watcher: Watcher
     steps_per_s: float
+    output: Output | None
 
-    def __init__(self, name: str, launch: Launch, pace: Pace, timeout: float, log: Log) -> None:
+    def __init__(self, launch: Launch, pace: Pace, timeout: float, log: Log) -> None:
         self.launch, self.pace, self.timeout = launch, pace, timeout
         self.turns: list[Turn] = []
         self.latencies_s: list[float] = []
         self.watched: Counters | None = None
-        self.link = Link(name, launch, log)
+        self.link = Link(launch, log)
         self.link.send("start", **asdict(make_spec(launch)))
 
-    @staticmethod
-    def get_ready(sides: Sequence["FunctionSide"]) -> None:
+    @classmethod
+    def get_ready(cls, sides: Sequence[Self]) -> None:
         """Let the sides build at the same time, then warm each while the others are suspended."""
         starts = replies([side.link for side in sides], sides[0].timeout, "the build")
         for side in sides:
@@ -77,7 +84,8 @@ class FunctionSide:
 
     def take_turn(self, number: int, turn_s: float) -> Turn:
         done, busy = self._run(self._steps(turn_s), self._lead_in(), self.watcher)
-        has_data = self.launch.work.profile.shape in ("dataset", "training")
+        has_data = self.launch.work.profile.shape in WITH_DATASET
+        loss = done["loss"]
         turn = Turn(
             number=number,
             started_at=time.time() - (time.monotonic() - done["started"]),
@@ -86,7 +94,7 @@ class FunctionSide:
             wall_s=done["wall_s"],
             cpu_s=busy * done["wall_s"],
             data_wait_s=done["data_wait_s"] if has_data else None,
-            loss=done["loss"] if done["loss"] is not None and abs(done["loss"]) < 1e300 else None,
+            loss=loss if loss is not None and math.isfinite(loss) else None,
             trained_steps=self.total_steps,
         )
         self.turns.append(turn)
@@ -95,11 +103,11 @@ class FunctionSide:
         self.steps_per_s = sum(t.steps for t in self.turns) / sum(t.wall_s for t in self.turns)
         return turn
 
-    def finish(self, watch: bool) -> SideRecord:
+    def finish(self, is_sampled: bool) -> SideRecord:
         """Memory is read here: the other side must be gone, or it would share our pages."""
         counters = self.watcher.counters()
         peak_mb = memory.peak_mb(self.link.tree.pids())
-        if watch:
+        if is_sampled:
             watcher = self._watcher()
             watcher.read_maps()
             steps = steps_in_turn(max(WATCH_S, self.pace.turn_s), self.steps_per_s, self.multiple)
@@ -126,25 +134,29 @@ class FunctionSide:
         self.link.close()
 
     def _warm_up(self, start: dict[str, Any]) -> None:
-        shape = self.launch.layout
+        layout = self.launch.layout
         self.start = start
         downloads.save(self.link.tree, start["ready_at"] - start["first_step_s"], is_at_rest=True)
         self.output = Output(**start["output"]) if start["output"] else None
         self.total_steps: int = start["steps"]
-        self.concurrent = 1 if MODES[shape.mode].engine == "ddp" else shape.workers
+        self.concurrent = 1 if MODES[layout.mode].engine == "ddp" else layout.workers
         self.multiple: int = self.concurrent * max(1, start["loader_workers"])
         self.steps_per_s = self.concurrent / max(start["first_step_s"], 1e-9)
         # With `steps` fixed and this slow, there is nothing to calibrate and one step is warm-up.
-        fixed = self.launch.work.steps and not shape.settings.get("compile")
+        fixed = self.launch.work.steps and not is_costly(layout.settings)
         steps = self.multiple
         while not (fixed and self.concurrent / self.steps_per_s >= NO_LEAD_IN_FROM_S):
             done, _ = self._run(steps, start["loader_backlog"])
             self.steps_per_s = done["steps"] / max(done["wall_s"], 1e-9)
-            warm = self.total_steps >= WARM_UP_STEPS * self.concurrent or done["wall_s"] > 0.25
+            warm = (
+                self.total_steps >= WARM_UP_STEPS * self.concurrent
+                or done["wall_s"] > WARM_ANYWAY_S
+            )
             if warm and done["wall_s"] >= WARM_UP_S:
                 break
             steps = max(steps, steps_in_turn(1.5 * WARM_UP_S, self.steps_per_s, self.multiple))
-            steps += self.multiple * (done["wall_s"] < WARM_UP_S)
+            if done["wall_s"] < WARM_UP_S:
+                steps += self.multiple
         self.link.tree.resume()
         self.link.send("read_back")
         self.read_back = ReadBack(**replies([self.link], self.timeout, "reading back")[0])

@@ -12,15 +12,16 @@ from corewise.measure.launch import Launch
 from corewise.measure.log import Log
 from corewise.measure.pausing import raise_if_paused
 from corewise.measure.tree import Tree
-from corewise.worker.spec import CellError, SkipError, describe_exit
+from corewise.records.errors import BY_STATUS, CellError
+from corewise.worker.refusals import describe_exit
 
 WORKER = Path(__file__).parent.parent / "worker"
 SAMPLE_EVERY_S = 0.008
 
 
 class Link:
-    def __init__(self, name: str, launch: Launch, log: Log) -> None:
-        self.name, self.log = name, log
+    def __init__(self, launch: Launch, log: Log) -> None:
+        self.side, self.log = launch.side, log
         their_requests, self.requests = os.pipe()
         self.replies, their_replies = os.pipe()
         self.output, their_output = os.pipe()
@@ -43,7 +44,7 @@ class Link:
 
     def read(self, fd: int) -> None:
         if fd == self.tree.status:
-            raise CellError(f"{self.name}the workload {describe_exit(self.tree.ending().code)}")
+            raise CellError(f"the workload {describe_exit(self.tree.ending().code)}", self.side)
         chunk = self.log.drain(fd) if fd == self.output else os.read(fd, 1 << 16)
         if not chunk:
             self.readable.remove(fd)
@@ -53,8 +54,7 @@ class Link:
     def take_reply(self) -> dict[str, Any]:
         reply, self.inbox = json.loads(self.inbox), b""
         if "refusal" in reply:
-            kind = SkipError if reply["refusal"]["status"] == "skipped" else CellError
-            raise kind(self.name + reply["refusal"]["reason"])
+            raise BY_STATUS[reply["refusal"]["status"]](reply["refusal"]["reason"], self.side)
         return dict(reply["result"])
 
     def close(self) -> None:
@@ -78,8 +78,9 @@ def replies(
         raise_if_paused()
         if time.monotonic() > deadline:
             raise CellError(
-                f"{waiting[0].name}{doing} took longer than the timeout of {timeout:g} s; "
-                "if it is only slow, raise `timeout`"
+                f"{doing} took longer than the timeout of {timeout:g} s; "
+                "if it is only slow, raise `timeout`",
+                waiting[0].side,
             )
         owners = {fd: link for link in links for fd in (*link.readable, link.tree.status)}
         wake = min(deadline, next_sample) if sample else deadline

@@ -8,17 +8,12 @@ import sys
 from pathlib import Path
 
 from corewise.measure.cgroups import Cgroups, read_text
-from corewise.measure.records import Host, Machine
-from corewise.plan.pinning import Core
+from corewise.records.machine import Core, Host, Machine
 
 ROOT = Path("/")
 ALLOCATOR_FILES = {
     "jemalloc": ("libjemalloc.so*",),
     "tcmalloc": ("libtcmalloc_minimal.so*", "libtcmalloc.so*"),
-}
-ALLOCATOR_PACKAGES = {
-    "jemalloc": "`apt install libjemalloc2` or `conda install -c conda-forge jemalloc`",
-    "tcmalloc": "`apt install libtcmalloc-minimal4` or `conda install -c conda-forge gperftools`",
 }
 # The usual servers; any other design goes by its numbers.
 ARM_DESIGNS = {
@@ -50,7 +45,9 @@ def read_cores(allowed: set[int], root: Path = ROOT) -> list[Core]:
     for cpu in sorted(allowed):
         folder = system / f"cpu/cpu{cpu}"
         siblings = parse_cpus(read_text(folder / "topology/thread_siblings_list")) & allowed
-        speed = int(cpu in performance) + int(read_text(folder / "cpu_capacity") or 0)
+        speed = int(read_text(folder / "cpu_capacity") or 0)
+        if cpu in performance:
+            speed += 1
         cores[min(siblings | {cpu})] = Core(sorted(siblings | {cpu}), nodes.get(cpu, 0), speed)
     return list(cores.values())
 

@@ -1,57 +1,29 @@
 """Measures one round of one cell against its baseline."""
 
 import contextlib
+import itertools
 import math
 import time
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
 
 from corewise.measure import failures, turns
-from corewise.measure.command_side import CommandSide
-from corewise.measure.function_side import FunctionSide
 from corewise.measure.launch import Launch, prepare
 from corewise.measure.log import Log
 from corewise.measure.machine import available_memory_mb
+from corewise.measure.outputs import compare
+from corewise.measure.pace import Pace
 from corewise.measure.pausing import without_a_pause
-from corewise.measure.records import UNLIKE, Host, Round
-from corewise.plan.cells import Order, Work, digest
-from corewise.plan.pace import Pace, processes
-from corewise.worker.spec import CellError, SkipError
-from corewise.worker.values import Output
+from corewise.measure.target import Comparison, Side
+from corewise.records.errors import RefusalError
+from corewise.records.machine import Host
+from corewise.records.orders import Order
+from corewise.records.rounds import Round
+from corewise.records.storage import digest
+from corewise.records.work import Work
 
 # The survey's peak is one build and two steps; allocators and loader workers add to it.
 MEMORY_MARGIN = 1.15
-
-
-def compare(baseline: Output | None, cell: Output | None) -> float | None:
-    """None if there was nothing to compare."""
-    if baseline is None or cell is None or not (baseline.numbers or cell.numbers):
-        return None
-    if (baseline.shapes, baseline.not_finite) != (cell.shapes, cell.not_finite):
-        return UNLIKE
-    return output_error(baseline.numbers, cell.numbers)
-
-
-def output_error(baseline: list[float] | None, cell: list[float] | None) -> float | None:
-    """The relative L2 difference."""
-    if baseline is None or cell is None:
-        return None
-    if len(baseline) != len(cell) or all(map(math.isnan, cell)):
-        return UNLIKE
-    pairs = [
-        (ours, theirs)
-        for ours, theirs in zip(baseline, cell, strict=True)
-        if math.isfinite(ours) or str(ours) != str(theirs)
-    ]
-    difference = math.hypot(*(ours - theirs for ours, theirs in pairs))
-    error = difference / (math.hypot(*(ours for ours, _ in pairs)) or 1.0)
-    return min(error, UNLIKE) if math.isfinite(error) else UNLIKE
-
-
-def fit_together(work: Work, order: Order, available_mb: float) -> bool:
-    copies = processes(work, order.cell) + processes(work, order.baseline(work))
-    return copies * work.profile.memory_mb * MEMORY_MARGIN <= available_mb
 
 
 def luck(work: Work, order: Order, number: int) -> int:
@@ -65,72 +37,86 @@ def luck(work: Work, order: Order, number: int) -> int:
 
 class Supervisor:
     def __init__(
-        self, work: Work, order: Order, number: int, host: Host, cache: Path | None = None
+        self, comparison: Comparison, number: int, host: Host, cache: Path | None = None
     ) -> None:
-        self.work, self.order, self.number, self.host, self.cache = work, order, number, host, cache
-        self.names = [f"in the {order.against} baseline, ", ""]
+        self.comparison, self.number, self.host, self.cache = comparison, number, host, cache
+        self.order, self.work = comparison.order, comparison.challenger.target.work
+        self.contenders = {"baseline": comparison.baseline, "cell": comparison.challenger}
         quota = host.machine.quota
-        self.pace = Pace.of(work, order, quota is not None and quota < host.machine.cpus)
-        self.side_class: Any = FunctionSide if work.command is None else CommandSide
-        self.watch = order.cell.mode == "default" and order.stage == "matrix"
+        self.pace = Pace.of(self.work, self.order, quota is not None and quota < host.machine.cpus)
 
     def measure(self) -> Round:
         """Whatever the workload does, this returns a record and leaves no process behind."""
         return without_a_pause(self._try)
 
-    def _try(self) -> Round:
-        self.logs = [Log(), Log()]
-        began = time.monotonic()
-        try:
-            cells = (self.order.baseline(self.work), self.order.cell)
-            seed = luck(self.work, self.order, self.number)
-            launches = [prepare(self.work, cell, self.host, self.cache, seed) for cell in cells]
-            paired = fit_together(self.work, self.order, available_memory_mb())
-            with contextlib.ExitStack() as self.stack:
-                result = self._together(launches) if paired else self._in_sequence(launches)
-        except (CellError, SkipError) as error:
-            status = "skipped" if isinstance(error, SkipError) else "failed"
-            culprit = self.logs[0 if str(error).startswith(self.names[0]) else 1]
-            reason, tail = failures.describe(error, culprit.text(), self.work)
-            result = Round(self.number, self.host.machine, status, reason, log_tail=tail)
-        return replace(result, elapsed_s=time.monotonic() - began)
-
     def log_text(self) -> str:
-        texts = zip(("baseline", "cell"), (log.text() for log in self.logs), strict=True)
-        joined = "".join(f"--- {name}\n{text}\n" for name, text in texts if text)
+        texts = {name: log.text() for name, log in self.logs.items()}
+        joined = "".join(f"--- {name}\n{text}\n" for name, text in texts.items() if text)
         return failures.without_secrets(joined, self.work)
 
-    def _start(self, index: int, launch: Launch) -> Any:
-        timeout = min(self.work.timeout, self.order.timeout or math.inf)
-        side = self.side_class(self.names[index], launch, self.pace, timeout, self.logs[index])
+    def _try(self) -> Round:
+        self.logs = {name: Log() for name in self.contenders}
+        began = time.monotonic()
+        try:
+            seed = luck(self.work, self.order, self.number)
+            launches = [
+                prepare(contender, self.host, self.cache, seed, name)
+                for name, contender in self.contenders.items()
+            ]
+            fit_together = self.comparison.memory_mb * MEMORY_MARGIN <= available_memory_mb()
+            with contextlib.ExitStack() as self.stack:
+                result = self._together(launches) if fit_together else self._in_sequence(launches)
+        except RefusalError as error:
+            result = self._refused(error)
+        return replace(result, elapsed_s=time.monotonic() - began)
+
+    def _refused(self, error: RefusalError) -> Round:
+        work = self.contenders[error.side].target.work
+        reason, tail = failures.describe(error, self.logs[error.side].text(), work)
+        if error.side == "baseline":
+            reason = f"in the {self.order.against} baseline, {reason}"
+        return Round(self.number, self.host.machine, error.status, reason, log_tail=tail)
+
+    def _start(self, launch: Launch) -> Side:
+        timeout = min(launch.work.timeout, self.order.timeout or math.inf)
+        target = self.contenders[launch.side].target
+        side = target.start_side(launch, self.pace, timeout, self.logs[launch.side])
         self.stack.callback(side.close)
         return side
 
     def _together(self, launches: list[Launch]) -> Round:
-        sides = [self._start(index, launch) for index, launch in enumerate(launches)]
-        self.side_class.get_ready(sides)
+        sides = [self._start(launch) for launch in launches]
+        for _, group in itertools.groupby(sides, type):
+            alike = list(group)
+            alike[0].get_ready(alike)
         turns.alternate(sides, self.pace, self.number)
-        baseline = replace(sides[0].finish(False), memory_mb=None)
-        sides[0].close()
-        return self._record(sides, [baseline, sides[1].finish(self.watch)], paired=True)
-
-    def _in_sequence(self, launches: list[Launch]) -> Round:
-        sides, records, number = {}, {}, 1
-        for index in (0, 1) if self.number % 2 else (1, 0):
-            side = sides[index] = self._start(index, launches[index])
-            self.side_class.get_ready([side])
-            number = turns.alone(side, self.pace, number)
-            records[index] = side.finish(self.watch and index == 1)
-            side.close()
-        return self._record([sides[0], sides[1]], [records[0], records[1]], paired=False)
-
-    def _record(self, sides: list[Any], records: list[Any], paired: bool) -> Round:
+        baseline, cell = sides
+        baseline_record = replace(baseline.finish(is_sampled=False), memory_mb=None)
+        baseline.close()
         return Round(
             self.number,
             self.host.machine,
             "ok",
-            baseline=records[0],
-            cell=records[1],
-            output_error=compare(sides[0].output, sides[1].output),
-            paired=paired,
+            baseline=baseline_record,
+            cell=cell.finish(self.order.is_sampled),
+            output_error=compare(baseline.output, cell.output),
+        )
+
+    def _in_sequence(self, launches: list[Launch]) -> Round:
+        outputs, records, turn = {}, {}, 1
+        for launch in launches if self.number % 2 else reversed(launches):
+            side = self._start(launch)
+            side.get_ready([side])
+            turn = turns.alone(side, self.pace, turn)
+            records[launch.side] = side.finish(self.order.is_sampled and launch.side == "cell")
+            outputs[launch.side] = side.output
+            side.close()
+        return Round(
+            self.number,
+            self.host.machine,
+            "ok",
+            baseline=records["baseline"],
+            cell=records["cell"],
+            output_error=compare(outputs["baseline"], outputs["cell"]),
+            paired=False,
         )

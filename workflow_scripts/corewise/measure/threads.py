@@ -26,6 +26,25 @@ class Reading:
     cpus: frozenset[int] = frozenset()
 
 
+@dataclass(frozen=True)
+class Usage:
+    cpu_s: float
+    system_s: float
+    faults: int
+
+
+def read_usage(path: str) -> tuple[Usage, Usage] | None:
+    """From a process's or thread's `stat`: its own, and that of the children that it has reaped."""
+    fields = processes.stat_fields(path)
+    if not fields:
+        return None
+    minor, child_minor, major, child_major = map(int, fields[7:11])
+    user_s, system_s, child_user_s, child_system_s = (int(n) * TICK_S for n in fields[11:15])
+    own = Usage(user_s + system_s, system_s, minor + major)
+    children = Usage(child_user_s + child_system_s, child_system_s, child_minor + child_major)
+    return own, children
+
+
 def read_thread(pid: int, thread: int) -> Reading | None:
     """None for one that has just ended."""
     path = f"/proc/{pid}/task/{thread}"
@@ -33,8 +52,9 @@ def read_thread(pid: int, thread: int) -> Reading | None:
     scheduled = [int(number) for number in read_text(f"{path}/schedstat").split()]
     if any(scheduled):
         running_s, queued_s = scheduled[0] / 1e9, scheduled[1] / 1e9
-    elif fields := processes.stat_fields(path):
-        running_s, queued_s = (int(fields[11]) + int(fields[12])) * TICK_S, None
+    elif usage := read_usage(path):
+        own, _ = usage
+        running_s, queued_s = own.cpu_s, None
     else:
         return None
     try:

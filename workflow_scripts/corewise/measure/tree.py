@@ -13,8 +13,8 @@ from typing import Any
 
 from corewise.measure import keeper, processes
 from corewise.measure.view import View
+from corewise.records.errors import CellError
 from corewise.worker import fetches
-from corewise.worker.spec import CellError
 
 # Unix sockets, which multiprocessing puts in TMPDIR, must have a path of under 108 bytes.
 MAX_TMP_PREFIX = 40

@@ -2,27 +2,18 @@
 
 import math
 from collections.abc import Sequence
-from typing import Protocol
 
-from corewise.measure.records import Turn
-from corewise.plan.pace import Pace, first_side, is_enough
-
-
-class TakesTurns(Protocol):
-    mirrored: bool
-
-    @property
-    def least_turn_s(self) -> float: ...
-
-    def take_turn(self, number: int, turn_s: float) -> Turn: ...
+from corewise.measure.pace import Pace, first_side, is_enough
+from corewise.measure.target import Side
 
 
-def alternate(sides: Sequence[TakesTurns], pace: Pace, round_number: int) -> None:
+def alternate(sides: Sequence[Side], pace: Pace, round_number: int) -> None:
     """Baseline and cell take turns in ABBA order until each has been timed for long enough."""
     # Turns of equal length meet equal noise, so the quicker side matches the slower one.
     turn_s = max(pace.turn_s, *(side.least_turn_s for side in sides))
     timed_s, pairs = [0.0, 0.0], 0
-    while not is_enough(pairs, (timed_s[0], timed_s[1]), pace.seconds, sides[0].mirrored):
+    mirrored = all(side.mirrored for side in sides)
+    while not is_enough(pairs, timed_s, pace.seconds, mirrored):
         first = first_side(round_number, pairs)
         for place, side in enumerate((first, 1 - first)):
             length_s = _stretched(turn_s, pace.seconds - timed_s[side], pairs)
@@ -37,7 +28,7 @@ def _stretched(turn_s: float, missing_s: float, pairs: int) -> float:
     return min(1.5 * turn_s, max(turn_s, 1.08 * missing_s / left))
 
 
-def alone(side: TakesTurns, pace: Pace, first_number: int) -> int:
+def alone(side: Side, pace: Pace, first_number: int) -> int:
     """Time one side with no other beside it; returns the next turn's number."""
     timed_s, number = 0.0, first_number
     while timed_s < pace.seconds:

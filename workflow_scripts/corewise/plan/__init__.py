@@ -1,1 +1,1 @@
-"""From a config to validated cells, and from scores to the tuner's next cells."""
+"""From a config to validated cells."""

@@ -6,9 +6,10 @@ from typing import Annotated, Any, Literal, get_args
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, create_model
 
-from corewise.plan.modes import MODES
-from corewise.plan.settings import SETTINGS, Setting
 from corewise.plan.source import suggest, whole
+from corewise.records.modes import MODES
+from corewise.settings import SETTINGS
+from corewise.settings.base import Setting
 
 MAX_THREADS = 4096
 MAX_ROUNDS = 10_000
@@ -110,13 +111,13 @@ SweepValues = Annotated[
 ]
 
 
-class Section(BaseModel):
+class ConfigSection(BaseModel):
     model_config = ConfigDict(extra="forbid", frozen=True, use_attribute_docstrings=True)
 
 
-def _value_type(name: str, setting: Setting) -> Any:
+def _value_type(setting: Setting) -> Any:
     if isinstance(setting.values, tuple):
-        return one_of(name, setting.values)
+        return one_of(setting.name, setting.values)
     return {
         "count": Count,
         "flag": bool,
@@ -129,16 +130,16 @@ def _value_type(name: str, setting: Setting) -> Any:
 def _settings_section(title: str, listed: bool) -> Any:
     fields: dict[str, Any] = {}
     for name, setting in SETTINGS.items():
-        kind = _value_type(name, setting)
+        kind = _value_type(setting)
         fields[name] = (several(kind) if listed else kind, Field(None, description=setting.about))
-    return create_model(title, __base__=Section, **fields)
+    return create_model(title, __base__=ConfigSection, **fields)
 
 
 SettingValues: Any = _settings_section("SettingValues", listed=False)
 SettingLists: Any = _settings_section("SettingLists", listed=True)
 
 
-class Today(Section):
+class Today(ConfigSection):
     mode: ModeName = "default"
     """The mode that your program uses now."""
     threads: Count = None
@@ -147,7 +148,7 @@ class Today(Section):
     """The settings that it uses now, one value each."""
 
 
-class Tune(Section):
+class Tune(ConfigSection):
     goal: GoalName = "throughput"
     """What to make best."""
     budget: Seconds = 300.0
@@ -165,7 +166,7 @@ def _as_tune(value: Any) -> Any:
     return {} if word in ("true", "yes", "on") else value
 
 
-class Pace(Section):
+class SharedKeys(ConfigSection):
     """The keys that stand at the top, or on one workload."""
 
     rounds: Rounds = 5
@@ -180,7 +181,7 @@ class Pace(Section):
     """`private` throws away what a run writes; `auto` does so where the kernel allows it."""
 
 
-class Workload(Pace):
+class Workload(SharedKeys):
     name: Text | None = None
     """Its name in the results."""
     use: Text | None = None
@@ -217,7 +218,7 @@ class Workload(Pace):
     """Changes to the results that may be recommended."""
 
 
-class Config(Pace):
+class Config(SharedKeys):
     model_config = ConfigDict(title="corewise config")
 
     results: Text = "results"
@@ -237,5 +238,5 @@ def section_at(place: Iterable[str | int]) -> type[BaseModel] | None:
         if isinstance(key, str) and section is not None:
             kind = section.model_fields[key].annotation if key in section.model_fields else None
             inner = [part for part in (kind, *get_args(kind)) if isinstance(part, type)]
-            section = next((part for part in inner if issubclass(part, Section)), None)
+            section = next((part for part in inner if issubclass(part, ConfigSection)), None)
     return section

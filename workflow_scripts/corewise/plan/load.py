@@ -7,12 +7,12 @@ from typing import Any
 from pydantic import ValidationError
 from pydantic_core import ErrorDetails
 
-from corewise.plan.config import Config, Pace, Workload, section_at
-from corewise.plan.modes import MODES
+from corewise.plan.config import Config, SharedKeys, Workload, section_at
 from corewise.plan.source import ConfigError, Place, Source, suggest
+from corewise.records.modes import MODES
 from corewise.worker.workloads import BUILT_INS
 
-OVERRIDABLE = ("results", *Pace.model_fields)
+OVERRIDABLE = ("results", *SharedKeys.model_fields)
 ONLY_WITH = {"use": ("params", "sweep", "steps"), "command": ("stop_after", "progress")}
 EXPECTED = {
     "greater_than": "must be above {gt}",
@@ -58,7 +58,7 @@ def validate(source: Source, overrides: Mapping[str, Any] | None = None) -> Conf
         zip(_names(source, config), config.workloads, strict=True)
     ):
         _check(source, ("workloads", index), workload)
-        inherited = set(Pace.model_fields) - workload.model_fields_set
+        inherited = set(SharedKeys.model_fields) - workload.model_fields_set
         update = {key: getattr(config, key) for key in inherited}
         use = workload.use and BUILT_INS.get(workload.use.lower(), workload.use)
         workloads.append(workload.model_copy(update={**update, "name": name, "use": use}))

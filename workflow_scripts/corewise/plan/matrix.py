@@ -3,17 +3,21 @@
 import itertools
 import math
 from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
 from typing import Any
 
 from corewise.plan import variables
-from corewise.plan.cells import Cell, Goal, Interpreter, Order, Work, canonical
+from corewise.plan.cells import make_cell
 from corewise.plan.config import Config, Workload
-from corewise.plan.modes import MODES, SHAPES, usual_modes
-from corewise.plan.settings import SETTINGS
 from corewise.plan.source import Place, Source
+from corewise.records.cells import Cell
+from corewise.records.modes import SHAPES, ModeChoice, modes_for
+from corewise.records.storage import canonical
+from corewise.records.work import Goal, Interpreter, Work
+from corewise.settings import SETTINGS
 
 MAX_JOBS = 200_000
-MOST_USUAL_MODES = max(len(usual_modes(shape)) for shape in SHAPES)
+MOST_USUAL_MODES = max(len(modes_for(shape).usual) for shape in SHAPES)
 
 
 def product(choices: Mapping[str, Sequence[Any]]) -> Iterator[dict[str, Any]]:
@@ -41,17 +45,17 @@ def check_size(source: Source, config: Config) -> None:
             )
 
 
-def check_fit(source: Source, index: int, workload: Workload, shape: str | None) -> None:
+def check_fit(source: Source, index: int, workload: Workload, modes: ModeChoice) -> None:
     named: list[tuple[Place, str]] = [
         (("modes", at), mode) for at, mode in enumerate(workload.modes or [])
     ]
     named.append((("today", "mode"), workload.today.mode))
     for place, mode in named:
-        if shape is not None and shape not in MODES[mode].fits:
+        if mode not in modes.fitting:
             raise source.error(
                 ("workloads", index, *place),
-                f'mode "{mode}" does not fit {workload.name}, which is {SHAPES[shape]}; '
-                f"choose from {', '.join(usual_modes(shape))}",
+                f'mode "{mode}" does not fit {workload.name}, which is {modes.kind}; '
+                f"choose from {', '.join(modes.usual)}",
             )
 
 
@@ -60,15 +64,13 @@ def sweep_params(workload: Workload) -> list[dict[str, Any]]:
     return [workload.params | values for values in unique.values()]
 
 
-def cells(workload: Workload, shape: str | None) -> list[Cell]:
-    modes = workload.modes
-    if modes is None:
-        modes = usual_modes(shape) if shape else []
+def cells(workload: Workload, choice: ModeChoice) -> list[Cell]:
+    modes = choice.usual if workload.modes is None else workload.modes
     found = []
     for python in workload.python or [""]:
-        found.append(Cell.of(python, "default"))
+        found.append(make_cell(python, "default"))
         found += [
-            Cell.of(python, mode, threads, **settings)
+            make_cell(python, mode, threads, **settings)
             for mode in modes
             if mode != "default"
             for threads in workload.threads
@@ -77,29 +79,33 @@ def cells(workload: Workload, shape: str | None) -> list[Cell]:
     return list(dict.fromkeys(found))
 
 
-def expand(
+def works(
     workload: Workload,
     interpreters: dict[str, Interpreter],
     shell: Mapping[str, str],
     **where: Any,
-) -> list[tuple[Work, list[Order]]]:
-    """`where` holds the `machine`, `folder`, `files` and `private` of each `Work`."""
+) -> list[Work]:
+    """One for each sweep value. `where` has the fields of `Work` that the disk decides."""
     sweep = sweep_params(workload)
     today, tune = workload.today, workload.tune
     goal = Goal(allow=sorted(set(workload.allow)))
     if tune is not None:
-        budget_s = tune.budget / len(sweep)
-        goal = Goal(
-            True, tune.goal, budget_s, tune.max_memory_mb, tune.max_latency_p95_s, goal.allow
+        goal = replace(
+            goal,
+            tune=True,
+            goal=tune.goal,
+            budget_s=tune.budget / len(sweep),
+            max_memory_mb=tune.max_memory_mb,
+            max_latency_p95_s=tune.max_latency_p95_s,
         )
-    works = [
+    return [
         Work(
             name=str(workload.name),
             params=canonical(params),
             use=workload.use,
             command=workload.command,
             interpreters=interpreters,
-            today=Cell.of("", today.mode, today.threads or 0, **_given(today.settings)),
+            today=make_cell("", today.mode, today.threads or 0, **_given(today.settings)),
             goal=goal,
             swept=sorted(workload.sweep),
             rounds=workload.rounds,
@@ -114,9 +120,4 @@ def expand(
             **where,
         )
         for params in sweep
-    ]
-    matrix = cells(workload, works[0].profile.shape)
-    return [
-        (work, [Order(cell, "matrix", work.rounds).placed(work) for cell in matrix])
-        for work in works
     ]

@@ -1,16 +1,8 @@
 """Deals out physical cores to workers."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 
-
-@dataclass(frozen=True)
-class Core:
-    cpus: list[int]
-    """Its hardware threads, as far as we may use them."""
-    node: int = 0
-    speed: int = 0
-    """Higher for performance cores than for efficiency cores."""
+from corewise.records.machine import Core
 
 
 def deal(cores: Sequence[Core], needs: Sequence[int]) -> list[list[int]] | None:

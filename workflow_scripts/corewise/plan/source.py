@@ -1,7 +1,7 @@
 """Reads a YAML file as people save it, and remembers the line of everything in it."""
 
-import codecs
 import difflib
+import json
 import re
 import warnings
 from collections.abc import Iterable
@@ -83,15 +83,8 @@ def parse(name: str, content: bytes) -> Source:
 
 
 def _decode(name: str, content: bytes) -> str:
-    encoding = "utf-8-sig"
-    if content.startswith((codecs.BOM_UTF32_LE, codecs.BOM_UTF32_BE)):
-        encoding = "utf-32"
-    elif content.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
-        encoding = "utf-16"
-    elif b"\0" in content[:2]:
-        encoding = "utf-16-le" if content[0] else "utf-16-be"
     try:
-        text = content.decode(encoding)
+        text = content.decode(json.detect_encoding(content))
     except UnicodeDecodeError as error:
         line = content.count(b"\n", 0, error.start) + 1
         raise ConfigError(f"{name}:{line}: not UTF-8 text; save the file as UTF-8") from None
@@ -112,6 +105,12 @@ def _syntax_error(name: str, text: str, error: MarkedYAMLError) -> ConfigError:
 
 
 class _Reader:
+    """From ruamel's nodes to plain data.
+
+    Its round-trip loader would not do: it forgets how a scalar was typed (`3.10`), where a merged
+    key or a duplicate's first use stands, and it reads an alias to itself as null.
+    """
+
     def __init__(self, source: Source, yaml: YAML) -> None:
         self.source, self.yaml, self.count = source, yaml, 0
 

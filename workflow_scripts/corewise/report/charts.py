@@ -10,14 +10,15 @@ import pandas
 import seaborn
 from matplotlib.ticker import FuncFormatter, MaxNLocator, NullLocator
 
-from corewise.analyse import words
-from corewise.analyse.ranking import loss_curve
+from corewise.analyse.losses import loss_curve
 from corewise.analyse.scaling import Scaling, fit_scaling, split_cores
 from corewise.analyse.study import Outcome, Study
-from corewise.plan.cells import Cell
-from corewise.plan.modes import MODES
-from corewise.report.announce import printable
+from corewise.plan.cells import make_cell
+from corewise.records.cells import Cell
+from corewise.records.modes import MODES
+from corewise.report import words
 from corewise.report.canvas import HEIGHT_IN, Chart, draw, legend_below, short
+from corewise.report.words import printable
 
 MOST_SERIES = 8
 MOST_BARS = 12
@@ -62,10 +63,11 @@ class Charts:
             name: sorted(outcomes, key=lambda outcome: outcome.cell.threads)
             for name, outcomes in itertools.islice(series.items(), MOST_SERIES)
         }
-        self.series_cut = f" The fastest {MOST_SERIES} are drawn." * (len(series) > MOST_SERIES)
-        self.bars_cut = " The fastest cells are drawn; the table has the rest." * (
-            len(ran) > len(self.top)
-        )
+        self.series_cut = self.bars_cut = ""
+        if len(series) > MOST_SERIES:
+            self.series_cut = f" The fastest {MOST_SERIES} are drawn."
+        if len(ran) > len(self.top):
+            self.bars_cut = " The fastest cells are drawn; the table has the rest."
         self.fits: dict[str, Scaling] = {
             name: fit
             for name, outcomes in self.series.items()
@@ -78,9 +80,10 @@ class Charts:
         lines = sum(1 + short(self._label(outcome), 26).count("\n") * 0.5 for outcome in self.top)
         tall = max(2.2, 1.1 + 0.33 * lines)
         if self.series:
-            fitted = " Dotted: Amdahl's law with contention, fitted." * bool(self.fits)
             caption = "Bars are 95% intervals. In the shade, threads outnumber cores."
-            caption += fitted + self.series_cut
+            if self.fits:
+                caption += " Dotted: Amdahl's law with contention, fitted."
+            caption += self.series_cut
             yield draw(
                 "Speedup over one thread", caption, self._curves, HEIGHT_IN + 0.1 * len(self.series)
             )
@@ -116,7 +119,7 @@ class Charts:
 
     def _starts_at_serial(self, cell: Cell) -> bool:
         """With no settings, a count of one is the baseline; but one loader worker is not."""
-        is_plain = cell == Cell.of(self.study.work.python, cell.mode, cell.threads)
+        is_plain = cell == make_cell(self.study.work.python, cell.mode, cell.threads)
         return is_plain and cell.threads > 1 and MODES[cell.mode].counts != "loader_workers"
 
     def _styles(self, outcomes: Sequence[Outcome]) -> Iterator[dict[str, Any]]:
@@ -216,7 +219,9 @@ class Charts:
             .T
         )
         frame.index = pandas.Index([short(name, 26) for name in self.series])
-        frame.columns = pandas.Index([f"{n}{'*' * (int(n) > self.usable)}" for n in frame.columns])
+        frame.columns = pandas.Index(
+            [f"{n}*" if int(n) > self.usable else str(n) for n in frame.columns]
+        )
         axes, few = figure.subplots(), len(frame.columns) <= 9
         seaborn.heatmap(
             frame,

@@ -8,18 +8,18 @@ from typing import Any
 
 import pyarrow.parquet as pq
 
-from corewise.analyse import tables
-from corewise.analyse.advice import Advice
-from corewise.measure.records import FORMAT_VERSION
+from corewise.records.storage import FORMAT_VERSION
+from corewise.report import tables
+from corewise.report.answer import Answer
 from corewise.report.page import render
 
 
-def _timings(advice: Sequence[Advice], path: Path) -> None:
-    pq.write_table(tables.timings(each.study for each in advice), path)
+def _timings(answers: Sequence[Answer], path: Path) -> None:
+    pq.write_table(tables.timings(each.study for each in answers), path)
 
 
-def _summary(advice: Sequence[Advice], path: Path) -> None:
-    pq.write_table(tables.summary(each.study for each in advice), path)
+def _summary(answers: Sequence[Answer], path: Path) -> None:
+    pq.write_table(tables.summary(each.study for each in answers), path)
 
 
 def as_text(value: Any) -> Any:
@@ -30,24 +30,24 @@ def as_text(value: Any) -> Any:
     return f"'{value}" if is_formula else value
 
 
-def _csv(advice: Sequence[Advice], path: Path) -> None:
-    table = tables.summary(each.study for each in advice)
+def _csv(answers: Sequence[Answer], path: Path) -> None:
+    table = tables.summary(each.study for each in answers)
     with path.open("w", encoding="utf-8", newline="") as file:
         writer = csv.writer(file)
         writer.writerow(table.column_names)
         writer.writerows(map(as_text, row.values()) for row in table.to_pylist())
 
 
-def _advice(advice: Sequence[Advice], path: Path) -> None:
-    data = {"format_version": FORMAT_VERSION, "workloads": [each.to_json() for each in advice]}
+def _advice(answers: Sequence[Answer], path: Path) -> None:
+    data = {"format_version": FORMAT_VERSION, "workloads": [each.to_json() for each in answers]}
     path.write_text(json.dumps(data, indent=2, ensure_ascii=False) + "\n", encoding="utf-8")
 
 
-def _page(advice: Sequence[Advice], path: Path) -> None:
-    path.write_text(render(advice), encoding="utf-8")
+def _page(answers: Sequence[Answer], path: Path) -> None:
+    path.write_text(render(answers), encoding="utf-8")
 
 
-WRITERS: dict[str, Callable[[Sequence[Advice], Path], None]] = {
+WRITERS: dict[str, Callable[[Sequence[Answer], Path], None]] = {
     "timings.parquet": _timings,
     "summary.parquet": _summary,
     "summary.csv": _csv,

@@ -10,26 +10,32 @@ import jinja2
 from markupsafe import Markup, escape
 
 import corewise
-from corewise.analyse import ranking, words
-from corewise.analyse.advice import Advice, payback_steps
+from corewise.analyse.payback import payback_steps
 from corewise.analyse.scaling import Scaling
 from corewise.analyse.study import Outcome, Study
-from corewise.plan.modes import MODES
-from corewise.report import sentences
+from corewise.plan.cells import layout_of
+from corewise.records.modes import MODES
+from corewise.records.rounds import ReadBack
+from corewise.report import sentences, words
+from corewise.report.announce import MOST_CHARTED
+from corewise.report.answer import Answer
 from corewise.report.canvas import Chart
 from corewise.report.charts import Charts
+from corewise.report.objections import why_barred
 
 # Past these a page is neither quick to build nor to read; the tables beside it hold everything.
-MOST_CHARTED = 12
 MOST_CARDS = 6
 MOST_ROWS = 60
+# A start that is later by less, or a gain that is smaller, is noise and has nothing to pay off.
+LATER_START_S = 0.25
+LEAST_SPEEDUP = 1.05
 
 
 @dataclass(frozen=True)
-class Section:
+class PageSection:
     anchor: str
     title: str
-    advice: Advice
+    answer: Answer
     charts: list[Chart]
     fits: dict[str, Scaling]
     rows: list[Outcome]
@@ -38,10 +44,11 @@ class Section:
 
 def notes(outcome: Outcome, study: Study) -> list[str]:
     cell, found = outcome.cell, []
-    threads = cell.threads * cell.options.get("threads_per_worker", 1)
+    layout = layout_of(cell, study.work.today)
+    threads = (layout.loader_workers or layout.workers) * (layout.native_threads or 1)
     if threads > study.machine.usable and MODES[cell.mode].counts:
         found.append("more threads than cores")
-    if cell != study.work.default and (objection := ranking.objection(outcome, study.work)):
+    if cell != study.work.default and (objection := why_barred(outcome, study.target)):
         found.append(f"not recommended: {objection}")
     seen = outcome.own.read_back
     found += [
@@ -50,7 +57,7 @@ def notes(outcome: Outcome, study: Study) -> list[str]:
     if seen.gil is False:
         found.append("GIL off")
     was_s, now_s = outcome.baseline.startup_s(), outcome.startup_s
-    if was_s and now_s and now_s > was_s + 0.25 and outcome.ratio.value > 1.05:
+    if was_s and now_s and now_s > was_s + LATER_START_S and outcome.ratio.value > LEAST_SPEEDUP:
         found.append(f"start-up paid off after {payback_steps(now_s - was_s, outcome):,} steps")
     return found
 
@@ -60,31 +67,38 @@ def _prose(text: str) -> Markup:
     return Markup(re.sub(r"`([^`\n]+)`", r"<code>\1</code>", str(escape(text))))
 
 
-def _section(at: int, advice: Advice, several_machines: bool) -> Section:
-    study = advice.study
+def _section(at: int, answer: Answer, several_machines: bool) -> PageSection:
+    study = answer.study
     charts = Charts(study)
     rows = sorted(
         study.cells,
         key=lambda o: (o.status != "failed", not o.ok, -o.ratio.value if o.ok else 0),
     )
     shown = [row for place, row in enumerate(rows) if place < MOST_ROWS or row is study.default]
-    title = words.title(study.work) + f" on {study.machine.label}" * several_machines
+    title = words.title(study.work)
+    if several_machines:
+        title += f" on {study.machine.label}"
     drawn = list(charts.all()) if at < MOST_CHARTED else []
-    return Section(f"w{at + 1}", title, advice, drawn, charts.fits, shown, len(rows) - len(shown))
+    return PageSection(
+        f"w{at + 1}", title, answer, drawn, charts.fits, shown, len(rows) - len(shown)
+    )
 
 
-def render(advice: Sequence[Advice]) -> str:
-    machines = {each.study.machine.label: each.study.machine for each in advice}
-    sections = [_section(at, each, len(machines) > 1) for at, each in enumerate(advice)]
-    ran = [outcome for each in advice for outcome in each.study.outcomes if outcome.ok]
+def _versions(seen: ReadBack) -> str:
+    text = f"Python {seen.python_version}"
+    if seen.free_threaded:
+        text += " (free-threaded)"
+    if seen.torch_version:
+        text += f" with torch {seen.torch_version}"
+    return text
+
+
+def render(answers: Sequence[Answer]) -> str:
+    machines = {each.study.machine.label: each.study.machine for each in answers}
+    sections = [_section(at, each, len(machines) > 1) for at, each in enumerate(answers)]
+    ran = [outcome for each in answers for outcome in each.study.outcomes if outcome.ok]
     seen = [outcome.own.read_back for outcome in ran]
-    versions = {
-        f"Python {back.python_version}"
-        + " (free-threaded)" * back.free_threaded
-        + (f" with torch {back.torch_version}" if back.torch_version else "")
-        for back in seen
-        if back.python_version
-    }
+    versions = {_versions(back) for back in seen if back.python_version}
     times = [record.turns[0].started_at for outcome in ran for record in outcome.own.records]
     days = sorted({datetime.fromtimestamp(at, UTC).date().isoformat() for at in times})
     templates = jinja2.Environment(
@@ -102,8 +116,8 @@ def render(advice: Sequence[Advice]) -> str:
         machines=list(machines.values()),
         versions=sorted(versions),
         days=days,
-        failed=sum(o.status == "failed" for each in advice for o in each.study.outcomes),
-        sweeps=sentences.best_of_sweeps(advice),
+        failed=sum(o.status == "failed" for each in answers for o in each.study.outcomes),
+        sweeps=sentences.best_of_sweeps(answers),
         corewise_version=corewise.__version__,
         modes=MODES,
         notes=notes,

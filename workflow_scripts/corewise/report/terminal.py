@@ -10,12 +10,11 @@ from rich.padding import Padding
 from rich.table import Table
 from rich.text import Text
 
-from corewise.analyse import words
-from corewise.analyse.advice import Advice
-from corewise.analyse.diagnosis import Cause
 from corewise.analyse.study import Outcome, Study
-from corewise.report import sentences
-from corewise.report.announce import printable
+from corewise.report import sentences, words
+from corewise.report.answer import Answer
+from corewise.report.causes import Cause
+from corewise.report.words import printable
 
 MOST_WORKS = 10
 MOST_ROWS = 8
@@ -65,45 +64,45 @@ def _table(study: Study) -> Table:
     return table
 
 
-def _answer(screen: Screen, advice: Advice, several_machines: bool) -> None:
-    study = advice.study
+def _answer(screen: Screen, answer: Answer, several_machines: bool) -> None:
+    study = answer.study
     where = f" on {study.machine.label}" if several_machines else ""
     screen.verbatim("")
     screen.line(
-        f"{words.title(study.work)}{where}: {advice.headline}",
-        "bold green" if advice.best else "bold",
+        f"{words.title(study.work)}{where}: {answer.headline}",
+        "bold green" if answer.best else "bold",
         0,
     )
     if study.default is None:
         return
-    screen.line(advice.detail)
-    for at, cause in enumerate(advice.causes[:2]):
-        remedy = cause.remedy if at == 0 and not advice.best else ""
+    screen.line(answer.detail)
+    for at, cause in enumerate(answer.causes[:2]):
+        remedy = cause.remedy if at == 0 and not answer.best else ""
         screen.cause(cause, "Also" if at else "Today", cause.test, remedy)
-    if best := advice.best:
+    if best := answer.best:
         screen.line(f"Cost: {'; '.join(best.costs)}.")
         screen.verbatim(
             best.paste.replace("the complete script", "the complete script in the report"),
             "cyan",
             4,
         )
-    if plain := advice.variables_only:
+    if plain := answer.variables_only:
         screen.line(f"With no change to the code: {plain.outcome.ratio}, with {plain.name}.")
         screen.verbatim(plain.paste, "cyan", 4)
     if study.work.goal.tune:
         for sentence in sentences.what_won(study)[1:]:  # the answer has covered throughput
             screen.line(sentence)
-    for caution in advice.cautions:
+    for caution in answer.cautions:
         screen.line(f"Warning: {caution}", "yellow")
     screen.console.print(Padding(_table(study), (0, 0, 0, 2), expand=False))
 
 
-def _setbacks(screen: Screen, advice: Sequence[Advice], status: str) -> int:
+def _failures(screen: Screen, answers: Sequence[Answer], status: str) -> int:
     by_reason: dict[tuple[str, str], list[tuple[Study, Outcome]]] = {}
-    for study in (each.study for each in advice):
+    for study in (each.study for each in answers):
         for outcome in study.stage("matrix", "confirm"):
-            if outcome.setback and outcome.status == status:
-                key = (words.title(study.work), outcome.setback.reason)
+            if outcome.failure and outcome.status == status:
+                key = (words.title(study.work), outcome.failure.reason)
                 by_reason.setdefault(key, []).append((study, outcome))
     for (title, reason), hit in list(by_reason.items())[:MOST_FAILURES]:
         study, first = hit[0]
@@ -116,22 +115,22 @@ def _setbacks(screen: Screen, advice: Sequence[Advice], status: str) -> int:
             style,
             0,
         )
-        if status == "failed" and first.setback and first.setback.log_tail:
-            screen.verbatim("\n".join(first.setback.log_tail.splitlines()[-6:]), "dim", 4)
+        if status == "failed" and first.failure and first.failure.log_tail:
+            screen.verbatim("\n".join(first.failure.log_tail.splitlines()[-6:]), "dim", 4)
     return sum(map(len, by_reason.values()))
 
 
-def summary(advice: Sequence[Advice], report: Path) -> str:
+def summary(answers: Sequence[Answer], report: Path) -> str:
     screen = Screen()
-    several_machines = len({each.study.machine.label for each in advice}) > 1
-    for each in advice[:MOST_WORKS]:
+    several_machines = len({each.study.machine.label for each in answers}) > 1
+    for each in answers[:MOST_WORKS]:
         _answer(screen, each, several_machines)
-    if len(advice) > MOST_WORKS:
-        screen.line(f"\nThe report has the other {len(advice) - MOST_WORKS}.", indent=0)
-    for sentence in sentences.best_of_sweeps(advice)[:MOST_WORKS]:
+    if len(answers) > MOST_WORKS:
+        screen.line(f"\nThe report has the other {len(answers) - MOST_WORKS}.", indent=0)
+    for sentence in sentences.best_of_sweeps(answers)[:MOST_WORKS]:
         screen.line(f"\n{sentence}", indent=0)
-    _setbacks(screen, advice, "skipped")
-    if failed := _setbacks(screen, advice, "failed"):
+    _failures(screen, answers, "skipped")
+    if failed := _failures(screen, answers, "failed"):
         screen.line(
             f"\n{words.count(failed, 'cell')} failed. The next run tries only those again.",
             "bold red",

@@ -14,7 +14,7 @@ from typing import Any
 import torch
 from torch.utils.data import DataLoader, IterableDataset
 
-from corewise.worker.spec import CellError, SkipError
+from corewise.records.errors import CellError, SkipError
 from corewise.worker.task import Task
 
 ORDERING = ("batch_size", "shuffle", "sampler", "batch_sampler", "drop_last", "generator")

@@ -7,9 +7,9 @@ import random
 import sys
 from dataclasses import dataclass
 
-from corewise.worker import fetches, heap, native, settings
+from corewise.records.spec import Spec
+from corewise.worker import enforce, fetches, heap, native
 from corewise.worker.imports import after_import
-from corewise.worker.spec import Spec
 from corewise.worker.task import SEEDERS, Task, as_task, find_function, seed
 
 
@@ -28,11 +28,12 @@ def build(spec: Spec, mask: list[int] | None) -> Built:
     """`mask` is where this process must run, or None to leave that to the workload."""
     if mask is not None:
         native.set_affinity(mask)
-    cpus = [len(os.sched_getaffinity(0))] * 2  # before and after `import torch`
+    cpus_at_start = cpus_after_import = len(os.sched_getaffinity(0))
 
-    def on_torch(_: object) -> None:
-        cpus[1] = len(os.sched_getaffinity(0))
-        settings.on_torch(spec.settings)
+    def on_torch(torch: object) -> None:
+        nonlocal cpus_after_import
+        cpus_after_import = len(os.sched_getaffinity(0))
+        enforce.on_torch(spec.settings, torch)
 
     after_import("torch", on_torch)
     after_import("http.client", fetches.note_them)
@@ -50,11 +51,10 @@ def build(spec: Spec, mask: list[int] | None) -> Built:
         overrides += native.set_threads(spec.native_threads)
     if task.shape != "steps" and hasattr(task.model, "train"):
         task.model.train(task.shape == "training")
-    with settings.skipping_what_fails(spec.settings):
-        settings.after_build(spec.settings, task)
+    enforce.after_build(spec.settings, task)
     pools = list(native.thread_counts())
     sys.stdout.flush()
     fetches.let_stamps_pass()
     if spec.heap_seed is not None:
         heap.shuffle(spec.heap_seed)
-    return Built(task, cpus[0], cpus[1], overrides, pools)
+    return Built(task, cpus_at_start, cpus_after_import, overrides, pools)

@@ -11,7 +11,7 @@ from collections.abc import Callable
 from typing import Any
 
 
-class Finder:
+class _Finder:
     def __init__(self, name: str, action: Callable[[Any], None]) -> None:
         self.name, self.action = name, action
         self.searching = False
@@ -40,4 +40,4 @@ def after_import(name: str, action: Callable[[Any], None]) -> None:
     if name in sys.modules:
         action(sys.modules[name])
     else:
-        sys.meta_path.insert(0, Finder(name, action))
+        sys.meta_path.insert(0, _Finder(name, action))

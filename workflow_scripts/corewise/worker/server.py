@@ -9,8 +9,9 @@ import os
 import sys
 from typing import Any
 
-from corewise.worker.crew import Crew
-from corewise.worker.spec import Spec, refusal
+from corewise.records.spec import Spec
+from corewise.worker.group import WorkerGroup
+from corewise.worker.refusals import refusal
 from corewise.worker.survey import survey
 
 
@@ -19,12 +20,12 @@ def serve(request_fd: int, reply_fd: int) -> None:
     faulthandler.enable()
     for fd in (request_fd, reply_fd):
         os.set_inheritable(fd, False)
-    crew = Crew()
+    group = WorkerGroup()
     handlers: dict[str, Any] = {
         "survey": lambda **spec: survey(Spec(**spec)),
-        "start": lambda **spec: crew.start(Spec(**spec)),
-        "turn": crew.turn,
-        "read_back": crew.read_back,
+        "start": lambda **spec: group.start(Spec(**spec)),
+        "turn": group.turn,
+        "read_back": group.read_back,
     }
     with open(request_fd) as requests, open(reply_fd, "w") as replies:
         for line in requests:

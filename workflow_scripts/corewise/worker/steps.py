@@ -8,8 +8,8 @@ import time
 from collections.abc import Iterator, Mapping
 from typing import Any
 
-from corewise.worker import values
-from corewise.worker.spec import CellError
+from corewise.records.errors import CellError
+from corewise.worker import enforce, values
 from corewise.worker.task import Task
 
 
@@ -20,7 +20,7 @@ class Stepper:
         self.task = task
         self.model = task.model
         self.batches: Iterator[Any] = iter(())
-        self.bfloat16 = settings.get("precision") == "bfloat16"
+        self.around_forward = enforce.around_forward(settings)
         self.optimizer: Any = None
         self.parts = 1
         """How many workers share each step, and so its stated `items`."""
@@ -47,7 +47,7 @@ class Stepper:
     def context(self) -> Any:
         """Entered around a run of steps, in the thread that takes them: grad mode is per thread."""
         if self.task.shape == "steps":
-            return self._autocast()
+            return self._forward_context()
         if self.task.shape != "training" and "torch" in sys.modules:
             return sys.modules["torch"].inference_mode()
         return contextlib.nullcontext()
@@ -62,16 +62,13 @@ class Stepper:
         model.train()
         return float(loss)
 
-    def _autocast(self) -> Any:
-        if self.bfloat16:
-            torch = sys.modules["torch"]
-            return torch.autocast("cpu", dtype=torch.bfloat16)
-        return contextlib.nullcontext()
+    def _forward_context(self) -> Any:
+        return self.around_forward() if self.around_forward else contextlib.nullcontext()
 
     def _forward(self, inputs: Any) -> Any:
-        if not self.bfloat16:
+        if self.around_forward is None:
             return values.call(self.model, inputs)
-        with self._autocast():
+        with self.around_forward():
             return values.call(self.model, inputs)
 
     def _infer_inputs(self) -> Any:
@@ -83,7 +80,7 @@ class Stepper:
     def _train(self) -> None:
         inputs, target = self._load()
         self.optimizer.zero_grad()
-        with self._autocast():
+        with self._forward_context():
             loss = self._loss(self._forward(inputs), target)
         loss.backward()
         self.optimizer.step()

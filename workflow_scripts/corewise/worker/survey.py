@@ -9,9 +9,9 @@ import sysconfig
 import time
 from typing import Any
 
+from corewise.records.spec import Spec
+from corewise.settings.base import has_images
 from corewise.worker.build import build
-from corewise.worker.settings import has_images
-from corewise.worker.spec import Spec
 from corewise.worker.task import SEEDERS
 from corewise.worker.worker import Worker
 

@@ -11,9 +11,9 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
-from corewise.worker.spec import CellError
+from corewise.records.errors import CellError
 
-SHAPES = {
+KEYS_BY_SHAPE = {
     "steps": ({"step"}, {"async_step", "items", "model"}),
     "training": ({"model", "dataset", "batch_size", "optimizer"}, {"loss", "loader", "items"}),
     "dataset": ({"model", "dataset", "batch_size"}, {"loader", "items"}),
@@ -95,7 +95,7 @@ def as_task(returned: Any) -> Task:
             'return a function, or a dict with "step", with "model" and "inputs", '
             'or with "model", "dataset" and "batch_size"'
         )
-    required, optional = SHAPES[shape]
+    required, optional = KEYS_BY_SHAPE[shape]
     if required - keys:
         raise CellError(f"the workload's dict lacks {sorted(required - keys)}")
     if keys - required - optional:

@@ -10,10 +10,11 @@ import random
 import time
 from typing import Any
 
-from corewise.worker import native, settings, values
+from corewise.records.errors import CellError
+from corewise.records.spec import Spec
+from corewise.worker import enforce, native, values
 from corewise.worker.build import Built
-from corewise.worker.crew import LATENCIES_PER_TURN, split
-from corewise.worker.spec import CellError, Spec
+from corewise.worker.group import LATENCIES_PER_TURN, split
 from corewise.worker.steps import Stepper
 from corewise.worker.task import seed
 
@@ -40,6 +41,7 @@ class Worker:
         self.join_others()
         if self.task.shape == "training":
             self.stepper.optimizer = self.task.optimizer(self.task.model.parameters())
+            enforce.on_optimizer(spec.settings, self.stepper.optimizer)
 
     def join_others(self) -> None:
         """Share what the mode shares, before the optimizer takes hold of the weights."""
@@ -56,7 +58,7 @@ class Worker:
             seed()
             self.stepper.batches = self._stream(0)
         began = time.monotonic()
-        with settings.skipping_what_fails(self.spec.settings):
+        with enforce.skipping_what_fails(self.spec.settings):
             output = self._first_step() if steps else None
             stepped = time.monotonic()
             if training:
@@ -141,7 +143,7 @@ class Worker:
                 f"asked to run on CPUs {self.spec.masks[self.rank]}, but runs on {sorted(cpus)}: "
                 "the workload changes its affinity inside its steps"
             )
-        settings.verify(self.spec.settings)
+        enforce.verify(self.spec.settings)
         return {
             **seen,
             "cpus_at_start": self.built.cpus_at_start,
@@ -169,9 +171,9 @@ class Worker:
 
         share = batches.Share(self.rank, self.size, self.lockstep)
         masks = self.spec.masks[self.size :] if self.spec.masks else None
-        start_method = self.spec.settings.get("start_method") or "fork"
-        if self.spec.as_today and "start_method" not in self.spec.settings:
-            start_method = batches.usual_start_method(self.task)
+        start_method = self.spec.start_method
+        if start_method is None:
+            start_method = batches.usual_start_method(self.task) if self.spec.as_today else "fork"
         return batches.stream(self.task, share, workers, start_method, masks)
 
     def _loss_so_far(self) -> float:

@@ -1,21 +1,21 @@
-"""Why is the CPU idle? Each cause is one pure rule from facts to a suspicion."""
+"""One file a cause, found by looking: its name is the file's, and it has a pure `suspect(facts)`.
 
+No rule calls another. One that makes another needless says so in `explains`.
+"""
+
+import importlib
+import pkgutil
 from collections.abc import Callable
 
-from corewise.analyse.causes import limits, stalls, waste
-from corewise.analyse.causes.suspicion import Suspicion
 from corewise.analyse.facts import Facts
+from corewise.analyse.suspicion import Suspicion
 
-RULES: dict[str, Callable[[Facts], Suspicion | None]] = {
-    "gil": stalls.gil,
-    "waiting": stalls.waiting,
-    "small_ops": stalls.small_ops,
-    "data_loading": stalls.data_loading,
-    "thread_cap": limits.thread_cap,
-    "affinity": limits.affinity,
-    "quota": limits.quota,
-    "busy_machine": limits.busy_machine,
-    "oversubscribed": waste.oversubscribed,
-    "spin_wait": waste.spin_wait,
-    "allocator": waste.allocator,
+Rule = Callable[[Facts], Suspicion | None]
+
+# Asked in turn, and only when no fault is more than a footnote. The last always answers.
+FALLBACKS = ("saturated", "unknown")
+
+RULES: dict[str, Rule] = {
+    module.name: importlib.import_module(f"{__name__}.{module.name}").suspect
+    for module in pkgutil.iter_modules(__path__)
 }

@@ -13,8 +13,10 @@ import signal
 from collections.abc import Sequence
 from typing import Any
 
+from corewise.records.errors import BY_STATUS, CellError
+from corewise.records.spec import Spec
 from corewise.worker.build import build
-from corewise.worker.spec import CellError, SkipError, Spec, describe_exit, refusal
+from corewise.worker.refusals import describe_exit, refusal
 from corewise.worker.worker import Worker
 
 # When a rank dies its peers fail too; this is long enough to see which came first.
@@ -26,7 +28,7 @@ class Processes:
 
     def __init__(self, spec: Spec) -> None:
         self.size = spec.workers
-        context: Any = multiprocessing.get_context(spec.settings.get("start_method", "forkserver"))
+        context: Any = multiprocessing.get_context(spec.start_method or "forkserver")
         # Left as the user has it, the workload must be the first to import them: it may set
         # their variables just before.
         context.set_forkserver_preload([] if spec.native_threads is None else spec.preload)
@@ -74,8 +76,7 @@ class Processes:
                     reply = self.pipes[self.pipes.index(ready)].recv()
                     if "refusal" in reply:
                         self._raise_if_any_died()
-                        skipped = reply["refusal"]["status"] == "skipped"
-                        raise (SkipError if skipped else CellError)(reply["refusal"]["reason"])
+                        raise BY_STATUS[reply["refusal"]["status"]](reply["refusal"]["reason"])
                     results[self.pipes.index(ready)] = reply["result"]
         except (EOFError, OSError):
             self._raise_if_any_died()

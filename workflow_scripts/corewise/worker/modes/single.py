@@ -5,8 +5,8 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import Any
 
+from corewise.records.spec import Spec
 from corewise.worker.build import build
-from corewise.worker.spec import Spec
 from corewise.worker.worker import Worker
 
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 import asyncio
 from typing import Any
 
-from corewise.worker.crew import split
+from corewise.worker.group import split
 from corewise.worker.modes.single import Single
 from corewise.worker.worker import Worker
 

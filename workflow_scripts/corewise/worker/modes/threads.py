@@ -8,9 +8,9 @@ import threading
 from collections.abc import Sequence
 from typing import Any
 
+from corewise.records.spec import Spec
 from corewise.worker import native
 from corewise.worker.build import Built, build
-from corewise.worker.spec import Spec
 from corewise.worker.worker import Worker
 
 

@@ -1,0 +1,1 @@
+"""The recommendation, and the lines and the script that deliver it."""

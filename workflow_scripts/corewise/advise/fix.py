@@ -1,0 +1,32 @@
+"""A cell as variables and lines, in the form in which it was measured."""
+
+from corewise.analyse.study import Outcome
+from corewise.measure.target import POOL_OWNERS, Target
+from corewise.plan import variables
+from corewise.plan.cells import layout_of
+from corewise.records.fix import Fix, Lines
+from corewise.records.machine import Machine
+from corewise.settings import each_of
+from corewise.settings.base import Start
+
+
+def make_fix(target: Target, machine: Machine, outcome: Outcome) -> Fix:
+    work, own = target.work, outcome.own
+    layout = layout_of(outcome.cell, work.today)
+    lines = Lines()
+    for setting, value in each_of(layout.settings):
+        lines += setting.lines(value, work.profile.shape)
+    changed = variables.changes(Start(layout, machine, work.profile.shape, work.variables))
+    if not (own.read_back.pools or target.may_import(*POOL_OWNERS)):  # nothing would read them
+        for name in variables.SET_COUNTS:
+            changed.pop(name, None)
+    return Fix(
+        cell=outcome.cell,
+        layout=layout,
+        variables=changed,
+        lines=lines,
+        overrides=own.read_back.overrides,
+        masks=own.records[-1].masks,
+        steps_per_s=own.rate.value / own.items_per_step,
+        items_per_step=own.items_per_step,
+    )

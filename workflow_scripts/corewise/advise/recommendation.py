@@ -1,0 +1,123 @@
+"""What to change, if anything has been proven; and otherwise why not."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from enum import Enum, auto
+
+from corewise.advise.fix import make_fix
+from corewise.analyse import ranking
+from corewise.analyse.effort import needs_code
+from corewise.analyse.intervals import EXACTLY_ONE
+from corewise.analyse.objections import objection
+from corewise.analyse.probes import WORTHWHILE, if_faster
+from corewise.analyse.study import Outcome, Study
+from corewise.analyse.ties import is_close, is_tie
+from corewise.records.cells import Cell
+from corewise.records.fix import Delivery, Fix
+
+# A tie whose interval reaches past these could still hide a gain or a loss that matters.
+NARROW = (0.8, 1.25)
+
+
+@dataclass(frozen=True)
+class Choice:
+    """A change that beat `default` in rounds against it."""
+
+    outcome: Outcome
+    fix: Fix
+    delivery: Delivery
+
+
+class Lack(Enum):
+    FAILED = auto()
+    MEASURED_ELSEWHERE = auto()
+    USES_GPU = auto()
+    PROBE_NOT_FOLLOWED = auto()
+    LEADER_NOT_CONFIRMED = auto()
+    NO_ALTERNATIVE = auto()
+    # The rest are about the best of the finalists.
+    BARRED = auto()
+    TOO_NOISY = auto()
+    TIE = auto()
+    SLOWER = auto()
+    NO_PROOF = auto()
+
+
+@dataclass(frozen=True)
+class NoWinner:
+    lack: Lack
+    cell: Cell | None = None
+    outcome: Outcome | None = None
+
+
+@dataclass(frozen=True)
+class Recommendation:
+    best: Choice
+    variables_only: Choice | None
+    """If the best takes a change to the code."""
+
+
+def recommend(study: Study) -> Recommendation | NoWinner:
+    best = _choice(study, _proven(study, "confirm"))
+    if best is None:
+        return _no_winner(study)
+    takes_code = needs_code(study.target, best.outcome.cell, best.outcome)
+    return Recommendation(best, _variables_only(study) if takes_code else None)
+
+
+def _proven(study: Study, stage: str) -> list[Outcome]:
+    def is_proven(outcome: Outcome) -> bool:
+        gain = ranking.score(outcome, study.work).value
+        return outcome.ratio.above(1) and gain > 1 and not is_close(gain, 1)
+
+    usable = [o for o in study.stage(stage) if o.ok and not objection(o, study.target)]
+    return list(filter(is_proven, usable))
+
+
+def _choice(study: Study, outcomes: Sequence[Outcome]) -> Choice | None:
+    field = [ranking.Candidate.of(outcome, study.work) for outcome in outcomes]
+    winner = ranking.leader(field, study.work)
+    if winner is None or winner.outcome is None:
+        return None
+    fix = make_fix(study.target, study.machine, winner.outcome)
+    return Choice(winner.outcome, fix, study.target.deliver(fix))
+
+
+def _variables_only(study: Study) -> Choice | None:
+    """Where the budget left no final rounds for one, a probe will do: it met `default` too."""
+
+    def plain(outcomes: Sequence[Outcome]) -> list[Outcome]:
+        return [o for o in outcomes if o.ok and not needs_code(study.target, o.cell, o)]
+
+    stage = "confirm" if plain(study.stage("confirm")) else "probe"
+    return _choice(study, plain(_proven(study, stage)))
+
+
+def _no_winner(study: Study) -> NoWinner:
+    if study.default is None:
+        failed = next((outcome for outcome in study.outcomes if outcome.failure), None)
+        return NoWinner(Lack.FAILED if failed else Lack.MEASURED_ELSEWHERE, outcome=failed)
+    if study.uses_gpu:
+        return NoWinner(Lack.USES_GPU)
+    finals = {outcome.cell: outcome for outcome in study.stage("confirm") if outcome.ok}
+    for probe in study.stage("probe"):
+        if probe.ok and if_faster(probe) and probe.cell not in finals:
+            return NoWinner(Lack.PROBE_NOT_FOLLOWED, probe.cell, probe)
+    if finals:
+        top = max(finals.values(), key=lambda outcome: outcome.ratio.value)
+        return NoWinner(_why_it_lost(study, top), top.cell, top)
+    if first := ranking.leader(ranking.candidates(study), study.work):
+        return NoWinner(Lack.LEADER_NOT_CONFIRMED, first.cell)
+    return NoWinner(Lack.NO_ALTERNATIVE)
+
+
+def _why_it_lost(study: Study, top: Outcome) -> Lack:
+    ratio = top.ratio
+    least, most = NARROW
+    if objection(top, study.target):
+        return Lack.BARRED
+    if ratio.value > WORTHWHILE and not ratio.above(1):
+        return Lack.TOO_NOISY
+    if is_tie(ratio, EXACTLY_ONE) and ratio.above(least) and ratio.below(most):
+        return Lack.TIE
+    return Lack.SLOWER if ratio.below(1) else Lack.NO_PROOF

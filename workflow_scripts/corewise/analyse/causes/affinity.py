@@ -1,0 +1,49 @@
+"""It may run on only some of the CPUs."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+from corewise.analyse.facts import Facts
+from corewise.analyse.probes import with_threads
+from corewise.analyse.suspicion import Evidence, Suspicion
+from corewise.records.variables import BINDING
+
+# A job that wants less than this share of its mask would not use a wider one.
+FILLS_MASK = 0.7
+# Above the small pool that a narrow mask brings.
+HEAD_START = 0.3
+
+Origin = Literal["variable", "import", "itself", "outside"]
+
+
+@dataclass(frozen=True)
+class Confined(Evidence):
+    cpus: int
+    online_cpus: int
+    busy: float
+    origin: Origin
+    variables: dict[str, str]
+    """Those that bind threads."""
+
+
+def suspect(facts: Facts) -> Suspicion | None:
+    online = facts.machine.online_cpus
+    if facts.cpus >= online or (facts.runnable or facts.busy) < FILLS_MASK * facts.cpus:
+        return None
+    binding = facts.variables_among(BINDING)
+    is_narrowed_inside = facts.cpus < facts.machine.cpus
+    origin: Origin = "outside"
+    if is_narrowed_inside and binding:
+        origin = "variable"
+    elif facts.read_back.cpus_after_import < facts.read_back.cpus_at_start:
+        origin = "import"
+    elif is_narrowed_inside:
+        origin = "itself"
+    can_lift = is_narrowed_inside and (facts.reaches_code or bool(binding))
+    each = 1 if facts.loader_workers else max(1, facts.cores // facts.today.workers)
+    return Suspicion(
+        Confined(facts.cpus, online, facts.busy, origin, binding),
+        lost=1 - facts.cpus / online,
+        head_start=HEAD_START,
+        probe=with_threads(facts, each) if can_lift else None,
+    )

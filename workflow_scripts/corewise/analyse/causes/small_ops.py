@@ -1,0 +1,103 @@
+"""Its work comes in pieces that are too small to share among threads."""
+
+from dataclasses import dataclass
+
+from corewise.analyse.facts import Facts
+from corewise.analyse.intervals import Estimate
+from corewise.analyse.probes import took_effect, with_threads, without_spinning
+from corewise.analyse.study import Outcome
+from corewise.analyse.suspicion import Evidence, Suspicion
+
+# One worker that wants this much of a core neither sleeps much nor has threads of its own.
+ONE_BUSY_WORKER = (0.6, 1.3)
+# Each extra thread adding less than this share of a core is poor scaling.
+POOR_EFFICIENCY = 0.35
+# We are sure of it when even the interval's upper end is below this.
+FAIR_EFFICIENCY = 0.6
+HEAD_START_IF_SURE = 0.15
+# Helpers that may sleep, and still run for more of their time than this, have work to do.
+IDLE_HELPERS = 0.45
+# A thread that sleeps this often gets under half a millisecond of work at a time.
+RESTLESS_PER_S = 2000
+# If more threads gain this much, the work could be split after all.
+SPLITS_FROM = 1.3
+# Below a cap of one thread, which looks the same and is easier to mend.
+ONE_THREAD_HEAD_START = -0.05
+
+
+@dataclass(frozen=True)
+class PoorScaling(Evidence):
+    threads: int
+    speedup: Estimate
+
+
+@dataclass(frozen=True)
+class OneThread(Evidence):
+    busy: float
+    usable: float
+    has_pools: bool
+    may_be_capped: bool
+    is_gil_ruled_out: bool
+
+
+def suspect(facts: Facts) -> Suspicion | None:
+    runs = facts.lone_worker_runs
+    least, most = ONE_BUSY_WORKER
+    if facts.cores < 2 or facts.today.workers > 1 or runs is None or not least <= runs < most:
+        return None
+    if facts.may_be_held_back or facts.may_wait_unseen_for_gil:
+        return None
+    return _one_thread(facts) if facts.is_on_one_thread else _poor_scaling(facts)
+
+
+def _poor_scaling(facts: Facts) -> Suspicion | None:
+    threads = min(max(facts.pool_sizes, default=round(facts.busy)), facts.cores)
+    helpers, speedup = threads - 1, facts.speedup
+    if speedup is None or helpers < 1 or speedup.value >= 1 + POOR_EFFICIENCY * helpers:
+        return None
+    is_sure = speedup.below(1 + FAIR_EFFICIENCY * helpers)
+
+    def judge(probe: Outcome) -> bool | None:
+        # Told to sleep when idle, the helpers of small ops mostly sleep, or are woken without end.
+        # Helpers that do neither have plenty of work, and it is the hardware that does not scale.
+        helpers_work = (probe.own.cores_busy - 1) / helpers
+        wakes_per_s = probe.own.typical(lambda side: side.counters.wakes_per_s)
+        if helpers_work > IDLE_HELPERS:
+            if wakes_per_s is None:
+                return None
+            if wakes_per_s / threads < RESTLESS_PER_S:
+                return False
+        return True if is_sure else None
+
+    return Suspicion(
+        PoorScaling(threads, speedup),
+        lost=max(0.0, 1 - speedup.value / threads),
+        head_start=HEAD_START_IF_SURE if is_sure else 0.0,
+        probe=without_spinning(facts),
+        judge=judge,
+    )
+
+
+def _one_thread(facts: Facts) -> Suspicion:
+    evidence = OneThread(
+        facts.busy,
+        facts.machine.usable,
+        facts.has_pools,
+        may_be_capped=facts.has_pools and not facts.pool_sizes,
+        is_gil_ruled_out=facts.gil_waiters is not None,
+    )
+    return Suspicion(
+        evidence,
+        lost=1 - 1 / facts.cores,
+        head_start=ONE_THREAD_HEAD_START,
+        probe=with_threads(facts, facts.cores),
+        judge=_if_more_threads_gain_nothing,
+    )
+
+
+def _if_more_threads_gain_nothing(probe: Outcome) -> bool | None:
+    if not took_effect(probe):
+        return None
+    if probe.ratio.value > SPLITS_FROM:
+        return False
+    return True if probe.ratio.below(SPLITS_FROM) else None

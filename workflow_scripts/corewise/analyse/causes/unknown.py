@@ -1,0 +1,36 @@
+"""We cannot tell."""
+
+from dataclasses import dataclass
+
+from corewise.analyse.facts import Facts
+from corewise.analyse.intervals import Estimate
+from corewise.analyse.suspicion import Evidence, Suspicion
+
+
+@dataclass(frozen=True)
+class Unexplained(Evidence):
+    busy: float
+    usable: float
+    speedup: Estimate | None
+    hidden: tuple[str, ...]
+    """The fields of `Facts` that could not be read."""
+
+
+@dataclass(frozen=True)
+class OnGpu(Evidence):
+    pass
+
+
+@dataclass(frozen=True)
+class NotMeasured(Evidence):
+    pass
+
+
+def suspect(facts: Facts) -> Suspicion:
+    if facts.uses_gpu:
+        return Suspicion(OnGpu(), lost=0.0)
+    hidden = list(facts.unread)
+    if facts.gil_waiters is None and "python" in facts.libraries:
+        hidden.append("gil_waiters")
+    evidence = Unexplained(facts.busy, facts.machine.usable, facts.speedup, tuple(hidden))
+    return Suspicion(evidence, lost=0.0)

@@ -1,0 +1,70 @@
+"""The `corewise` command: a thin front for the workflow, with one file for each of its commands."""
+
+import argparse
+import sys
+from collections.abc import Sequence
+
+import corewise
+from corewise import start
+from corewise.cli import init, report, run, schema, tune, why, workflow_path
+from corewise.cli.subcommand import Subcommand
+from corewise.cli.workflow_path import snakefile
+from corewise.flow.store import StoreError
+from corewise.plan.source import ConfigError
+from corewise.records.errors import UnwatchableError
+
+__all__ = ["main", "make_parser", "snakefile"]
+
+COMMANDS = (
+    init.COMMAND,
+    run.COMMAND,
+    tune.COMMAND,
+    why.COMMAND,
+    report.COMMAND,
+    schema.COMMAND,
+    workflow_path.COMMAND,
+)
+
+
+def make_parser(program: Sequence[str] = ()) -> argparse.ArgumentParser:
+    """`program` is the user's own command line, which came after `--`."""
+    parser = argparse.ArgumentParser(
+        "corewise", description="Why is the CPU idle, and what makes it faster?"
+    )
+    parser.add_argument("--version", action="version", version=corewise.__version__)
+    parsers = parser.add_subparsers(dest="action", required=True)
+    for command in COMMANDS:
+        own = parsers.add_parser(
+            command.name, help=command.about, description=command.about, allow_abbrev=False
+        )
+        own.set_defaults(subcommand=command, program=list(program))
+        if command.add_arguments:
+            command.add_arguments(own)
+    return parser
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    words, program = _split(list(sys.argv[1:] if argv is None else argv))
+    parser = make_parser(program)
+    options, flags = parser.parse_known_args(words)
+    command: Subcommand = options.subcommand
+    if flags and not command.passes_flags:
+        parser.error(f"unrecognized arguments: {' '.join(flags)}")
+    options.flags = flags
+    if command.needs_linux:
+        start.require_linux()
+    try:
+        command.execute(options)
+    except (ConfigError, StoreError, UnwatchableError, OSError) as error:
+        print(error, file=sys.stderr)
+        return 2
+    return 0
+
+
+def _split(words: list[str]) -> tuple[list[str], list[str]]:
+    """Our own words, and the user's command line."""
+    takers = [command.name for command in COMMANDS if command.takes_program]
+    if "--" not in words or words[0] not in takers:
+        return words, []
+    at = words.index("--")
+    return words[:at], words[at + 1 :]

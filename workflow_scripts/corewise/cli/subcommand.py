@@ -1,0 +1,25 @@
+"""What a command's file provides, and the argument types that several of them use."""
+
+import argparse
+import math
+from collections.abc import Callable
+from dataclasses import dataclass
+
+
+@dataclass(frozen=True)
+class Subcommand:
+    name: str
+    about: str
+    execute: Callable[[argparse.Namespace], None]
+    add_arguments: Callable[[argparse.ArgumentParser], None] | None = None
+    needs_linux: bool = False
+    passes_flags: bool = False
+    """Flags that it does not know are for Snakemake, and reach it as `options.flags`."""
+    takes_program: bool = False
+    """What follows `--` reaches it as `options.program`."""
+
+
+def positive_seconds(text: str) -> float:
+    if not 0 < float(text) < math.inf:
+        raise ValueError(text)
+    return float(text)

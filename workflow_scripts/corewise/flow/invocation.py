@@ -1,0 +1,50 @@
+"""What Snakemake was asked to do, read from its workflow object, which is no public interface."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+
+@dataclass(frozen=True)
+class Invocation:
+    workflow: Any
+
+    @property
+    def is_module(self) -> bool:
+        """Only while the Snakefile is being read."""
+        return not self.workflow.modifier.is_main_snakefile()
+
+    @property
+    def is_on_a_node(self) -> bool:
+        """A cluster job reads the Snakefile again."""
+        return not self.workflow.is_main_process
+
+    @property
+    def configfiles(self) -> Sequence[Path]:
+        return list(self.workflow.config_settings.configfiles)
+
+    @property
+    def overrides(self) -> dict[str, Any]:
+        return dict(self.workflow.config_settings.config)
+
+    @property
+    def is_dry_run(self) -> bool:
+        return bool(self.workflow.output_settings.dryrun)
+
+    @property
+    def is_silent(self) -> bool:
+        return any(level.name == "ALL" for level in self.workflow.output_settings.quiet or ())
+
+    @property
+    def shows_jobs(self) -> bool:
+        settings = self.workflow.output_settings
+        return bool(settings.verbose or settings.printshellcmds)
+
+    @property
+    def forces_all(self) -> bool:
+        return bool(self.workflow.dag_settings.forceall)
+
+    @property
+    def forces_some(self) -> bool:
+        return bool(self.workflow.dag_settings.forcerun)

@@ -1,0 +1,49 @@
+"""Surveys targets, and remembers what a build showed for as long as its files stay the same."""
+
+import os
+from collections.abc import Callable
+from dataclasses import asdict
+from typing import Any
+
+from corewise.flow.folders import Folders
+from corewise.flow.store import read_json, write_json
+from corewise.measure import fingerprint
+from corewise.measure.exclusive import machine_to_ourselves
+from corewise.measure.pausing import without_a_pause
+from corewise.measure.target import Target
+from corewise.records.machine import Host
+from corewise.records.storage import METHOD_VERSION, digest
+from corewise.records.work import Installation, Profile, Survey, Work
+
+
+class Surveys:
+    def __init__(self, folders: Folders, host: Host, before_build: Callable[[Work], None]) -> None:
+        self.folders, self.host, self.before_build = folders, host, before_build
+        self.path = folders.state / "surveys.json"
+        self.known: dict[str, Any] = read_json(self.path, {})
+        self.used: dict[str, Any] = {}
+
+    def of(self, target: Target, installation: Installation) -> Survey:
+        if not target.survey_runs_code:
+            return target.survey(installation, self.host, self.folders.caches)
+        work = target.work
+        executable = work.interpreters[work.python].executable
+        identity = [METHOD_VERSION, work.folder, target.label, work.params, work.env, executable]
+        key = digest([*identity, os.environ.get("PYTHONPATH"), asdict(installation)])
+        entry = self.used.get(key) or self.known.get(key)
+        if entry is None or fingerprint.hash_files(work.folder, entry["files"]) != entry["files"]:
+            found = self._build(target, installation)
+            if found.profile.shape is None:
+                return found
+            entry = {**asdict(found), "files": fingerprint.hash_files(work.folder, found.files)}
+        self.used[key] = entry
+        return Survey(Profile(**entry["profile"]), list(entry["files"]), entry["libraries"])
+
+    def save(self) -> None:
+        write_json(self.path, self.used, private=True)
+
+    def _build(self, target: Target, installation: Installation) -> Survey:
+        self.before_build(target.work)
+        caches = self.folders.caches
+        with machine_to_ourselves():
+            return without_a_pause(lambda: target.survey(installation, self.host, caches))

@@ -1,0 +1,32 @@
+"""Asks an interpreter for its version and its packages."""
+
+import functools
+import json
+import os
+import subprocess
+
+from corewise.measure.link import WORKER
+from corewise.records.work import Installation
+
+OLDEST_PYTHON = [3, 9]
+
+
+@functools.cache
+def read_installation(executable: str, pythonpath: str | None) -> Installation:
+    """Raises ValueError, with the cause, for a program that cannot be a worker."""
+    env = {**os.environ, "PYTHONPATH": pythonpath or ""}
+    try:
+        done = subprocess.run(
+            [executable, str(WORKER / "interpreter.py")],
+            env=env,
+            stdin=subprocess.DEVNULL,
+            capture_output=True,
+            timeout=60,
+            check=True,
+        )
+        numbers, version, distributions = json.loads(done.stdout.splitlines()[-1])
+    except (OSError, subprocess.SubprocessError, ValueError, IndexError, TypeError):
+        raise ValueError("does not run as Python 3.9 or newer") from None
+    if numbers < OLDEST_PYTHON:
+        raise ValueError(f"is Python {version.split()[0]}, and workers need 3.9 or newer")
+    return Installation(version, distributions)

@@ -1,0 +1,65 @@
+"""How long turns last, and how many steps they hold."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from corewise.records.orders import Order
+from corewise.records.work import Work
+
+# Shorter turns cancel more drift, but the barrier and the cold caches start to show.
+TURN_S = 0.05
+# Long enough that a start-up or a straggler cannot flatter the winner.
+CONFIRM_TURN_S = 1.0
+# Five of the kernel's usual 100 ms periods: a side cannot live on quota that the other left unused.
+QUOTA_TURN_S = 0.5
+LEAD_IN_S = 0.01
+QUOTA_LEAD_IN_S = 0.1
+# Beside a step this long, the slow start after a rest is lost in the noise.
+NO_LEAD_IN_FROM_S = 1.0
+# From here a pair of turns need not be mirrored within the round; the next round starts with the
+# other side instead.
+LONG_PAIR_S = 5.0
+# `steps` can make a turn last microseconds, and `seconds` of those would take hours to hand over.
+MOST_PAIRS = 1000
+# The untimed turn in which `default`'s threads are sampled.
+WATCH_S = 0.25
+
+
+@dataclass(frozen=True)
+class Pace:
+    turn_s: float
+    lead_in_s: float
+    seconds: float
+
+    @classmethod
+    def of(cls, work: Work, order: Order, under_quota: bool = False) -> "Pace":
+        turn_s = QUOTA_TURN_S if under_quota else min(TURN_S, work.seconds)
+        return cls(
+            CONFIRM_TURN_S if order.stage == "confirm" else turn_s,
+            QUOTA_LEAD_IN_S if under_quota else LEAD_IN_S,
+            work.seconds,
+        )
+
+    def lead_in(self, step_s: float, backlog: int = 0) -> int:
+        """Untimed steps for each worker. A loader's backlog must go, however slow its steps."""
+        if step_s >= NO_LEAD_IN_FROM_S:
+            return backlog
+        return max(backlog, math.ceil(self.lead_in_s / max(step_s, 1e-9)))
+
+
+def steps_in_turn(turn_s: float, steps_per_s: float, multiple: int) -> int:
+    return multiple * max(1, round(turn_s * steps_per_s / multiple))
+
+
+def first_side(round_number: int, pair: int) -> int:
+    """0 for the baseline. Pairs alternate, which gives ABBA; so do rounds."""
+    return (round_number - 1 + pair) % 2
+
+
+def is_enough(pairs: int, timed_s: Sequence[float], seconds: float, mirrored: bool) -> bool:
+    if pairs >= MOST_PAIRS:
+        return True
+    if pairs == 0 or min(timed_s) < seconds:
+        return False
+    return pairs % 2 == 0 or not mirrored or sum(timed_s) / pairs >= LONG_PAIR_S

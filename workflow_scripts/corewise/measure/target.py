@@ -1,0 +1,123 @@
+"""The one way in which the rest of corewise knows a workload. `targets/` has the kinds."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING, Protocol, Self
+
+from corewise.measure.log import Log
+from corewise.measure.pace import Pace
+from corewise.plan.cells import copies_in_memory
+from corewise.records.cells import Cell
+from corewise.records.fix import Delivery, Fix
+from corewise.records.machine import Host
+from corewise.records.modes import ModeChoice
+from corewise.records.orders import Order
+from corewise.records.rounds import SideRecord, Turn
+from corewise.records.work import Installation, Survey, Work
+from corewise.worker.values import Output
+
+if TYPE_CHECKING:
+    from corewise.measure.launch import Launch
+
+# The libraries that bring native thread pools, of those that a survey looks for.
+POOL_OWNERS = ("numpy", "torch")
+
+
+class Side(Protocol):
+    """A target that has been started as one cell."""
+
+    mirrored: bool
+    """Whether its turns are cheap enough for each AB to be followed by a BA."""
+    output: Output | None
+    """What its first steps gave, once it is ready; None if that cannot be seen."""
+
+    @property
+    def least_turn_s(self) -> float: ...
+
+    @classmethod
+    def get_ready(cls, sides: Sequence[Self]) -> None:
+        """Bring sides that were started together to where their turns can begin."""
+
+    def take_turn(self, number: int, turn_s: float) -> Turn: ...
+
+    def finish(self, is_sampled: bool) -> SideRecord: ...
+
+    def close(self) -> None:
+        """Leave no process. It may be called twice."""
+
+
+class Target(Protocol):
+    """A piece of work, with all that depends on how the user gave it to us."""
+
+    work: Work
+    reaches_code: bool
+    """Whether we can act on its model and overrule its calls, and not just set its variables."""
+    stays_alive: bool
+    """Whether one start serves all of a side's turns. Otherwise each turn is a fresh run."""
+    workers_share_work: bool
+    """If not, more workers only repeat it."""
+    survey_runs_code: bool
+
+    @property
+    def label(self) -> str:
+        """What it is, as the user would know it."""
+
+    @property
+    def modes(self) -> ModeChoice: ...
+
+    def may_import(self, *libraries: str) -> bool:
+        """Whether it loads any of these, as far as the survey could tell."""
+
+    def usual_python(self) -> str:
+        """The interpreter if the config names none."""
+
+    def check(self) -> None:
+        """Raises `FileNotFoundError`, with the whole message, if its code is not there."""
+
+    def named_files(self) -> list[str]:
+        """Those that its config names, from the config's folder. Nothing is run."""
+
+    def survey(self, installation: Installation, host: Host, cache: Path) -> Survey:
+        """Learn what planning needs. A failure is part of the answer."""
+
+    def round_seconds(self, order: Order, cores: float) -> float:
+        """An estimate of one job."""
+
+    @property
+    def guessed_run_s(self) -> float | None:
+        """The length of a run that this estimate assumes, if it has nothing to go by."""
+
+    def start_side(self, launch: "Launch", pace: Pace, timeout: float, log: Log) -> Side: ...
+
+    def deliver(self, fix: Fix) -> Delivery: ...
+
+
+@dataclass(frozen=True)
+class Contender:
+    target: Target
+    cell: Cell
+
+
+@dataclass(frozen=True)
+class Comparison:
+    """What one job times: two contenders, for an order."""
+
+    baseline: Contender
+    challenger: Contender
+    order: Order
+
+    @classmethod
+    def of(cls, target: Target, order: Order) -> "Comparison":
+        """Two cells of the same target."""
+        baseline = Contender(target, order.baseline(target.work))
+        return cls(baseline, Contender(target, order.cell), order)
+
+    @property
+    def memory_mb(self) -> float:
+        """Of both together, going by their surveys."""
+        total_mb = 0.0
+        for contender in (self.baseline, self.challenger):
+            work = contender.target.work
+            total_mb += copies_in_memory(contender.cell, work.today) * work.profile.memory_mb
+        return total_mb

@@ -1,0 +1,31 @@
+"""The two ways in which a cell does not run."""
+
+
+class RefusalError(Exception):
+    """The message says all there is to say."""
+
+    status: str
+
+    def __init__(self, message: str, side: str = "cell") -> None:
+        """`side` is the one that refused: `baseline` or `cell`."""
+        super().__init__(message)
+        self.side = side
+
+
+class SkipError(RefusalError):
+    """The cell cannot run here, or does not apply to this workload."""
+
+    status = "skipped"
+
+
+class CellError(RefusalError):
+    """The cell should have run, and did not."""
+
+    status = "failed"
+
+
+BY_STATUS = {kind.status: kind for kind in (SkipError, CellError)}
+
+
+class UnwatchableError(Exception):
+    """A running job cannot be watched. The message says why, and what to do."""

@@ -1,0 +1,45 @@
+"""A cell in the form in which a user can take it over."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+from corewise.records.cells import Cell, Layout
+
+
+@dataclass(frozen=True)
+class Lines:
+    """Python to paste, by where it goes. It may use `torch`, `sys`, `model` and `optimizer`."""
+
+    before_build: tuple[str, ...] = ()
+    after_build: tuple[str, ...] = ()
+    after_optimizer: tuple[str, ...] = ()
+    around_forward: tuple[str, ...] = ()
+    """Each is an expression that gives a context manager."""
+
+    def __add__(self, other: Lines) -> Lines:
+        return Lines(**{place: own + getattr(other, place) for place, own in vars(self).items()})
+
+
+@dataclass(frozen=True)
+class Fix:
+    cell: Cell
+    layout: Layout
+    variables: dict[str, str | None]
+    """None unsets."""
+    lines: Lines
+    overrides: list[str]
+    """The pools, and the affinity, that had to be set by a call: see `ReadBack`."""
+    masks: list[list[int]] | None
+    steps_per_s: float
+    items_per_step: float
+
+
+@dataclass(frozen=True)
+class Delivery:
+    paste: str
+    """What changes, without the scaffolding."""
+    script: str | None = None
+    """It runs the work that way without corewise, and prints its rate."""
+    needs_script: bool = False
+    """The lines to paste are not enough."""

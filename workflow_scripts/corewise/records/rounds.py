@@ -1,0 +1,93 @@
+"""What a round leaves behind."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field
+
+from corewise.records.counters import Counters
+from corewise.records.machine import Machine
+
+# The `output_error` of outputs that cannot be compared: another shape, or NaN for a number.
+UNLIKE = 1e9
+
+
+@dataclass(frozen=True)
+class ReadBack:
+    """What the worker saw of itself."""
+
+    python_version: str | None = None
+    torch_version: str | None = None
+    gil: bool | None = None
+    free_threaded: bool = False
+    pools: dict[str, int] = field(default_factory=dict)
+    cpus_at_start: int = 0
+    cpus_after_import: int = 0
+    overrides: list[str] = field(default_factory=list)
+    at_ceiling: list[str] = field(default_factory=list)
+    """The pools that are as large as their library allows."""
+    glibc: bool = True
+    torch_has_mimalloc: bool = False
+    uses_gpu: bool = False
+
+    @property
+    def adjustable_pools(self) -> dict[str, int]:
+        return {name: size for name, size in self.pools.items() if name not in self.at_ceiling}
+
+
+@dataclass(frozen=True)
+class Turn:
+    number: int
+    started_at: float
+    steps: int
+    items: float
+    wall_s: float
+    cpu_s: float
+    data_wait_s: float | None = None
+    loss: float | None = None
+    trained_steps: int = 0
+    """All the steps taken by the end of this turn, timed or not."""
+
+
+@dataclass(frozen=True)
+class SideRecord:
+    turns: list[Turn]
+    counters: Counters
+    read_back: ReadBack = field(default_factory=ReadBack)
+    watched: Counters | None = None
+    """Counters from a turn in which the threads were sampled."""
+    latencies_s: list[float] = field(default_factory=list)
+    startup_s: float | None = None
+    memory_mb: float | None = None
+    total_steps: int = 0
+    loader_workers: int = 0
+    masks: list[list[int]] | None = None
+    unsharded: bool = False
+    downloads_again: bool = False
+    """It downloaded something that was thrown away with its private writes."""
+
+    @property
+    def wall_s(self) -> float:
+        return sum(turn.wall_s for turn in self.turns)
+
+    @property
+    def items_per_s(self) -> float:
+        return sum(turn.items for turn in self.turns) / self.wall_s
+
+    @property
+    def cores_busy(self) -> float:
+        return sum(turn.cpu_s for turn in self.turns) / self.wall_s
+
+
+@dataclass(frozen=True)
+class Round:
+    number: int
+    machine: Machine
+    status: str
+    reason: str = ""
+    baseline: SideRecord | None = None
+    cell: SideRecord | None = None
+    output_error: float | None = None
+    paired: bool = True
+    """False if the sides did not fit in memory together, and ran one after the other."""
+    elapsed_s: float = 0.0
+    log_tail: str = ""

@@ -1,0 +1,127 @@
+"""A workload at one value of its sweep, and what is known of it before it is measured."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+from corewise.records.cells import Cell
+
+
+@dataclass(frozen=True)
+class Profile:
+    """What one build of a workload showed, under one interpreter."""
+
+    shape: str | None = None
+    """What kind of work it is, as in `modes.SHAPES`; None if the build failed."""
+    failure: str = ""
+    has_model: bool = False
+    has_images: bool = False
+    preload: list[str] = field(default_factory=list)
+    startup_s: float = 0.0
+    step_s: float = 0.0
+    memory_mb: float = 0.0
+
+
+@dataclass(frozen=True)
+class Installation:
+    """An interpreter's version, and those of its packages."""
+
+    version: str
+    distributions: dict[str, str]
+
+
+@dataclass(frozen=True)
+class Survey:
+    """A profile, with the user's files and the libraries' versions that the timings depend on."""
+
+    profile: Profile
+    files: list[str] = field(default_factory=list)
+    libraries: dict[str, str] = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
+class Interpreter:
+    executable: str
+    fingerprint: str
+    """A hash of its version, the libraries that the workload uses and the workload's files."""
+    profile: Profile
+
+
+@dataclass(frozen=True)
+class Goal:
+    tune: bool = False
+    goal: str = "throughput"
+    budget_s: float = 300.0
+    max_memory_mb: float | None = None
+    max_latency_p95_s: float | None = None
+    allow: list[str] = field(default_factory=list)
+
+
+@dataclass(frozen=True)
+class Work:
+    """A workload at one value of its sweep: all of its cells share a baseline."""
+
+    name: str
+    params: str
+    use: str | None
+    command: str | None
+    interpreters: dict[str, Interpreter]
+    """By `python` as configured ("" if absent); the first is the baseline's."""
+    today: Cell
+    goal: Goal = field(default_factory=Goal)
+    swept: list[str] = field(default_factory=list)
+    rounds: int = 5
+    seconds: float = 0.5
+    timeout: float = 300.0
+    steps: int | None = None
+    stop_after: float | None = None
+    progress: str | None = None
+    variables: dict[str, str] = field(default_factory=dict)
+    """The thread-related variables of the user's shell and `env`."""
+    machine: str = ""
+    """The machine that made the plan; a cluster node records its own."""
+    folder: str = ""
+    env: dict[str, str | None] = field(default_factory=dict)
+    files: dict[str, str] = field(default_factory=dict)
+    """The hash of each file that the fingerprints cover."""
+    writes: str = "real"
+    """As configured."""
+    private: bool = False
+    """Whether its runs get a private view of the files: what `writes` came to on this machine."""
+
+    @property
+    def key(self) -> tuple[str, str]:
+        return self.name, self.params
+
+    @property
+    def python(self) -> str:
+        return next(iter(self.interpreters))
+
+    @property
+    def profile(self) -> Profile:
+        return self.interpreters[self.python].profile
+
+    @property
+    def serial(self) -> Cell:
+        return Cell(self.python, "serial", 1)
+
+    @property
+    def default(self) -> Cell:
+        return Cell(self.python, "default", 0)
+
+    def public(self) -> Work:
+        """Without what may be private, for the results folder: people share it."""
+        interpreters = {
+            name: replace(found, executable="") for name, found in self.interpreters.items()
+        }
+        return replace(self, interpreters=interpreters, folder="", env={}, files={})
+
+    @classmethod
+    def from_stored(cls, data: dict[str, Any]) -> Work:
+        interpreters = {
+            name: Interpreter(**{**found, "profile": Profile(**found["profile"])})
+            for name, found in data["interpreters"].items()
+        }
+        nested = {"today": Cell.from_stored(data["today"]), "goal": Goal(**data["goal"])}
+        return cls(**{**data, **nested, "interpreters": interpreters})

@@ -1,0 +1,103 @@
+"""The answer for one piece of work, in words: what is wrong, and what to change."""
+
+import json
+from dataclasses import dataclass
+from typing import Any
+
+from corewise.advise.recommendation import Lack, NoWinner, recommend
+from corewise.analyse.cautions import cautions
+from corewise.analyse.diagnosis import diagnose_study
+from corewise.analyse.study import Outcome, Study
+from corewise.report import words
+from corewise.report.causes import Cause, in_words
+from corewise.report.cautions import caution_text
+from corewise.report.objections import why_barred
+from corewise.report.recipe import Recipe
+
+KEEP = "Keep what you have."
+UNPROVEN = "Nothing is proven yet."
+RESULTS = {
+    Lack.TIE: "is a tie",
+    Lack.SLOWER: "is slower",
+    Lack.NO_PROOF: "gained nothing that we can prove",
+}
+
+
+@dataclass(frozen=True)
+class Answer:
+    study: Study
+    causes: list[Cause]
+    best: Recipe | None
+    variables_only: Recipe | None
+    headline: str
+    detail: str
+    cautions: list[str]
+
+    def to_json(self) -> dict[str, Any]:
+        work = self.study.work
+        return {
+            "workload": work.name,
+            "params": json.loads(work.params, parse_constant=str),
+            "machine": self.study.machine.label,
+            "causes": [cause.to_json() for cause in self.causes],
+            "best": self.best and self.best.to_json(),
+            "variables_only": self.variables_only and self.variables_only.to_json(),
+            "warnings": self.cautions,
+        }
+
+
+def answer_for(study: Study) -> Answer:
+    found = recommend(study)
+    best = variables_only = None
+    if isinstance(found, NoWinner):
+        headline, detail = _no_winner(found, study)
+    else:
+        best = Recipe.of(found.best, study)
+        if found.variables_only:
+            variables_only = Recipe.of(found.variables_only, study)
+        headline, detail = _gain(best)
+    causes = [in_words(finding) for finding in diagnose_study(study)]
+    warnings = [caution_text(caution, study.work) for caution in cautions(study)]
+    return Answer(study, causes, best, variables_only, headline, detail, warnings)
+
+
+def _gain(best: Recipe) -> tuple[str, str]:
+    outcome = best.outcome
+    before, after = words.rate(outcome.baseline.rate.value), words.rate(outcome.own.rate.value)
+    low, high = outcome.ratio.printed_bounds()
+    return (
+        f"{outcome.ratio.value:.2f}× as fast with {best.name}.",
+        f"From {before} to {after} items a second; the gain is between {low}× and {high}× with "
+        "95% confidence.",
+    )
+
+
+def _no_winner(found: NoWinner, study: Study) -> tuple[str, str]:
+    lack, outcome = found.lack, found.outcome
+    if outcome and outcome.failure:
+        return "It did not run.", outcome.failure.reason
+    if outcome:
+        return _not_good_enough(lack, outcome, study)
+    if lack is Lack.MEASURED_ELSEWHERE:
+        return "No answer for this machine.", "The work as run today was measured elsewhere."
+    if lack is Lack.USES_GPU:
+        return "No answer for work on a GPU.", "Nothing was tested, and nothing is recommended."
+    if found.cell:
+        why = "its final rounds did not run here"
+        if study.work.rounds < 2:
+            why = "one round gives no interval; raise `rounds`"
+        return UNPROVEN, f"{words.describe(found.cell, study.target)} leads, but {why}."
+    hint = "add `modes`, or set `tune: true`"
+    return UNPROVEN, f"No other way that may be recommended was measured; {hint}."
+
+
+def _not_good_enough(lack: Lack, outcome: Outcome, study: Study) -> tuple[str, str]:
+    ran = f"{words.describe(outcome.cell, study.target)} ran {outcome.ratio} as fast as today"
+    if lack is Lack.PROBE_NOT_FOLLOWED:
+        hint = f"add `{outcome.cell.mode}` to `modes`, or set `tune: true`"
+        return UNPROVEN, f"In a test, {ran}; {hint}."
+    if lack is Lack.BARRED:
+        return KEEP, f"In the final rounds {ran}, but {why_barred(outcome, study.target)}."
+    if lack is Lack.TOO_NOISY:
+        return "Too noisy to call.", f"In the final rounds {ran}; raise `rounds` to settle it."
+    return KEEP, f"The best alternative {RESULTS[lack]}: {ran}."

@@ -1,0 +1,75 @@
+"""The words for what may have spoilt a result, each with its remedy."""
+
+from collections.abc import Sequence
+
+from corewise.analyse.cautions import NOISY, Caution, Concern, disturbance
+from corewise.analyse.study import Outcome
+from corewise.records.work import Work
+from corewise.report import words
+from corewise.report.causes import either
+
+# More would bury the remedy.
+MOST_NAMED = 3
+
+
+def unread_counters(counters: Sequence[str]) -> str:
+    return (
+        f"This system does not show {either(counters)}, so causes that rest on that were not "
+        "looked for."
+    )
+
+
+def caution_text(caution: Caution, work: Work) -> str:
+    cells = _some(caution.outcomes, work)
+    match caution.concern:
+        case Concern.DISTURBED:
+            return (
+                f"Other programs took up to {max(map(disturbance, caution.outcomes)):.1f} cores "
+                f"while these were measured, which understates parallel speedups: {cells}. Stop "
+                "them and run again with --forceall."
+            )
+        case Concern.NOISY:
+            return (
+                f"The rounds leave these uncertain by more than {NOISY - 1:.0%}: {cells}. "
+                "Raise `rounds`; only the new ones are measured."
+            )
+        case Concern.UNPAIRED:
+            return (
+                "Two sides did not fit in memory together, so these ran one after the other, and "
+                f"drift in the machine's speed does not cancel: {cells}. Free some memory, or "
+                "raise `rounds`."
+            )
+        case Concern.UNSHARDED:
+            return (
+                "The iterable dataset does not shard itself, so workers read the same data in: "
+                f"{cells}. Split it by torch.utils.data.get_worker_info() or by rank."
+            )
+        case Concern.DOWNLOADS_AGAIN:
+            return (
+                "Each run downloaded the same files again, since its writes are thrown away. Run "
+                "it once by yourself so that they are in place, and then again with --forceall."
+            )
+        case Concern.GIL_BACK_ON:
+            return (
+                f"This Python is free-threaded, but the GIL was on in: {cells}. An extension or "
+                "PYTHON_GIL=1 turned it back on; PYTHON_GIL=0 overrides that, at your own risk."
+            )
+        case Concern.UNREAD_COUNTERS:
+            return unread_counters(caution.counters)
+        case Concern.UNLIKE_OUTPUT:
+            return (
+                "Today's output is NaN, or changes its shape from run to run, so no cell's output "
+                "can be checked against it. Mend that, or have the step return nothing."
+            )
+        case Concern.RANDOM_OUTPUT:
+            return (
+                "Today's run and the serial one give different outputs, so the work may be random "
+                "or depend on the clock. Cells whose output differs are recommended only under "
+                "`allow`."
+            )
+
+
+def _some(outcomes: Sequence[Outcome], work: Work) -> str:
+    names = list(dict.fromkeys(words.label(outcome.cell, work) for outcome in outcomes))
+    shown = "; ".join(names[:MOST_NAMED])
+    return f"{shown} and {len(names) - MOST_NAMED} more" if len(names) > MOST_NAMED else shown

@@ -1,0 +1,89 @@
+"""Names and numbers as people read them, the same in the terminal, the report and the answer."""
+
+import json
+import re
+from typing import Any
+
+from corewise.measure.target import Target
+from corewise.records.cells import Cell
+from corewise.records.modes import MODES
+from corewise.records.work import Work
+
+
+def count(number: float, unit: str) -> str:
+    if number != 1:
+        unit += "es" if unit.endswith("s") else "s"
+    return f"{number:,g} {unit}"
+
+
+def printable(text: str) -> str:
+    """Users' text must not move the cursor or change the terminal's colours."""
+    return re.sub(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]", "\N{REPLACEMENT CHARACTER}", text)
+
+
+def _value(value: Any) -> str:
+    return value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
+
+
+def settings(cell: Cell) -> list[str]:
+    named = []
+    for name, value in cell.settings.items():
+        if isinstance(value, dict):
+            named += [f"{key}={_value(inner)}" for key, inner in value.items()]
+        else:
+            named.append(name if value is True else f"{name}={_value(value)}")
+    return named
+
+
+def python(cell: Cell, work: Work) -> list[str]:
+    """Named only when there are several, and by as little of its path as tells them apart."""
+    if len(work.interpreters) < 2:
+        return []
+    paths = {name: [p for p in name.split("/") if p != "bin"] for name in work.interpreters}
+    for length in range(1, max(map(len, paths.values())) + 1):
+        endings = {name: "/".join(parts[-length:]) for name, parts in paths.items()}
+        if len(set(endings.values())) == len(paths):
+            return [endings[cell.python]]
+    return [cell.python]
+
+
+def describe(cell: Cell, target: Target | None = None) -> str:
+    """For sentences: "2 processes + channels_last"."""
+    mode, changes = MODES[cell.mode], settings(cell)
+    if target and mode.counts == "workers" and not target.workers_share_work:
+        way = ["1 copy" if cell.threads == 1 else f"{cell.threads} copies"]
+    elif cell.mode == "default" and changes:
+        way = []
+    else:
+        way = [count(cell.threads, mode.unit) if mode.counts else mode.unit]
+    interpreter = python(cell, target.work) if target else []
+    return " on ".join([" + ".join([*way, *changes]), *interpreter])
+
+
+def label(cell: Cell, work: Work, threads: bool = True) -> str:
+    """For tables and legends, in the config's words: "multiprocessing 2, channels_last"."""
+    way = f"{cell.mode} {cell.threads}" if threads and MODES[cell.mode].counts else cell.mode
+    return ", ".join([way, *settings(cell), *python(cell, work)])
+
+
+def title(work: Work) -> str:
+    params = json.loads(work.params)
+    swept = ", ".join(f"{name}={_value(params[name])}" for name in work.swept)
+    return f"{work.name} ({swept})" if swept else work.name
+
+
+def rate(value: float) -> str:
+    return f"{value:,.0f}" if value >= 100 else f"{value:.3g}"
+
+
+def duration(seconds: float) -> str:
+    for unit, size, from_s in (
+        ("h", 3600, 7200),
+        ("min", 60, 120),
+        ("s", 1, 1),
+        ("ms", 1e-3, 1e-3),
+    ):
+        if seconds >= from_s:
+            value = seconds / size
+            return f"{value:.0f} {unit}" if value >= 10 else f"{value:.1f} {unit}"
+    return f"{seconds * 1e6:.3g} µs"

@@ -1,0 +1,82 @@
+"""The one place that is asked what to measure next.
+
+The answer depends on the stored rounds alone, so a second run asks for the same cells again.
+"""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+
+from corewise.analyse.study import Study, merged
+from corewise.records.orders import Order
+from corewise.records.work import Work
+from corewise.search import proposals, steps
+from corewise.search.budget import Budget
+from corewise.search.steps import RACE_ROUNDS, Trials
+
+
+@dataclass(frozen=True)
+class SearchStep:
+    name: str
+    applies: Callable[[Work], bool]
+    orders: Callable[[Study, Budget], list[Order]]
+    repeats: bool = False
+    """It is asked again, with the new rounds, until it wants nothing that it does not have."""
+
+
+@dataclass(frozen=True)
+class Policy:
+    steps: Sequence[SearchStep]
+
+    def next_orders(self, study: Study, so_far: Sequence[Order]) -> list[Order]:
+        """Those of the next step that has anything to measure; empty when the work is done."""
+        if study.default is None or study.uses_gpu:
+            return []
+        budget = Budget(study, stages=1 + len(self.steps))  # the matrix is a stage too
+        ordered = {order.id: order.rounds for order in merged(so_far)}
+        for step in self._open_steps(so_far):
+            if not step.applies(study.work):
+                continue
+            orders = [
+                replace(order, step=step.name).placed(study.work)
+                for order in step.orders(study, budget)
+            ]
+            if step.repeats:
+                orders = [order for order in orders if order.rounds > ordered.get(order.id, 0)]
+            if orders:
+                return orders
+        return []
+
+    def is_done_after(self, orders: Sequence[Order]) -> bool:
+        """Whether asking again, once these are measured, could only give nothing."""
+        return not orders or not self._open_steps(orders)
+
+    def _open_steps(self, so_far: Sequence[Order]) -> Sequence[SearchStep]:
+        taken = {order.step for order in so_far}
+        for at, step in reversed(list(enumerate(self.steps))):
+            if step.name in taken:
+                return self.steps[at if step.repeats else at + 1 :]
+        return self.steps
+
+
+def _has_intervals(work: Work) -> bool:
+    """One round gives none, so it can neither confirm a cause nor prove a gain."""
+    return work.rounds > 1
+
+
+def _is_tuned(work: Work) -> bool:
+    return work.goal.tune
+
+
+# Each share leaves room for the steps after it.
+POLICY = Policy(
+    (
+        SearchStep("probe", _has_intervals, steps.probe),
+        SearchStep("singles", _is_tuned, Trials(proposals.singles, share=0.6, at_least_one=True)),
+        SearchStep("combine", _is_tuned, Trials(proposals.combinations, share=0.65)),
+        SearchStep("refine", _is_tuned, Trials(proposals.neighbours, share=0.45)),
+        SearchStep("costly", _is_tuned, Trials(proposals.costly_changes, share=0.85)),
+        SearchStep("race", _is_tuned, Trials(proposals.racers, share=1.0, rounds=RACE_ROUNDS)),
+        SearchStep("duel", _is_tuned, steps.duel),
+        SearchStep("confirm", _has_intervals, steps.confirm),
+    )
+)

@@ -1,0 +1,189 @@
+"""The cells that the tuner would like to try, from the scores so far. The best bet comes first."""
+
+import itertools
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from corewise.analyse.objections import objection
+from corewise.analyse.ranking import EASIER_SHARE, score
+from corewise.analyse.study import Study
+from corewise.plan.cells import layout_of, make_cell, with_settings
+from corewise.records.cells import Cell
+from corewise.records.modes import MODES
+from corewise.search.space import MOST_WAITING_WORKERS, Space, Split
+from corewise.settings import SETTINGS, is_costly
+from corewise.settings.base import Setting
+
+# One round is good to about 10%, so only a change this far behind is a clear loser.
+CLEAR_LOSS = 0.85
+CLEAR_GAIN = 1.05
+# What the diagnosis points to moves up the list by this factor.
+FAVOUR = 3
+# Settings may reorder the best two layouts; they seldom lift the third.
+LAYOUTS_TO_COMBINE = 2
+# The best of many single rounds is usually among the first three.
+RACERS = 3
+# One launch with a lucky heap can make a baseline this much harder to beat.
+UNLUCKY = 0.6
+# A leader that waits may double its workers twice beyond the first trials.
+MOST_REFINED_WAITERS = 4 * MOST_WAITING_WORKERS
+
+
+@dataclass(frozen=True)
+class Scores:
+    """Higher is better. A cell that was tried and did not run has no score."""
+
+    tried: frozenset[Cell]
+    by_cell: Mapping[Cell, float]
+    barred: frozenset[Cell]
+    """Over a limit, or with changes to the results that are not allowed."""
+
+    @classmethod
+    def of(cls, study: Study) -> "Scores":
+        ran = [outcome for outcome in study.cells if outcome.ok]
+        return cls(
+            tried=frozenset(outcome.cell for outcome in study.cells),
+            by_cell={outcome.cell: score(outcome, study.work).value for outcome in ran},
+            barred=frozenset(o.cell for o in ran if objection(o, study.target)),
+        )
+
+    def ranked(self, cells: Iterable[Cell] | None = None) -> list[Cell]:
+        usable = [
+            cell
+            for cell in (self.by_cell if cells is None else cells)
+            if cell in self.by_cell and cell not in self.barred and cell.mode != "default"
+        ]
+        return sorted(usable, key=lambda cell: (-self.by_cell[cell], cell))
+
+
+def singles(space: Space, scores: Scores) -> list[Cell]:
+    """Each layout, and each setting by itself, with what the diagnosis points to first."""
+    causes = set(space.situation.causes)
+    places: dict[Cell, float] = {}
+
+    def enter(cell: Cell, place: int, relieves: Sequence[str]) -> None:
+        places[cell] = place / FAVOUR if causes.intersection(relieves) else place
+
+    # Layouts take the even places and settings the odd, so that a small budget samples both.
+    for at, cell in enumerate(space.layouts()):
+        enter(cell, 2 * at, MODES[cell.mode].relieves)
+    for at, (setting, value) in enumerate(space.changes()):
+        enter(_with(space.base, setting, value), 2 * at + 1, setting.relieves)
+    return sorted(places, key=lambda cell: places[cell])
+
+
+def combinations(space: Space, scores: Scores) -> list[Cell]:
+    """All the promising settings at once, on the best layouts; then with second-best values."""
+    promising = _promising_values(space, scores)
+    best = {name: values[0] for name, values in promising.items()}
+    mixes = [best]
+    mixes += [best | {name: values[1]} for name, values in promising.items() if len(values) > 1]
+    ranked = scores.ranked([space.base, *space.layouts()])
+    layouts = list(dict.fromkeys([*ranked, space.base]))[:LAYOUTS_TO_COMBINE]
+    return [_carry_over(mix, cell, space) for mix in mixes for cell in layouts]
+
+
+def neighbours(space: Space, scores: Scores) -> list[Cell]:
+    """The leader with other counts, without each of its settings, and with those meant for it."""
+    ranked = scores.ranked()
+    if not ranked:
+        return []
+    leader = ranked[0]
+    found = [space.cell(s, leader.settings, leader.python) for s in _other_splits(space, leader)]
+    for name in leader.settings.keys() - space.today.settings.keys() - {"threads_per_worker"}:
+        found.append(with_settings(leader, **{name: SETTINGS[name].default}))
+    found.sort(key=lambda cell: (cell.threads == leader.threads, cell))
+    found += _on_leader(space, leader, costly=False)
+    return list(filter(space.fits, found))
+
+
+def costly_changes(space: Space, scores: Scores) -> list[Cell]:
+    """On the leader alone, and last: each costs as much as ten other trials."""
+    ranked = scores.ranked()
+    return _on_leader(space, ranked[0], costly=True) if ranked else []
+
+
+def racers(space: Space, scores: Scores) -> list[Cell]:
+    """Those at the front get more rounds, since the best of many single rounds is partly luck.
+
+    The simplest cell that is close behind runs too: it wins if the race ends in a tie.
+    """
+    ranked = scores.ranked()
+
+    def within(share: float) -> list[Cell]:
+        bar = share * scores.by_cell[ranked[0]]
+        return [cell for cell in ranked if scores.by_cell[cell] >= bar]
+
+    if not ranked:
+        return []
+    simplest = min(within(EASIER_SHARE), key=lambda c: (MODES[c.mode].effort, len(c.settings)))
+    front = list(dict.fromkeys([*within(UNLUCKY)[:RACERS], simplest]))
+    return front if len(front) > 1 else []
+
+
+def challengers(space: Space, leader: Cell) -> list[Cell]:
+    """The leader with changes of a few percent, which rounds against one thread cannot resolve.
+
+    Two sides with the same layout feel the machine's noise alike, so these meet the leader itself.
+    """
+    if leader.mode == "default" or is_costly(leader.settings):
+        return []
+    layout = layout_of(leader, space.today)
+    by_setting = [
+        [_with(leader, setting, value) for value in setting.duels(space.situation, layout)]
+        for setting in SETTINGS.values()
+    ]
+    # Each setting's first value comes before any one's second.
+    in_turn = itertools.chain.from_iterable(itertools.zip_longest(*by_setting))
+    return [cell for cell in in_turn if cell is not None and cell != leader]
+
+
+def _with(cell: Cell, setting: Setting, value: Any) -> Cell:
+    return with_settings(cell, **{setting.name: value})
+
+
+def _promising_values(space: Space, scores: Scores) -> dict[str, list[Any]]:
+    """By setting, the best first."""
+    default = make_cell(space.python, "default")
+    reference = scores.by_cell.get(space.base) or scores.by_cell.get(default, 1.0)
+    trials = {_with(space.base, *change): change for change in space.changes()}
+    found: dict[str, list[Any]] = {}
+    for cell in scores.ranked(trials):
+        setting, value = trials[cell]
+        bar = CLEAR_LOSS if setting.pays_with_others else CLEAR_GAIN
+        if scores.by_cell[cell] >= bar * reference:
+            found.setdefault(setting.name, []).append(value)
+    return found
+
+
+def _carry_over(settings: Mapping[str, Any], cell: Cell, space: Space) -> Cell:
+    layout = layout_of(cell, space.today)
+    suited = {name: value for name, value in settings.items() if SETTINGS[name].suits(layout)}
+    return with_settings(cell, **suited)
+
+
+def _other_splits(space: Space, leader: Cell) -> list[Split]:
+    counted = MODES[leader.mode].counts
+    if counted is None:
+        return []
+    count, each = leader.threads, leader.settings.get("threads_per_worker", 1)
+    pairs = [(count * 2, max(1, each // 2)), (count // 2, each)]
+    if counted == "workers" and space.has_pools:
+        pairs += [(count // 2, each * 2), (count, each // 2)]
+    most = MOST_REFINED_WAITERS if space.waits and counted != "native_threads" else space.cores
+    return [
+        Split(leader.mode, workers, threads)
+        for workers, threads in pairs
+        if workers > 1 and 0 < workers * threads <= most
+    ]
+
+
+def _on_leader(space: Space, leader: Cell, costly: bool) -> list[Cell]:
+    layout = layout_of(leader, space.today)
+    return [
+        _with(leader, setting, value)
+        for setting in SETTINGS.values()
+        for value in setting.trials_on_leader(space.situation, layout)
+        if is_costly({setting.name: value}) == costly
+    ]

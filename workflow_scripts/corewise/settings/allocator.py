@@ -1,0 +1,80 @@
+"""Another malloc, or glibc's told to keep what it has."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Sequence
+
+from corewise.records.cells import Layout
+from corewise.records.errors import SkipError
+from corewise.records.rounds import ReadBack
+from corewise.settings.base import Loaded, Setting, Situation, Start
+
+# Both are needed, or large tensors are still mapped afresh at every step. A high
+# MALLOC_MMAP_THRESHOLD_ would not do: before 2.35, glibc ignores one above 32 MiB.
+RETAIN = {"MALLOC_TRIM_THRESHOLD_": str(2**30), "MALLOC_MMAP_MAX_": "0"}
+PACKAGES = {
+    "jemalloc": "`apt install libjemalloc2` or `conda install -c conda-forge jemalloc`",
+    "tcmalloc": "`apt install libtcmalloc-minimal4` or `conda install -c conda-forge gperftools`",
+}
+
+
+class Allocator(Setting):
+    about = "The memory allocator."
+    values = ("default", "retain", *PACKAGES)
+    default = "default"
+    rank = 20
+    from_outside = True
+    needs_code = False
+    own_variables = (*RETAIN, "LD_PRELOAD")
+    relieves = ("allocator",)
+    pays_with_others = True
+
+    def require(self, value: str, start: Start) -> None:
+        if value in PACKAGES and value not in start.machine.allocators:
+            raise SkipError(f"{value} is not installed; get it with {PACKAGES[value]}")
+
+    def variables(self, value: str, start: Start) -> dict[str, str | None]:
+        preloaded = start.variables.get("LD_PRELOAD", "").replace(":", " ").split()
+        others = [path for path in preloaded if "malloc" not in os.path.basename(path)]
+        if value == "retain":
+            return {**RETAIN, "LD_PRELOAD": ":".join(others) or None}
+        return {"LD_PRELOAD": ":".join([start.machine.allocators[value], *others])}
+
+    def check_read_back(self, value: str, seen: ReadBack) -> None:
+        if seen.torch_has_mimalloc:
+            raise SkipError(
+                f"this torch allocates with a mimalloc of its own, which allocator={value} cannot "
+                "reach; try the setting `env: {MIMALLOC_PURGE_DELAY: -1}` instead"
+            )
+        if value == "retain" and not seen.glibc:
+            raise SkipError("retain is a glibc option, and this interpreter does not use glibc")
+
+    def check_libraries(self, value: str, libraries: Sequence[str]) -> None:
+        if value != "retain" and value not in libraries:
+            raise SkipError(f"the command did not load {value}: it resets LD_PRELOAD")
+
+    def holds(self, value: str, loaded: Loaded) -> bool:
+        if value == "retain":
+            return "MALLOC_TRIM_THRESHOLD_" in os.environ
+        if not any(value in os.path.basename(path) for path in loaded.libraries):
+            raise SkipError(f"this interpreter did not load {value}; install a build that suits it")
+        return True
+
+    def trials(self, situation: Situation) -> Sequence[str]:
+        return ["retain", *_installed(situation)] if _may_matter(situation) else []
+
+    def duels(self, situation: Situation, leader: Layout) -> Sequence[str]:
+        return [*_installed(situation), "default", "retain"] if _may_matter(situation) else []
+
+
+def _may_matter(situation: Situation) -> bool:
+    """Plain Python has an allocator of its own for most of what it makes."""
+    return situation.may_have_pools or "allocator" in situation.causes
+
+
+def _installed(situation: Situation) -> list[str]:
+    return [name for name in ("tcmalloc", "jemalloc") if name in situation.machine.allocators]
+
+
+SETTING = Allocator()

@@ -1,0 +1,180 @@
+"""What a setting is. A new one overrides what it needs, and the rest of corewise asks it."""
+
+from __future__ import annotations
+
+import sys
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any, Literal
+
+from corewise.records.cells import Layout
+from corewise.records.errors import SkipError
+from corewise.records.fix import Lines
+from corewise.records.machine import Machine
+from corewise.records.modes import Mode
+from corewise.records.rounds import ReadBack
+from corewise.records.work import Profile
+
+
+@dataclass(frozen=True)
+class StartCost:
+    """The seconds that a setting adds to its first round, and to those that find its cache."""
+
+    cold_s: float = 0.0
+    warm_s: float = 0.0
+
+
+@dataclass(frozen=True)
+class Start:
+    """What is known before a side starts."""
+
+    layout: Layout
+    machine: Machine
+    shape: str | None
+    variables: Mapping[str, str]
+    """The user's own, of those that are recorded."""
+
+
+@dataclass(frozen=True)
+class Loaded:
+    """What a warm worker finds in its own process."""
+
+    libraries: Sequence[str]
+    pools: Sequence[str]
+
+
+@dataclass(frozen=True)
+class Situation:
+    """What the search knows of the work."""
+
+    profile: Profile
+    machine: Machine
+    may_have_pools: bool
+    may_use_torch: bool
+    causes: Sequence[str]
+
+
+class Setting:
+    """A method that takes a value is called only with one that is not the default.
+
+    Any of them may raise `SkipError`, with the reason and the way to get what is missing.
+    """
+
+    about: str
+    """One sentence, for the schema."""
+    values: Literal["count", "flag", "seconds", "variables", "arguments"] | tuple[str, ...]
+    default: Any
+    rank: int = 50
+    """Settings are applied, pasted and tried from the lowest rank up."""
+    from_outside = False
+    """It is set before Python starts, and so reaches work whose code we do not."""
+    needs_code = True
+    """To take it over, the user must do more than set variables."""
+    own_variables: tuple[str, ...] = ()
+    """If the user has set one of these, it is recorded with the results."""
+    changes_results = False
+    may_raise = False
+    """Some models, CPUs and builds of torch cannot take it, and show that only by raising."""
+    start_cost = StartCost()
+    relieves: tuple[str, ...] = ()
+    """The causes that move its trials to the front."""
+    pays_with_others = False
+    """It gives more together with other settings than alone, so it stays unless it loses."""
+
+    @property
+    def name(self) -> str:
+        return type(self).__module__.rpartition(".")[2]
+
+    # In the plan.
+
+    def bears_on(self, name: str, mode: Mode) -> bool:
+        """If not, it is dropped from that mode's cells."""
+        return True
+
+    def merge(self, todays: Any, value: Any) -> Any:
+        """The value in force when `today` has one as well."""
+        return value
+
+    def arrange(self, value: Any, layout: Layout) -> Layout:
+        return layout
+
+    # In the supervisor.
+
+    def require(self, value: Any, start: Start) -> None:
+        """Refuse what cannot work, before anything starts."""
+
+    def variables(self, value: Any, start: Start) -> dict[str, str | None]:
+        """What to set, or with None to unset. The measured side and the advice both get these."""
+        return {}
+
+    def check_read_back(self, value: Any, seen: ReadBack) -> None:
+        """Refuse what a started side has shown to be out of reach."""
+
+    def check_libraries(self, value: Any, libraries: Sequence[str]) -> None:
+        """The same for a side that can only be watched from outside."""
+
+    # In the worker.
+
+    def on_torch(self, value: Any, torch: Any) -> None:
+        """As soon as the workload has imported torch, before any pool has started."""
+
+    def after_build(self, value: Any, model: Any, shape: str) -> Any:
+        """Returns the model to use from here on."""
+        return model
+
+    def on_optimizer(self, value: Any, optimizer: Any) -> None:
+        """Before its first step."""
+
+    def around_forward(self, value: Any) -> Callable[[], Any] | None:
+        """What makes the context manager for a forward pass, if it has one."""
+        return None
+
+    def hint(self, error: Exception) -> str | None:
+        """With `may_raise`: what would mend this error."""
+        return None
+
+    def holds(self, value: Any, loaded: Loaded) -> bool:
+        """Asked of every worker once it is warm. False fails the cell."""
+        return True
+
+    # In the search.
+
+    def trials(self, situation: Situation) -> Sequence[Any]:
+        """The values to try by themselves, and then together with others that helped."""
+        return ()
+
+    def suits(self, layout: Layout) -> bool:
+        """Whether a value that helped elsewhere is worth carrying over to this layout."""
+        return True
+
+    def trials_on_leader(self, situation: Situation, leader: Layout) -> Sequence[Any]:
+        """The values to try only on the best cell so far."""
+        return ()
+
+    def duels(self, situation: Situation, leader: Layout) -> Sequence[Any]:
+        """Values whose gain is so small that it shows only against the leader itself."""
+        return ()
+
+    # In the advice.
+
+    def lines(self, value: Any, shape: str | None) -> Lines:
+        """What the worker's methods did, as Python to paste."""
+        return Lines()
+
+    # For the methods above.
+
+    def torch(self) -> Any:
+        if "torch" not in sys.modules:
+            raise SkipError(f"{self.name} is a torch setting, and this workload does not use torch")
+        return sys.modules["torch"]
+
+    def require_module(self, model: Any) -> None:
+        if not isinstance(model, self.torch().nn.Module):
+            raise SkipError(
+                f'{self.name} needs a torch module; return one as "model" from the workload'
+            )
+
+
+def has_images(model: Any) -> bool:
+    """Whether it has 2-D convolutions."""
+    return any(weight.dim() == 4 for weight in getattr(model, "parameters", list)())

@@ -1,0 +1,54 @@
+"""torch.compile, with the weights frozen unless they are trained."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import Any
+
+from corewise.records.cells import Layout
+from corewise.records.errors import SkipError
+from corewise.records.fix import Lines
+from corewise.settings.base import Loaded, Setting, Situation, Start, StartCost
+
+
+class Compile(Setting):
+    about = "Use torch.compile, with freezing for inference."
+    values = "flag"
+    default = False
+    rank = 90  # the compiler must see the final model
+    own_variables = ("TORCHINDUCTOR_FREEZING",)
+    may_raise = True
+    start_cost = StartCost(cold_s=30.0, warm_s=18.0)  # measured on 2 cores
+
+    def variables(self, value: bool, start: Start) -> dict[str, str | None]:
+        return {} if start.shape == "training" else {"TORCHINDUCTOR_FREEZING": "1"}
+
+    def after_build(self, value: bool, model: Any, shape: str) -> Any:
+        self.require_module(model)
+        if not hasattr(model, "compile"):
+            raise SkipError("compile needs torch 2.2 or newer")
+        if shape != "steps":
+            return self.torch().compile(model)
+        model.compile()  # in place, since the step holds its own reference
+        return model
+
+    def hint(self, error: Exception) -> str | None:
+        if type(error).__module__.startswith(("torch._dynamo", "torch._inductor")):
+            return "torch.compile needs a C++ compiler, such as g++"
+        return None
+
+    def holds(self, value: bool, loaded: Loaded) -> bool:
+        if not self.torch()._dynamo.utils.counters["stats"]["unique_graphs"]:
+            raise SkipError("torch.compile found no graph to compile in this model")
+        return True
+
+    def trials_on_leader(self, situation: Situation, leader: Layout) -> Sequence[bool]:
+        is_quantised = "int8" in leader.settings.values()
+        return [True] if situation.profile.has_model and not is_quantised else []
+
+    def lines(self, value: bool, shape: str | None) -> Lines:
+        line = "model.compile()" if shape == "steps" else "model = torch.compile(model)"
+        return Lines(after_build=(line,))
+
+
+SETTING = Compile()

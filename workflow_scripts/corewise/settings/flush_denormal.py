@@ -1,0 +1,37 @@
+"""Numbers too small for a float's full precision are slow; this makes them zero."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import Any
+
+from corewise.records.errors import SkipError
+from corewise.records.fix import Lines
+from corewise.settings.base import Loaded, Setting, Situation
+
+# Below float32's smallest normal number, which is 1.2e-38.
+DENORMAL = 1e-39
+
+
+class FlushDenormal(Setting):
+    about = "Treat denormal numbers as zero."
+    values = "flag"
+    default = False
+    rank = 40
+
+    def on_torch(self, value: bool, torch: Any) -> None:
+        # The flag is per thread, and pool threads inherit it when they are created.
+        if not torch.set_flush_denormal(True):
+            raise SkipError("this CPU cannot flush denormal numbers")
+
+    def holds(self, value: bool, loaded: Loaded) -> bool:
+        return bool(self.torch().tensor([DENORMAL]).mul(0.5).item() == 0)
+
+    def trials(self, situation: Situation) -> Sequence[bool]:
+        return [True] if situation.may_use_torch else []
+
+    def lines(self, value: bool, shape: str | None) -> Lines:
+        return Lines(before_build=("torch.set_flush_denormal(True)",))
+
+
+SETTING = FlushDenormal()

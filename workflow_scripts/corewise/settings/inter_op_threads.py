@@ -1,0 +1,27 @@
+"""The size of torch's pool for running independent operators side by side."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from corewise.records.fix import Lines
+from corewise.settings.base import Loaded, Setting
+
+
+class InterOpThreads(Setting):
+    about = "Size of torch's inter-op pool."
+    values = "count"
+    default = None
+    rank = 5
+
+    def on_torch(self, value: int, torch: Any) -> None:
+        torch.set_num_interop_threads(value)
+
+    def holds(self, value: int, loaded: Loaded) -> bool:
+        return bool(self.torch().get_num_interop_threads() == value)
+
+    def lines(self, value: int, shape: str | None) -> Lines:
+        return Lines(before_build=(f"torch.set_num_interop_threads({value})",))
+
+
+SETTING = InterOpThreads()

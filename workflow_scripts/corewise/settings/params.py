@@ -1,0 +1,22 @@
+"""Arguments that change how the work is done but not what it is, such as `n_jobs`."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+from typing import Any
+
+from corewise.records.cells import Layout
+from corewise.settings.base import Setting
+
+
+class Params(Setting):
+    about = "Arguments laid over the workload's; the work is the same."
+    values = "arguments"
+    default: Any = {}  # noqa: RUF012 - it is only ever compared
+    rank = 100
+
+    def arrange(self, value: dict[str, Any], layout: Layout) -> Layout:
+        return replace(layout, params=value)
+
+
+SETTING = Params()

@@ -1,0 +1,61 @@
+"""Fewer bits: autocast to bfloat16, or weights quantised to int8."""
+
+from __future__ import annotations
+
+import warnings
+from collections.abc import Callable, Sequence
+from typing import Any
+
+from corewise.records.errors import SkipError
+from corewise.records.fix import Lines
+from corewise.settings.base import Setting, Situation
+
+
+class Precision(Setting):
+    about = "The arithmetic."
+    values = ("float32", "bfloat16", "int8")
+    default = "float32"
+    rank = 35
+    changes_results = True
+    may_raise = True
+
+    def after_build(self, value: str, model: Any, shape: str) -> Any:
+        self.require_module(model)
+        if value == "int8":
+            self._quantise(model, shape)
+        return model
+
+    def around_forward(self, value: str) -> Callable[[], Any] | None:
+        if value != "bfloat16":
+            return None
+        torch = self.torch()
+        return lambda: torch.autocast("cpu", dtype=torch.bfloat16)
+
+    def trials(self, situation: Situation) -> Sequence[str]:
+        found = []
+        if situation.profile.has_model and situation.profile.shape != "training":
+            found.append("int8")
+        if situation.profile.has_model and situation.machine.fast_bfloat16:
+            found.append("bfloat16")
+        return found
+
+    def lines(self, value: str, shape: str | None) -> Lines:
+        if value == "bfloat16":
+            return Lines(around_forward=('torch.autocast("cpu", dtype=torch.bfloat16)',))
+        line = "torch.ao.quantization.quantize_dynamic(model, dtype=torch.qint8, inplace=True)"
+        return Lines(after_build=(line,))
+
+    def _quantise(self, model: Any, shape: str) -> None:
+        if shape == "training":
+            raise SkipError("int8 weights cannot be trained; try bfloat16")
+        torch = self.torch()
+        with warnings.catch_warnings():
+            warnings.simplefilter("ignore")
+            torch.ao.quantization.quantize_dynamic(model, dtype=torch.qint8, inplace=True)
+        if not any("quantized" in type(layer).__module__ for layer in model.modules()):
+            raise SkipError(
+                "int8 applies to Linear and recurrent layers, and this model contains none"
+            )
+
+
+SETTING = Precision()

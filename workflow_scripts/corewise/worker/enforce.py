@@ -1,0 +1,71 @@
+"""Puts a side's settings into force inside the worker, and checks that they took."""
+
+from __future__ import annotations
+
+import contextlib
+from collections.abc import Callable, Iterator
+from typing import Any
+
+from corewise.records.errors import CellError, RefusalError, SkipError
+from corewise.settings import each_of
+from corewise.settings.base import Loaded
+from corewise.worker import native
+from corewise.worker.refusals import explain
+from corewise.worker.task import Task
+
+
+def on_torch(settings: dict[str, Any], torch: Any) -> None:
+    for setting, value in each_of(settings):
+        setting.on_torch(value, torch)
+
+
+def after_build(settings: dict[str, Any], task: Task) -> None:
+    with skipping_what_fails(settings):
+        for setting, value in each_of(settings):
+            task.model = setting.after_build(value, task.model, task.shape)
+
+
+def on_optimizer(settings: dict[str, Any], optimizer: Any) -> None:
+    for setting, value in each_of(settings):
+        setting.on_optimizer(value, optimizer)
+
+
+def around_forward(settings: dict[str, Any]) -> Callable[[], Any] | None:
+    """What makes the context manager for a forward pass; None if no setting has one."""
+    asked = (setting.around_forward(value) for setting, value in each_of(settings))
+    makers = [maker for maker in asked if maker is not None]
+    if len(makers) < 2:
+        return makers[0] if makers else None
+
+    @contextlib.contextmanager
+    def all_of_them() -> Iterator[None]:
+        with contextlib.ExitStack() as stack:
+            for maker in makers:
+                stack.enter_context(maker())
+            yield
+
+    return all_of_them
+
+
+def verify(settings: dict[str, Any]) -> None:
+    loaded = Loaded(native.loaded_libraries(), list(native.thread_counts()))
+    for setting, value in each_of(settings):
+        if not setting.holds(value, loaded):
+            raise CellError(f"{setting.name}={value} did not hold: the workload changes it back")
+
+
+@contextlib.contextmanager
+def skipping_what_fails(settings: dict[str, Any]) -> Iterator[None]:
+    """An error under a changed model is a skip. If the work itself is broken, `default` fails."""
+    suspects = [(setting, value) for setting, value in each_of(settings) if setting.may_raise]
+    try:
+        yield
+    except (RefusalError, MemoryError):
+        raise
+    except Exception as error:
+        if not suspects:
+            raise
+        names = [one.name if value is True else f"{one.name}={value}" for one, value in suspects]
+        reason = f"{' with '.join(names)} does not work for this model here: {explain(error)}"
+        hints = [hint for setting, _ in suspects if (hint := setting.hint(error))]
+        raise SkipError("; ".join([reason, *hints])) from error

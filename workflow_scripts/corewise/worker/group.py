@@ -1,0 +1,66 @@
+"""All the workers of one side, seen as one."""
+
+from __future__ import annotations
+
+import random
+from typing import Any
+
+from corewise.records.spec import Spec
+from corewise.worker.modes import Engine, start_engine
+
+LATENCIES_PER_TURN = 200
+
+
+def split(total: int, parts: int) -> list[int]:
+    each, left_over = divmod(total, parts)
+    return [each + 1 if index < left_over else each for index in range(parts)]
+
+
+class WorkerGroup:
+    engine: Engine
+
+    def start(self, spec: Spec) -> dict[str, Any]:
+        """Build the workload in every worker, and make the untimed pass that gives its output."""
+        self.engine = start_engine(spec)
+        firsts = self.engine.each("first", [()] * self.engine.size)
+        marks = [mark for first in firsts for mark in first["shard_marks"]]
+        unsharded = len(set(marks)) < len(marks)
+        return {
+            "ready_at": max(first["ready_at"] for first in firsts),
+            "first_step_s": max(first["first_step_s"] for first in firsts),
+            "steps": self._count([first["steps"] for first in firsts]),
+            "output": firsts[0]["output"],
+            "unsharded": unsharded,
+            "loader_workers": firsts[0]["loader_workers"],
+            "loader_backlog": firsts[0]["loader_backlog"],
+        }
+
+    def turn(self, steps: int, lead_in: int) -> dict[str, Any]:
+        """Run `lead_in` untimed steps in each worker, then time `steps` shared among them all."""
+        size = self.engine.size
+        shares = [steps] * size if self.engine.lockstep else split(steps, size)
+        done = self.engine.each("turn", [(share, lead_in) for share in shares])
+        working = [share for share in done if share["steps"]]
+        latencies = [value for share in done for value in share["latencies_s"]]
+        losses = [share["loss"] for share in working if share["loss"] is not None]
+        # The monotonic clock is the same for every process on a machine.
+        started = min(share["started"] for share in working)
+        return {
+            "started": started,
+            "wall_s": max(share["ended"] for share in working) - started,
+            "steps": self._count([share["steps"] for share in done]),
+            "untimed_steps": self._count([share["untimed_steps"] for share in done]),
+            "items": sum(share["items"] for share in done),
+            "data_wait_s": sum(share["data_wait_s"] for share in done) / size,
+            "loss": sum(losses) / len(losses) if losses else None,
+            "latencies_s": random.Random(0).sample(
+                latencies, min(len(latencies), LATENCIES_PER_TURN)
+            ),
+        }
+
+    def read_back(self) -> dict[str, Any]:
+        """Have every worker check that it runs as asked; return what the first one sees."""
+        return self.engine.each("read_back", [()] * self.engine.size)[0]
+
+    def _count(self, steps: list[int]) -> int:
+        return steps[0] if self.engine.lockstep else sum(steps)
