@@ -165,7 +165,7 @@ def test_a_cause_that_is_explained_away_explains_nothing_itself():
 
 
 def test_a_cause_gives_its_loss_and_evidence_as_figures():
-    found = suspicions(facts(1.0, shape="training", data_wait=0.8, serial_busy=0.3))
+    found = suspicions(facts(0.3, shape="training", data_wait=0.8, serial_busy=0.3))
     assert list(found) == ["data_loading"]  # and not the waiting that it brings
     starved = found["data_loading"]
     assert (starved.lost, starved.evidence.share, starved.place) == (0.8, 0.8, None)

@@ -41,10 +41,10 @@ def speed(cell, cores):
     return rate * (2 if "precision" in options else 1) * (0.85 if "pin" in options else 1)
 
 
-def tune(cores, seed=0, speed=speed, unlike_noise=0.02, compile_s=(30, 0), **goal):
+def tune(cores, seed=0, speed=speed, unlike_noise=0.02, compile_s=(30, 0), shape="inputs", **goal):
     noise = random.Random(seed)
     machine = made_up.machine(cores, allocators={"tcmalloc": "/t.so"}, memory_mb=1e6)
-    profile = Profile("inputs", has_model=True, has_images=True, preload=["torch"])
+    profile = Profile(shape, has_model=True, has_images=True, preload=["torch"])
     work = made_up.work(profile=profile, goal=Goal(tune=True, **goal))
     orders, rounds = [], {}
     new = [Order(work.default, "matrix", work.rounds).placed(work)]

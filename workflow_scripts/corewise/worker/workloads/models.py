@@ -5,8 +5,8 @@ None has dropout or batch normalisation, so that a correct DDP run equals the se
 
 from __future__ import annotations
 
-from collections.abc import Callable
-from typing import Any
+from collections.abc import Callable, Mapping
+from typing import Any, TypeVar
 
 import torch
 from torch import nn
@@ -51,6 +51,8 @@ class Transformer(nn.Module):
         return self.head(self.body(sequences).mean(1))
 
 
+Chosen = TypeVar("Chosen")
+
 MODELS: dict[str, tuple[Callable[[], nn.Module], tuple[int, ...]]] = {
     "mlp": (mlp, (256,)),
     "cnn": (cnn, (3, 96, 96)),
@@ -58,11 +60,22 @@ MODELS: dict[str, tuple[Callable[[], nn.Module], tuple[int, ...]]] = {
     "transformer": (Transformer, (32, 128)),
 }
 
+# With the usual learning rate of each.
+OPTIMIZERS: dict[str, Callable[[Any], torch.optim.Optimizer]] = {
+    "sgd": lambda parameters: torch.optim.SGD(parameters, lr=0.05),
+    "adam": lambda parameters: torch.optim.Adam(parameters, lr=0.001),
+    "adamw": lambda parameters: torch.optim.AdamW(parameters, lr=0.001),
+}
+
+
+def _choose(what: str, name: str, choices: Mapping[str, Chosen]) -> Chosen:
+    if str(name).lower() not in choices:
+        raise ValueError(f'unknown {what} "{name}"; choose from {", ".join(choices)}')
+    return choices[name.lower()]
+
 
 def _make(model: str) -> tuple[nn.Module, tuple[int, ...]]:
-    if model.lower() not in MODELS:
-        raise ValueError(f'unknown model "{model}"; choose from {", ".join(MODELS)}')
-    make, shape = MODELS[model.lower()]
+    make, shape = _choose("model", model, MODELS)
     return make(), shape
 
 
@@ -71,7 +84,9 @@ def torch_inference(model: str = "cnn", batch_size: int = 2) -> dict[str, Any]:
     return {"model": network, "inputs": torch.randn(int(batch_size), *shape)}
 
 
-def torch_training(model: str = "mlp", batch_size: int = 32) -> dict[str, Any]:
+def torch_training(
+    model: str = "mlp", batch_size: int = 32, optimizer: str = "sgd"
+) -> dict[str, Any]:
     """Learn which of ten fixed patterns lies under the noise."""
     network, shape = _make(model)
     labels = torch.randint(CLASSES, (SAMPLES,))
@@ -82,7 +97,7 @@ def torch_training(model: str = "mlp", batch_size: int = 32) -> dict[str, Any]:
         "model": network,
         "dataset": torch.utils.data.TensorDataset(samples, labels),
         "batch_size": int(batch_size),
-        "optimizer": lambda parameters: torch.optim.SGD(parameters, lr=0.05),
+        "optimizer": _choose("optimizer", optimizer, OPTIMIZERS),
         # Smoothing keeps the loss off zero, where gradients turn denormal and steps slow down.
         "loss": nn.CrossEntropyLoss(label_smoothing=0.1),
     }
