@@ -11,7 +11,7 @@ import corewise
 from corewise.analyse import suspicion
 from corewise.analyse.causes import RULES
 from corewise.records.modes import MODES
-from corewise.report.causes import wording
+from corewise.report.causes.base import wording
 from corewise.settings import SETTINGS
 
 PACKAGE = Path(corewise.__file__).parent

@@ -29,7 +29,7 @@ def redact(text: str, shell: Variables, configured: Variables | None = None) -> 
     was printed, or it was wrapped over lines.
     """
     given = _private(configured or {})
-    variables = sorted([*given, *_private(shell)], key=lambda pair: -len(pair[1]))
+    variables = sorted([*given, *_private(shell)], key=_longest_value_first)
     pieces: dict[str, str] = {}
     for name, value in variables:
         listed = rf"\b({re.escape(name)}(?:=|['\"]: ['\"])){re.escape(value)}"
@@ -98,3 +98,9 @@ def _without_pieces(text: str, pieces: Mapping[str, str]) -> str:
                 parts += [text[done : places[at]], f"${name}"]
             done = places[at + MIN_SECRET_LENGTH - 1] + 1
     return "".join([*parts, text[done:]])
+
+
+def _longest_value_first(variable: tuple[str, str]) -> int:
+    """One value may contain another."""
+    _, value = variable
+    return -len(value)

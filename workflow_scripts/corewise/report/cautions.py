@@ -6,7 +6,7 @@ from corewise.analyse.cautions import NOISY, Caution, Concern, disturbance
 from corewise.analyse.study import Outcome
 from corewise.records.work import Work
 from corewise.report import words
-from corewise.report.causes import either
+from corewise.report.causes.base import either
 
 # More would bury the remedy.
 MOST_NAMED = 3

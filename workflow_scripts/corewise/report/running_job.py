@@ -3,7 +3,8 @@
 from corewise.analyse.diagnosis import diagnose
 from corewise.analyse.facts import of_observation
 from corewise.measure.observe import Observation
-from corewise.report.causes import GPU, in_words
+from corewise.report.causes import in_words
+from corewise.report.causes.no_fault import GPU
 from corewise.report.cautions import unread_counters
 from corewise.report.terminal import Screen
 

@@ -50,7 +50,8 @@ class Optimizer(Setting):
         arguments = ", ".join(f"{name}={is_on}" for name, is_on in _options(value).items())
         return Lines(
             after_optimizer=(
-                "for group in optimizer.param_groups:  # load_state_dict would undo this",
+                "# (and after any load_state_dict)",
+                "for group in optimizer.param_groups:",
                 f"    group.update({arguments})",
             )
         )
