@@ -121,3 +121,9 @@ def test_today_says_what_default_runs():
     )
     assert (shape.workers, shape.loader_workers, shape.native_threads) == (1, 4, None)
     assert shape.settings == {"allocator": "retain", "channels_last": True}
+
+
+def test_a_users_module_is_not_taken_for_the_built_in_of_the_same_name(project):
+    project.write("loops.py", "def cpu_loop():\n    return {'model': abs, 'inputs': 1}")
+    plan = project.plan({"use": "cpu_loop"}, {"use": "loops:cpu_loop", "name": "own"})
+    assert [planned.work.profile.shape for planned in plan] == ["steps", "inputs"]

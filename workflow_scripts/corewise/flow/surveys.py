@@ -28,8 +28,8 @@ class Surveys:
             return target.survey(installation, self.host, self.folders.caches)
         work = target.work
         executable = work.interpreters[work.python].executable
-        identity = [METHOD_VERSION, work.folder, target.label, work.params, work.env, executable]
-        key = digest([*identity, os.environ.get("PYTHONPATH"), asdict(installation)])
+        identity = [METHOD_VERSION, work.folder, work.use, work.command, work.params, work.env]
+        key = digest([*identity, executable, os.environ.get("PYTHONPATH"), asdict(installation)])
         entry = self.used.get(key) or self.known.get(key)
         if entry is None or fingerprint.hash_files(work.folder, entry["files"]) != entry["files"]:
             found = self._build(target, installation)
