@@ -32,7 +32,7 @@ class Locator:
     def __init__(self, source: Source, index: int, workload: Workload, folder: str) -> None:
         self.source, self.index, self.workload, self.folder = source, index, workload, folder
         unsurveyed = {"": Interpreter("", "", Profile())}
-        self.target = target_of(matrix.works(workload, unsurveyed, {}, folder=folder)[0])
+        self.target = target_of(next(matrix.works(workload, unsurveyed, {}, folder=folder)))
 
     def locate(self, folders: Folders) -> Located:
         pythons = {

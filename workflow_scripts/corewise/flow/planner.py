@@ -1,8 +1,9 @@
 """Makes the plan: checks a config against the disk, surveys its workloads and expands them."""
 
 import functools
+import itertools
 import os
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from pathlib import Path
 
 from corewise.flow import ownership
@@ -81,9 +82,9 @@ class Planner:
             mark = digest([python.installation.version, found.libraries, sorted(own.values())])
             interpreters[name] = Interpreter(python.executable, mark, found.profile)
             files |= own
-            under_it = self._works(workload, {name: interpreters[name]}, {})[0]
+            under_it = next(self._works(workload, {name: interpreters[name]}, {}))
             matrix.check_fit(self.source, index, workload, target_of(under_it).modes)
-        works = self._works(workload, interpreters, files)
+        works = list(self._works(workload, interpreters, files))
         cells = matrix.cells(workload, target_of(works[0]).modes)
         return [
             PlannedWork(work, [Order(cell, "matrix", work.rounds).placed(work) for cell in cells])
@@ -92,14 +93,15 @@ class Planner:
 
     def _works(
         self, workload: Workload, interpreters: dict[str, Interpreter], files: dict[str, str]
-    ) -> list[Work]:
+    ) -> Iterator[Work]:
         where = {"machine": self.host.machine.label, "folder": self.folder, "files": files}
         private = workload.writes != "real" and self.view_refusal is None
         return matrix.works(workload, interpreters, os.environ, private=private, **where)
 
     def _survey(self, workload: Workload, name: str, python: Python) -> Survey:
-        works = self._works(workload, {name: Interpreter(python.executable, "", Profile())}, {})
-        for work in works[:MOST_SURVEYS]:
+        unsurveyed = {name: Interpreter(python.executable, "", Profile())}
+        works = list(itertools.islice(self._works(workload, unsurveyed, {}), MOST_SURVEYS))
+        for work in works:
             found = self.surveys.of(target_of(work), python.installation)
             if found.profile.shape is not None or len(works) == 1:
                 return found

@@ -84,7 +84,7 @@ def works(
     interpreters: dict[str, Interpreter],
     shell: Mapping[str, str],
     **where: Any,
-) -> list[Work]:
+) -> Iterator[Work]:
     """One for each sweep value. `where` has the fields of `Work` that the disk decides."""
     sweep = sweep_params(workload)
     today, tune = workload.today, workload.tune
@@ -98,8 +98,8 @@ def works(
             max_memory_mb=tune.max_memory_mb,
             max_latency_p95_s=tune.max_latency_p95_s,
         )
-    return [
-        Work(
+    for params in sweep:
+        yield Work(
             name=str(workload.name),
             params=canonical(params),
             use=workload.use,
@@ -119,5 +119,3 @@ def works(
             writes=workload.writes,
             **where,
         )
-        for params in sweep
-    ]

@@ -1,4 +1,4 @@
-"""The two ways in which a cell does not run."""
+"""Why a cell does not run, or a job cannot be watched."""
 
 
 class RefusalError(Exception):

@@ -5,7 +5,6 @@ from __future__ import annotations
 import functools
 import itertools
 import multiprocessing
-import os
 import pickle
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
@@ -15,10 +14,10 @@ import torch
 from torch.utils.data import DataLoader, IterableDataset
 
 from corewise.records.errors import CellError, SkipError
+from corewise.worker.plain.loading import NEED_LOADER_WORKERS, pin_loader_worker
 from corewise.worker.task import Task
 
 ORDERING = ("batch_size", "shuffle", "sampler", "batch_sampler", "drop_last", "generator")
-NEED_WORKERS = ("prefetch_factor", "persistent_workers", "multiprocessing_context", "timeout")
 
 
 @dataclass(frozen=True)
@@ -75,14 +74,12 @@ def backlog(task: Task, workers: int) -> int:
     return workers * (int(task.loader.get("prefetch_factor") or 2) + 1)
 
 
-def _pin_then(masks: list[list[int]], then: Any, worker: int) -> None:
-    os.sched_setaffinity(0, masks[worker])
-    if then is not None:
-        then(worker)
+def _own_options(task: Task) -> dict[str, Any]:
+    return {key: value for key, value in task.loader.items() if key not in ORDERING}
 
 
 def _pickling_error(task: Task) -> Exception | None:
-    options = {key: value for key, value in task.loader.items() if key not in ORDERING}
+    options = _own_options(task)
     try:
         pickle.dumps((type(task.dataset), options))
     except (pickle.PicklingError, AttributeError, TypeError) as error:
@@ -106,10 +103,10 @@ def stream(
     start_method: str = "fork",
     masks: list[list[int]] | None = None,
 ) -> Iterator[Any]:
-    options = {key: value for key, value in task.loader.items() if key not in ORDERING}
+    options = _own_options(task)
     options["num_workers"] = workers
     if not workers:
-        options = {key: value for key, value in options.items() if key not in NEED_WORKERS}
+        options = {key: value for key, value in options.items() if key not in NEED_LOADER_WORKERS}
     elif start_method == "spawn":
         if error := _pickling_error(task):
             raise SkipError(f"spawn needs a dataset that can be pickled: {error}")
@@ -120,7 +117,7 @@ def stream(
         options.setdefault("multiprocessing_context", start_method)
     if workers and masks:
         options["worker_init_fn"] = functools.partial(
-            _pin_then, masks, options.get("worker_init_fn")
+            pin_loader_worker, masks, options.get("worker_init_fn")
         )
     if is_iterable(task):
         size = task.batch_size // share.size if share.within_batch else task.batch_size

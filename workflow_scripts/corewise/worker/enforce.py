@@ -47,8 +47,8 @@ def around_forward(settings: dict[str, Any]) -> Callable[[], Any] | None:
     return all_of_them
 
 
-def verify(settings: dict[str, Any]) -> None:
-    loaded = Loaded(native.loaded_libraries(), list(native.thread_counts()))
+def verify(settings: dict[str, Any], pools: list[str]) -> None:
+    loaded = Loaded(native.loaded_libraries(), pools)
     for setting, value in each_of(settings):
         if not setting.holds(value, loaded):
             raise CellError(f"{setting.name}={value} did not hold: the workload changes it back")

@@ -143,7 +143,7 @@ class Worker:
                 f"asked to run on CPUs {self.spec.masks[self.rank]}, but runs on {sorted(cpus)}: "
                 "the workload changes its affinity inside its steps"
             )
-        enforce.verify(self.spec.settings)
+        enforce.verify(self.spec.settings, list(seen["pools"]))
         return {
             **seen,
             "cpus_at_start": self.built.cpus_at_start,

@@ -10,12 +10,16 @@ from corewise.worker.modes.processes import Processes
 from corewise.worker.worker import Worker
 
 
+def weights_of(model: Any) -> list[Any]:
+    return [*model.parameters(), *model.buffers()]
+
+
 class Hogwild(Processes):
     @classmethod
     def make_worker(cls, spec: Spec, rank: int, barrier: Any, queue: Any) -> Worker:
         built = build(spec, spec.masks[rank] if spec.masks else None)
         model = built.task.model
-        weights = [*model.parameters(), *model.buffers()]
+        weights = weights_of(model)
         if rank == 0:
             model.share_memory()
             for _ in range(spec.workers - 1):

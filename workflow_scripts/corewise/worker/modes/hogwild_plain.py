@@ -4,15 +4,12 @@ from __future__ import annotations
 
 from typing import Any
 
+from corewise.worker.modes.hogwild import weights_of
 from corewise.worker.modes.processes_plain import run_processes
 from corewise.worker.plain.building import build_workload, cpus_of
 from corewise.worker.plain.measured import WORKERS
 from corewise.worker.plain.shapes import MakeRepeat
 from corewise.worker.plain.timing import time_steps
-
-
-def weights_of(model: Any) -> list[Any]:
-    return [*model.parameters(), *model.buffers()]
 
 
 def run_sharing(rank: int, barrier: Any, make_repeat: MakeRepeat, shared: list[Any]) -> None:
