@@ -61,7 +61,7 @@ check-python:
 .venv/installed: requirements.txt pyproject.toml
 	@$(MAKE) --silent check-python
 	test -x $(BIN)/pip || $(PYTHON) -m venv .venv
-	$(BIN)/pip config list | grep -qE '(index-url|find-links|no-index)=' || \
+	$(BIN)/pip config list | grep -E '(index-url|find-links|no-index)=' >/dev/null || \
 		$(BIN)/pip install --quiet --no-deps --index-url https://download.pytorch.org/whl/cpu $$(grep '^torch==' requirements.txt)
 	$(BIN)/pip install --quiet -r requirements.txt
 	$(BIN)/pip install --quiet --no-deps --editable .

@@ -60,7 +60,8 @@ def main():
     launch = prepare(Contender(target_of(work), cell), read_host())
     side = FunctionSide(launch, Pace(0.05, 0.01, 1), 60, Log())
     try:
-        FunctionSide.get_ready([side])
+        FunctionSide.await_builds([side])
+        side.warm_up()
         collector, ratios = Collector(side), {"between turns": [], "sampled": []}
         order = ["none", *ratios]
         for _ in range(given.blocks):

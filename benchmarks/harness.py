@@ -89,7 +89,7 @@ def planned(folder, workload, **top):
 
 def measure(work, order, cache=None):
     rounds = [
-        Supervisor(Comparison.of(target_of(work), order), n + 1, read_host(), cache).measure()
+        Supervisor([Comparison.of(target_of(work), order)], n + 1, read_host(), cache).measure()[0]
         for n in range(order.rounds)
     ]
     found = Outcome(order, rounds)

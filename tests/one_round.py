@@ -15,6 +15,6 @@ source, folder = read_file("config.yaml")
 planner = Planner(source, validate(source), folder, lambda _: None)
 [(work, [order, *_])] = planner.plan()
 supervisor = Supervisor(
-    Comparison.of(target_of(work), order), 1, read_host(), planner.folders.caches
+    [Comparison.of(target_of(work), order)], 1, read_host(), planner.folders.caches
 )
-print(json.dumps({**asdict(supervisor.measure()), "log": supervisor.log_text()}))
+print(json.dumps({**asdict(supervisor.measure()[0]), "log": supervisor.logs[order.id]}))

@@ -113,6 +113,6 @@ class Project:
 
     def measure(self, work, cell, stage="tune"):
         order = Order(cell, stage, 1)
-        return Supervisor(
-            Comparison.of(target_of(work), order), 1, read_host(), self.folder / "compiled"
-        ).measure()
+        comparison = Comparison.of(target_of(work), order)
+        [found] = Supervisor([comparison], 1, read_host(), self.folder / "compiled").measure()
+        return found

@@ -73,7 +73,5 @@ def build(history=10):
     )
     [(plan, _)] = project.plan({"use": "w.py:build", "steps": 1}, seconds=1e-6)
     order = Order(with_settings(plan.serial, params={"history": 300}), "tune", 1)
-    assert (
-        Supervisor(Comparison.of(target_of(plan), order), 1, read_host()).measure().output_error
-        == 0
-    )
+    [found] = Supervisor([Comparison.of(target_of(plan), order)], 1, read_host()).measure()
+    assert found.output_error == 0

@@ -14,6 +14,7 @@ from corewise.analyse.study import Outcome, Study
 from corewise.analyse.ties import is_close, is_tie
 from corewise.records.cells import Cell
 from corewise.records.fix import Delivery, Fix
+from corewise.search.finalists import is_behind
 
 # A tie whose interval reaches past these could still hide a gain or a loss that matters.
 NARROW = (0.8, 1.25)
@@ -35,6 +36,7 @@ class Lack(Enum):
     PROBE_NOT_FOLLOWED = auto()
     LEADER_NOT_CONFIRMED = auto()
     NO_ALTERNATIVE = auto()
+    ALL_BEHIND = auto()
     # The rest are about the best of the finalists.
     BARRED = auto()
     TOO_NOISY = auto()
@@ -84,10 +86,11 @@ def _choice(study: Study, outcomes: Sequence[Outcome]) -> Choice | None:
 
 
 def _variables_only(study: Study) -> Choice | None:
-    """Where the budget left no final rounds for one, a probe will do: it met `default` too."""
+    """Where the budget left no final rounds for one, a probe from new interpreters will do."""
 
     def plain(outcomes: Sequence[Outcome]) -> list[Outcome]:
-        return [o for o in outcomes if o.ok and not needs_code(study.target, o.cell, o)]
+        fresh = [outcome for outcome in outcomes if outcome.ok and not outcome.is_forked]
+        return [o for o in fresh if not needs_code(study.target, o.cell, o)]
 
     stage = "confirm" if plain(study.stage("confirm")) else "probe"
     return _choice(study, plain(_proven(study, stage)))
@@ -107,6 +110,8 @@ def _no_winner(study: Study) -> NoWinner:
         top = max(finals.values(), key=lambda outcome: outcome.ratio.value)
         return NoWinner(_why_it_lost(study, top), top.cell, top)
     if first := ranking.leader(ranking.candidates(study), study.work):
+        if first.outcome and is_behind(first, ranking.score(study.default, study.work)):
+            return NoWinner(Lack.ALL_BEHIND, first.cell, first.outcome)
         return NoWinner(Lack.LEADER_NOT_CONFIRMED, first.cell)
     return NoWinner(Lack.NO_ALTERNATIVE)
 
@@ -120,4 +125,6 @@ def _why_it_lost(study: Study, top: Outcome) -> Lack:
         return Lack.TOO_NOISY
     if is_tie(ratio, EXACTLY_ONE) and ratio.above(least) and ratio.below(most):
         return Lack.TIE
-    return Lack.SLOWER if ratio.below(1) else Lack.NO_PROOF
+    if ratio.below(1):
+        return Lack.SLOWER
+    return Lack.NO_PROOF if ratio.below(most) else Lack.TOO_NOISY

@@ -73,7 +73,8 @@ def diagnose_study(study: Study) -> list[Finding]:
     facts = of_default(study)
     if facts is None:
         return [Finding("unknown", Suspicion(unknown.NotMeasured(), lost=0.0))]
-    return diagnose(facts, lambda cell: study.find(cell, "probe"))
+    # Final rounds meet `default` too, and are the better test of the same cell.
+    return diagnose(facts, lambda cell: study.find(cell, "confirm") or study.find(cell, "probe"))
 
 
 def _weigh(name: str, suspicion: Suspicion, probe: Outcome | None) -> Finding | None:

@@ -2,13 +2,15 @@
 
 from typing import Any, NamedTuple
 
-from corewise.analyse.study import Outcome
-from corewise.measure.target import Target
+from corewise.analyse.study import Outcome, Study
+from corewise.measure.target import POOL_OWNERS, Target
+from corewise.plan import variables
 from corewise.plan.cells import layout_of
 from corewise.records.cells import Cell, Layout
 from corewise.records.modes import MODES
 from corewise.records.work import Work
 from corewise.settings import SETTINGS, is_costly
+from corewise.settings.base import Start
 
 
 class Effort(NamedTuple):
@@ -41,6 +43,32 @@ def needs_code(target: Target, cell: Cell, outcome: Outcome | None) -> bool:
         return False
     had_loaders = outcome.baseline.records[0].loader_workers > 0
     return had_loaders or bool(outcome.own.read_back.overrides)
+
+
+def equals_today(study: Study, cell: Cell) -> bool:
+    """Whether it only spells out how the work runs already, such as the threads that it has."""
+    work, default = study.work, study.default
+    if default is None or cell.python != work.python:
+        return False
+    new, old = layout_of(cell, work.today), layout_of(work.default, work.today)
+    if MODES[new.mode].engine != MODES[old.mode].engine:
+        return False
+    if (new.workers, _settings_in_code(new)) != (old.workers, _settings_in_code(old)):
+        return False
+    if new.loader_workers not in (None, default.own.records[0].loader_workers):
+        return False
+    pools = set(default.own.read_back.adjustable_pools.values())
+    has_pools = bool(pools) or study.target.may_import(*POOL_OWNERS)
+    if has_pools and new.native_threads is not None and pools != {new.native_threads}:
+        return False
+    return _variables(study, new) == _variables(study, old)
+
+
+def _variables(study: Study, layout: Layout) -> dict[str, str | None]:
+    """Those that it changes, but for the thread counts."""
+    work = study.work
+    changed = variables.changes(Start(layout, study.machine, work.profile.shape, work.variables))
+    return {name: value for name, value in changed.items() if name not in variables.SET_COUNTS}
 
 
 def _settings_in_code(layout: Layout) -> dict[str, Any]:

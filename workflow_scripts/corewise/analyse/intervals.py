@@ -8,6 +8,11 @@ from dataclasses import dataclass
 from scipy.special import stdtrit
 
 CONFIDENCE = 0.95
+# Rounds that stop once their interval is narrow often stop on a spread that is small by chance. At
+# this level, and with the looks in records/orders.py, 95% still hold the truth whatever the noise.
+CONFIDENCE_WITH_LOOKS = 0.975
+# With its ends this far from its middle, an interval is too wide to rest a statement on.
+USELESS_FROM = 1.5
 
 
 @dataclass(frozen=True)
@@ -17,13 +22,14 @@ class Estimate:
     high: float | None = None
 
     @classmethod
-    def of(cls, ratios: Sequence[float]) -> "Estimate":
+    def of(cls, ratios: Sequence[float], has_looks: bool = False) -> "Estimate":
         """The geometric mean, with Student's t on the logarithms; one round gives no interval."""
         logs = [math.log(ratio) for ratio in ratios]
         mean = statistics.fmean(logs)
         if len(logs) < 2:
             return cls(math.exp(mean))
-        t = float(stdtrit(len(logs) - 1, (1 + CONFIDENCE) / 2))
+        confidence = CONFIDENCE_WITH_LOOKS if has_looks else CONFIDENCE
+        t = float(stdtrit(len(logs) - 1, (1 + confidence) / 2))
         half = t * statistics.stdev(logs) / math.sqrt(len(logs))
         return cls(math.exp(mean), math.exp(mean - half), math.exp(mean + half))
 
@@ -33,12 +39,23 @@ class Estimate:
     def below(self, bound: float) -> bool:
         return self.high is not None and self.high < bound
 
+    def is_within(self, margin: float) -> bool:
+        """Whether its ends are at most this share from its value."""
+        return self.below((1 + margin) * self.value)
+
+    @property
+    def is_useless(self) -> bool:
+        return self.high is not None and self.high > USELESS_FROM * self.value
+
     def times(self, other: "Estimate") -> "Estimate":
         value = self.value * other.value
         if self.high is None or other.high is None:
             return Estimate(value)
         factor = math.exp(math.hypot(self._half_width, other._half_width))
         return Estimate(value, value / factor, value * factor)
+
+    def scaled(self, factor: float) -> "Estimate":
+        return self.times(Estimate(factor, factor, factor))
 
     def beats(self, other: "Estimate") -> bool:
         """Whether the difference between two independent estimates stands out from their noise."""

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from corewise.analyse.effort import Effort, effort
+from corewise.analyse.effort import Effort, effort, equals_today
 from corewise.analyse.intervals import EXACTLY_ONE, Estimate
 from corewise.analyse.objections import objection
 from corewise.analyse.probes import WORTHWHILE
@@ -52,7 +52,7 @@ def candidates(study: Study) -> list[Candidate]:
     if score(default, work).value * WORTH_A_CHANGE < 1:
         found.setdefault(work.serial, Candidate(work.serial, EXACTLY_ONE))
     found.pop(work.default, None)
-    return list(found.values())
+    return [candidate for cell, candidate in found.items() if not equals_today(study, cell)]
 
 
 def leader(field: Sequence[Candidate], work: Work) -> Candidate | None:

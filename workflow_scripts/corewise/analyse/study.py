@@ -129,13 +129,15 @@ class Outcome:
     def ratio(self) -> Estimate:
         """Items per second over the baseline's: total over total within each round."""
         pairs = zip(self.own.records, self.baseline.records, strict=True)
-        return Estimate.of([own.items_per_s / base.items_per_s for own, base in pairs])
+        ratios = [own.items_per_s / base.items_per_s for own, base in pairs]
+        return Estimate.of(ratios, self.order.has_looks)
 
     @cached_property
     def latency_ratio(self) -> Estimate:
         """How many times quicker a step is than the baseline's."""
         pairs = zip(self.own.records, self.baseline.records, strict=True)
-        return Estimate.of([_typical_step_s(base) / _typical_step_s(own) for own, base in pairs])
+        ratios = [_typical_step_s(base) / _typical_step_s(own) for own, base in pairs]
+        return Estimate.of(ratios, self.order.has_looks)
 
     @property
     def output_error(self) -> float | None:
@@ -148,7 +150,12 @@ class Outcome:
 
     @property
     def elapsed_s(self) -> float:
-        return sum(found.elapsed_s for found in self.rounds)
+        """By the clock, with what passed between its jobs."""
+        return sum(found.elapsed_s + found.overhead_s for found in self.rounds)
+
+    @property
+    def is_forked(self) -> bool:
+        return any(found.forked for found in self.rounds)
 
 
 @dataclass(frozen=True)

@@ -55,7 +55,8 @@ def _add_arguments(parser: argparse.ArgumentParser) -> None:
         default="auto",
         help="whether what a run writes is thrown away (default: where the kernel allows it)",
     )
-    add("--rounds", type=int)
+    add("--rounds", default="auto", help="a number, or auto (the default)")
+    add("--margin", help="the half-width of the gain's interval to aim for, such as 0.03")
     add("--results", metavar="FOLDER")
 
 
@@ -94,7 +95,10 @@ def config_text(options: argparse.Namespace) -> str:
     limits = given("goal", "budget", "max_memory_mb", "max_latency_p95_s")
     workload |= {"modes": [], "tune": limits or True}
     text = io.StringIO()
-    YAML().dump({**given("results", "rounds", "writes"), "workloads": [workload]}, text)
+    top = given("results", "writes")
+    for name, value in given("rounds", "margin").items():
+        top[name] = parse(f"--{name}", value.encode()).data
+    YAML().dump({**top, "workloads": [workload]}, text)
     return f"{HEADER}\n{text.getvalue()}"
 
 

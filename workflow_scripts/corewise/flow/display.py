@@ -3,19 +3,23 @@
 import logging
 import sys
 import time
+from collections.abc import Callable
 from typing import NoReturn
 
 from rich.console import Console
-from rich.progress import BarColumn, Progress, TimeElapsedColumn
+from rich.progress_bar import ProgressBar
+from rich.text import Text
 
 from corewise.flow.invocation import Invocation
 from corewise.flow.job import EXPLAINED
 from corewise.measure.notices import CLEAR_LINE, notify
+from corewise.report import words
+from corewise.report.outlook import Outlook, TimeLeft
 from corewise.start import STOPPED
 
 # In a log file, a line this often shows life without burying the answer.
 LOG_EVERY_S = 20.0
-BAR_WIDTH = 24
+BAR_WIDTH = 12
 
 
 class Display(logging.Filter):
@@ -25,10 +29,9 @@ class Display(logging.Filter):
         super().__init__()
         self.live = sys.stderr.isatty()
         self.shown_at = time.monotonic()
-        columns = BarColumn(BAR_WIDTH), "{task.completed} of {task.total} jobs", TimeElapsedColumn()
-        # It is never started, which would hide the cursor and leave it so after a kill.
-        self.progress = Progress(*columns, console=Console(stderr=True))
-        self.task = self.progress.add_task("")
+        self.console = Console(stderr=True)
+        self.time_left = TimeLeft(Outlook(), time.monotonic())
+        self.latest_outlook: Callable[[], Outlook] = Outlook
         self.rule = ""
         self.dry = self.silent = self.has_said_all = False
 
@@ -70,6 +73,10 @@ class Display(logging.Filter):
                 if handler.name == "DefaultStreamHandler":
                     handler.filters.insert(0, self)
 
+    def follow(self, first: Outlook, latest: Callable[[], Outlook]) -> None:
+        """`latest` is asked after each checkpoint."""
+        self.time_left, self.latest_outlook = TimeLeft(first, time.monotonic()), latest
+
     def filter(self, record: logging.LogRecord) -> bool:
         event = str(getattr(record, "event", ""))
         if f"non-zero exit status {EXPLAINED}." in record.getMessage():
@@ -82,16 +89,28 @@ class Display(logging.Filter):
             self.rule = getattr(record, "rule_name", "")
             if self.rule == "report":
                 self.passing("Writing the report.")
-        elif event == "progress" and self.rule in ("measure", "decide"):
-            self._progress(getattr(record, "done", 0), getattr(record, "total", 1))
+        elif event == "progress" and self.rule == "decide":
+            self.time_left.begin_stage(self.latest_outlook(), time.monotonic())
+            self._draw()
+        elif event == "progress" and self.rule == "measure":
+            self.time_left.end_job(time.monotonic())
+            self._draw()
         if self.rule == "all":
             return False  # it has said what failed; "Error in rule all" would add nothing
         if record.levelno >= logging.WARNING and self.live:
             print(CLEAR_LINE, end="", file=sys.stderr)
         return record.levelno >= logging.WARNING
 
-    def _progress(self, done: int, total: int) -> None:
-        self.progress.update(self.task, completed=done, total=total)
-        with self.progress.console.capture() as capture:
-            self.progress.console.print(self.progress)
-        self.passing(capture.get().rstrip())
+    def _draw(self) -> None:
+        """Not live, as rich would: that hides the cursor, and a kill leaves it so."""
+        state = self.time_left
+        left = words.duration(max(1, round(state.left_s)))
+        parts = [f"{state.share_done:.0%} done", f"about {left} left", state.outlook.best]
+        text = Text(", ".join(filter(None, parts)))
+        if not self.live:
+            return self.passing(text.plain)
+        text.truncate(self.console.width - BAR_WIDTH - 2, overflow="ellipsis")  # or it would wrap
+        with self.console.capture() as capture:
+            self.console.print(ProgressBar(1, state.share_done, BAR_WIDTH), end=" ")
+            self.console.print(text, end="")
+        return self.passing(capture.get())

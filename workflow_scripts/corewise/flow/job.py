@@ -13,7 +13,9 @@ import sys
 EXPLAINED = 73
 JOBS = {
     "measure": "measure_job:measure",
+    "heats": "heats_job:heats",
     "decide": "decide_job:decide",
+    "stopped": "stopped_job:tell",
     "report": "report_job:report",
     "conclude": "conclude_job:conclude",
 }
@@ -33,7 +35,7 @@ def main(results: str, parent: str, job: str, *arguments: str) -> int:
     from corewise.measure.exclusive import die_with
 
     die_with(int(parent))
-    if job in ("decide", "report"):
+    if job in ("decide", "report", "stopped"):
         spare_the_collector()
     module, function = JOBS[job].split(":")
     try:

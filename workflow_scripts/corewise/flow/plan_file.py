@@ -31,6 +31,18 @@ def round_paths(plan: Plan, folders: Folders) -> list[Path]:
     return list(dict.fromkeys(paths))
 
 
+def matrix_round_paths(plan: Plan, folders: Folders) -> list[Path]:
+    """Those that are each the output of a job of their own."""
+    own = [PlannedWork(work, [o for o in orders if not o.shares_a_job]) for work, orders in plan]
+    return round_paths(own, folders)
+
+
+def latest_stage(plan_folder: Path) -> Path:
+    stages = plan_folder.glob("stage-*.json")
+    first = plan_folder / "stage-0.json"
+    return max(stages, key=lambda path: int(path.stem.removeprefix("stage-")), default=first)
+
+
 def _planned_work(data: dict[str, Any]) -> PlannedWork:
     orders = list(map(Order.from_stored, data["orders"]))
     return PlannedWork(Work.from_stored(data["work"]), orders)

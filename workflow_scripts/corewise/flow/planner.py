@@ -18,7 +18,7 @@ from corewise.measure.view import View
 from corewise.plan import matrix
 from corewise.plan.config import Config, Workload
 from corewise.plan.source import Place, Source
-from corewise.records.orders import Order, Plan, PlannedWork
+from corewise.records.orders import Plan, PlannedWork
 from corewise.records.storage import digest
 from corewise.records.work import Interpreter, Profile, Survey, Work
 from corewise.targets import target_of
@@ -86,10 +86,7 @@ class Planner:
             matrix.check_fit(self.source, index, workload, target_of(under_it).modes)
         works = list(self._works(workload, interpreters, files))
         cells = matrix.cells(workload, target_of(works[0]).modes)
-        return [
-            PlannedWork(work, [Order(cell, "matrix", work.rounds).placed(work) for cell in cells])
-            for work in works
-        ]
+        return [PlannedWork(work, [matrix.order(work, cell) for cell in cells]) for work in works]
 
     def _works(
         self, workload: Workload, interpreters: dict[str, Interpreter], files: dict[str, str]

@@ -22,3 +22,9 @@ def load_studies(folders: Folders, work: Work, orders: list[Order]) -> list[Stud
     except FileNotFoundError as error:
         raise StoreError(f"{error.filename} is missing; run the workflow to measure it") from None
     return studies(target_of(work), orders, rounds)
+
+
+def load_main_study(folders: Folders, work: Work, orders: list[Order]) -> Study:
+    """On a mixed cluster, the kind of node that has measured most speaks for all."""
+    found = load_studies(folders, work, orders)
+    return next((study for study in found if study.default), found[0])

@@ -2,8 +2,10 @@
 
 import functools
 import os
+import re
 import shlex
 import shutil
+import subprocess
 import sys
 import zlib
 from collections.abc import Callable, Mapping
@@ -12,27 +14,24 @@ from typing import Any
 
 import filelock
 
-from corewise.flow import configs, ownership, plan_file, snakemake_fixes, store
+from corewise.flow import configs, ownership, plan_file, requests, snakemake_fixes, store
+from corewise.flow.batch import Batch
 from corewise.flow.display import Display
 from corewise.flow.folders import OUTPUTS, Folders
 from corewise.flow.invocation import Invocation
 from corewise.flow.planner import Planner
 from corewise.measure.fingerprint import hash_file
+from corewise.measure.importers import lend_importers
 from corewise.measure.notices import notify
-from corewise.measure.target import Comparison
 from corewise.plan.load import validate
 from corewise.plan.source import ConfigError
 from corewise.records.orders import Order, Plan
 from corewise.records.storage import digest
 from corewise.records.work import Work
-from corewise.report.announce import about_writes, announce
-from corewise.targets import target_of
+from corewise.report.announce import about_writes, announce, first_outlook
+from corewise.report.outlook import Outlook
 
 PACKAGE = Path(__file__).parent.parent
-# A cluster job's request, beside the estimate: the supervisor and Snakemake, and room for error.
-BASE_MEMORY_MB = 1000
-MEMORY_MARGIN = 2
-TIME_MARGIN = 3
 # All but measure/, whose changes METHOD_VERSION stands for, and the command line.
 ANALYSING = "advise analyse flow plan records report search settings targets worker"
 
@@ -56,29 +55,29 @@ class WorkflowRun:
             self._make_plan(module_config)
         except (ConfigError, store.StoreError) as error:
             self.display.stop(str(error))
-        launcher = [sys.executable, str(PACKAGE / "flow" / "job.py"), str(self.folders.results)]
-        self.job = f"exec {shlex.join(launcher)} $PPID"
+        self.launcher = [sys.executable, str(PACKAGE / "flow/job.py"), str(self.folders.results)]
+        self.job = f"exec {shlex.join(self.launcher)} $PPID"
         self.plan_folder = self.folders.plan_folder(self.plan_id)
-        self.round = str(self.folders.round("{order}", "{round}"))
+        self.timing_output = str(self.folders.results / "{kind}/{id}/{round}.json")
+        kinds = (self.folders.rounds.name, self.folders.batches.name)
+        self.timing_kinds = "|".join(map(re.escape, kinds))
         self.outputs = [str(self.folders.results / name) for name in OUTPUTS]
         self._order_file = functools.cache(functools.partial(store.read_order_file, self.folders))
         self._planned = {order.id: (work, order) for work, orders in self.plan for order in orders}
 
+    def timing_job(self, wildcards: Any) -> str:
+        return f"{self.job} {'heats' if self._is_batch(wildcards) else 'measure'}"
+
     def priority(self, wildcards: Any) -> int:
         """By round, then shuffled, so that no cell is always measured at the same point."""
-        shuffle = zlib.crc32(f"{wildcards.order}{wildcards.round}".encode()) % 1000
+        shuffle = zlib.crc32(f"{wildcards.id}{wildcards.round}".encode()) % 1000
         return (10_001 - int(wildcards.round)) * 1000 + shuffle
 
     def memory_mb(self, wildcards: Any) -> int:
-        work, order = self._order(wildcards.order)
-        needed_mb = Comparison.of(target_of(work), order).memory_mb
-        return int(BASE_MEMORY_MB + MEMORY_MARGIN * needed_mb)
+        return requests.memory_mb(*self._orders(wildcards))
 
     def minutes(self, wildcards: Any) -> int:
-        """Long enough for the job's own timeout to strike first, and record why."""
-        work, order = self._order(wildcards.order)
-        round_s = target_of(work).round_seconds(order, cores=1)
-        return int((TIME_MARGIN * round_s + 2 * work.timeout) / 60) + 1
+        return requests.minutes(*self._orders(wildcards))
 
     def measured_before(self, stage: int, checkpoint: Any) -> list[str]:
         """What a stage decides from; `checkpoint.get` defers until the stage before has run."""
@@ -86,7 +85,8 @@ class WorkflowRun:
             return list(map(str, plan_file.round_paths(self.plan, self.folders)))
         previous = checkpoint.get(stage=stage - 1).output[0]
         plan = plan_file.read(Path(previous))
-        return [previous, *map(str, plan_file.round_paths(plan, self.folders))]
+        batches = store.read_json(Path(previous))["batches"]
+        return [previous, *batches, *map(str, plan_file.matrix_round_paths(plan, self.folders))]
 
     def everything(self, checkpoint: Any) -> list[str]:
         """The last stage's list, and every round in it."""
@@ -95,8 +95,14 @@ class WorkflowRun:
             stage += 1
         return self.measured_before(stage + 1, checkpoint)
 
-    def _order(self, order_id: str) -> tuple[Work, Order]:
-        return self._planned.get(order_id) or self._order_file(order_id)
+    def _is_batch(self, wildcards: Any) -> bool:
+        return bool(wildcards.kind == self.folders.batches.name)
+
+    def _orders(self, wildcards: Any) -> tuple[Work, list[Order]]:
+        if self._is_batch(wildcards):
+            return Batch.read(self.folders, wildcards.id).orders(self.folders)
+        work, order = self._planned.get(wildcards.id) or self._order_file(wildcards.id)
+        return work, [order]
 
     def _make_plan(self, module_config: Mapping[str, Any]) -> None:
         invocation = self.invocation
@@ -118,6 +124,7 @@ class WorkflowRun:
             invocation.workflow,
             self._guarded(self._begin),
             self.display.interrupted,
+            self._tell_what_is_known,
             invocation.is_module,
         )
 
@@ -170,9 +177,22 @@ class WorkflowRun:
         if not is_finished:
             # Snakemake would not notice that a checkpoint's inputs have been taken away.
             shutil.rmtree(self.plan_folder.parent, ignore_errors=True)
-            store.write_json(
-                self.plan_folder / "stage-0.json", plan_file.to_json(self.plan), private=True
-            )
+            shutil.rmtree(self.folders.batches, ignore_errors=True)
+            first = plan_file.to_json(self.plan, batches=[], forced=forced)
+            store.write_json(self.plan_folder / "stage-0.json", first, private=True)
+        if will_run:
+            lend_importers()
+            store.write_text(self.folders.tick, str(os.getpid()))
+            outlook = first_outlook(self.plan, missing, self.planner.host.machine)
+            self.display.follow(outlook, self._latest_outlook)
+
+    def _latest_outlook(self) -> Outlook:
+        stage = store.read_json(plan_file.latest_stage(self.plan_folder), {})
+        return Outlook(**stage.get("outlook", {}))
+
+    def _tell_what_is_known(self) -> None:
+        stage = plan_file.latest_stage(self.plan_folder)
+        subprocess.run([*self.launcher, str(os.getpid()), "stopped", stage], check=False)
 
     def _lock(self) -> None:
         self.folders.results.mkdir(parents=True, exist_ok=True)

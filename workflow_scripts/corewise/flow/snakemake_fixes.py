@@ -1,5 +1,6 @@
 """All that changes how Snakemake behaves. Each step is guarded, and has a test."""
 
+import atexit
 import base64
 import contextlib
 import functools
@@ -14,7 +15,11 @@ import psutil
 
 
 def before_execution(
-    workflow: Any, action: Callable[[], None], on_signal: Callable[[], None], is_module: bool
+    workflow: Any,
+    action: Callable[[], None],
+    on_signal: Callable[[], None],
+    after_ctrl_c: Callable[[], None],
+    is_module: bool,
 ) -> None:
     """Run `action` when jobs are about to be worked out, but not for --list, --unlock or --lint.
 
@@ -32,7 +37,7 @@ def before_execution(
                 workflow.scheduling_settings.max_jobs_per_timespan = None
             if not is_module:
                 _schedule_greedily(kwargs)
-        _stop_jobs_on_signals(workflow, on_signal)
+        _stop_jobs_on_signals(workflow, on_signal, after_ctrl_c)
         return execute(*args, **kwargs)
 
     workflow.execute = prepare_and_execute
@@ -55,15 +60,23 @@ def _schedule_greedily(arguments: dict[str, Any]) -> None:
     arguments["scheduler_settings"] = settings
 
 
-def _stop_jobs_on_signals(workflow: Any, on_signal: Callable[[], None]) -> None:
+def _stop_jobs_on_signals(
+    workflow: Any, on_signal: Callable[[], None], after_ctrl_c: Callable[[], None]
+) -> None:
     """Told to stop, Snakemake waits for the running job, which may be a hung workload."""
+    signals_seen: list[int] = []
 
-    def interrupt(*_: Any) -> None:
+    def interrupt(number: int, *_: Any) -> None:
+        is_first = not signals_seen
+        signals_seen.append(number)
         on_signal()
         for child in psutil.Process().children():
             with contextlib.suppress(psutil.Error):
                 if any(word.endswith("corewise/flow/job.py") for word in child.cmdline()):
                     child.kill()
+        if number == signal.SIGINT and is_first:
+            # Not now: Snakemake would go on to start jobs meanwhile.
+            atexit.register(after_ctrl_c)
         raise KeyboardInterrupt
 
     def install_then(onstart: Callable[[Any], None], log: Any) -> None:

@@ -112,7 +112,7 @@ class CommandRun:
         self.memory_mb = max(self.memory_mb, memory.peak_mb(self._pids()) or 0.0)
 
     def _watch(self) -> Watcher:
-        watcher = Watcher(self._pids, [copy.tree.keeper.pid for copy in self.copies])
+        watcher = Watcher(self._pids, [copy.tree.keeper for copy in self.copies])
         watcher.open()
         self.watched_from = time.monotonic()
         return watcher

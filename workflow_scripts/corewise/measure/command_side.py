@@ -38,8 +38,11 @@ class CommandSide:
         self.startup_s: float | None = None
 
     @classmethod
-    def get_ready(cls, sides: Sequence[Self]) -> None:
-        """A command has no warm-up."""
+    def await_builds(cls, sides: Sequence[Self]) -> None:
+        """Nothing runs before a turn."""
+
+    def warm_up(self) -> None:
+        """Each turn starts cold."""
 
     def take_turn(self, number: int, turn_s: float) -> Turn:
         run = CommandRun(self.launch, self.timeout, self.log)

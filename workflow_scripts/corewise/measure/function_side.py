@@ -51,12 +51,14 @@ def make_spec(launch: Launch) -> Spec:
         heap_seed=launch.heap_seed,
         as_today=layout.as_today,
         start_method=layout.start_method,
+        is_forked=launch.importer is not None,
     )
 
 
 class FunctionSide:
     mirrored = True
     # Known once it is warm.
+    start: dict[str, Any]
     watcher: Watcher
     steps_per_s: float
     output: Output | None
@@ -70,13 +72,11 @@ class FunctionSide:
         self.link.send("start", **asdict(make_spec(launch)))
 
     @classmethod
-    def get_ready(cls, sides: Sequence[Self]) -> None:
-        """Let the sides build at the same time, then warm each while the others are suspended."""
+    def await_builds(cls, sides: Sequence[Self]) -> None:
         starts = replies([side.link for side in sides], sides[0].timeout, "the build")
-        for side in sides:
-            side.link.tree.suspend()
         for side, start in zip(sides, starts, strict=True):
-            side._warm_up(start)
+            side.link.tree.suspend()
+            side.start = start
 
     @property
     def least_turn_s(self) -> float:
@@ -104,9 +104,8 @@ class FunctionSide:
         return turn
 
     def finish(self, is_sampled: bool) -> SideRecord:
-        """Memory is read here: the other side must be gone, or it would share our pages."""
-        counters = self.watcher.counters()
-        peak_mb = memory.peak_mb(self.link.tree.pids())
+        counters, tree = self.watcher.counters(), self.link.tree
+        peak_mb = memory.peak_mb(tree.pids(), twin=tree.keeper if self.launch.importer else None)
         if is_sampled:
             watcher = self._watcher()
             watcher.read_maps()
@@ -133,9 +132,8 @@ class FunctionSide:
     def close(self) -> None:
         self.link.close()
 
-    def _warm_up(self, start: dict[str, Any]) -> None:
-        layout = self.launch.layout
-        self.start = start
+    def warm_up(self) -> None:
+        layout, start = self.launch.layout, self.start
         downloads.save(self.link.tree, start["ready_at"] - start["first_step_s"], is_at_rest=True)
         self.output = Output(**start["output"]) if start["output"] else None
         self.total_steps: int = start["steps"]
@@ -166,7 +164,7 @@ class FunctionSide:
         self.watcher = self._watcher()
 
     def _watcher(self) -> Watcher:
-        return Watcher(self.link.tree.pids, [self.link.tree.keeper.pid])
+        return Watcher(self.link.tree.pids, [self.link.tree.keeper])
 
     def _steps(self, turn_s: float) -> int:
         return self.launch.work.steps or steps_in_turn(turn_s, self.steps_per_s, self.multiple)

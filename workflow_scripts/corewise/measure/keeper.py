@@ -3,7 +3,7 @@
 `python -I -S keeper.py LIFELINE_FD STATUS_FD`. The keeper has a session of its own, is never
 suspended, and adopts orphans, so it reaches daemons and stopped processes alike. The lifeline
 brings its orders; when that pipe closes, for whatever reason, it ends every descendant.
-It imports next to nothing, because a job starts two or more of it.
+It imports next to nothing, because a job starts two or more of it. An importer forks keepers too.
 """
 
 from __future__ import annotations
@@ -23,7 +23,10 @@ from corewise.measure import processes
 
 TYPE_CHECKING = False  # importing `typing` would take longer than all the rest
 if TYPE_CHECKING:
+    from collections.abc import Callable
     from typing import Any, NoReturn
+
+    Program = Callable[[dict[str, Any]], None]
 
 PR_SET_CHILD_SUBREAPER = 36
 JANITOR_GRACE_S = 2.0
@@ -71,13 +74,20 @@ def clean_up(folders: list[str], pids: set[int]) -> None:
         shutil.rmtree(folder, ignore_errors=True)
 
 
-def keep(lifeline: int, status: int) -> None:
+def _execute(orders: dict[str, Any]) -> None:
+    for number in (signal.SIGPIPE, signal.SIGXFSZ):
+        signal.signal(number, signal.SIG_DFL)
+    os.execve(orders["argv"][0], orders["argv"], orders["env"])
+
+
+def keep(lifeline: int, status: int, program: Program = _execute, **descriptors: Any) -> None:
+    """`descriptors` replace those of the orders, where they have other numbers here."""
     for number in IGNORED:
         signal.signal(number, signal.SIG_IGN)
     ctypes.CDLL(None).prctl(PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0)
     try:
         with open(lifeline, "rb", closefd=False) as pipe:
-            orders = marshal.load(pipe)
+            orders = marshal.load(pipe) | descriptors
     except EOFError:
         return
     for fd in (lifeline, status, orders["output"]):
@@ -89,7 +99,7 @@ def keep(lifeline: int, status: int) -> None:
         started = time.monotonic()
         child = os.fork()
         if child == 0:
-            _become(orders, status)
+            _become(orders, status, program)
         for fd in orders["passed"]:
             os.close(fd)
         started, setup_cpu_s = _await_view(child, status) if view else (started, 0.0)
@@ -111,7 +121,7 @@ def _furnish(folder: str, programs: dict[str, bytes]) -> None:
             file.write(text)
 
 
-def _become(orders: dict[str, Any], status: int) -> NoReturn:
+def _become(orders: dict[str, Any], status: int, program: Program) -> NoReturn:
     """In the child, which must never return to the keeper's code."""
     try:
         os.setsid()
@@ -121,9 +131,9 @@ def _become(orders: dict[str, Any], status: int) -> NoReturn:
         os.chdir(orders["cwd"])
         if orders["cpus"]:
             os.sched_setaffinity(0, orders["cpus"])
-        for number in (*IGNORED, signal.SIGPIPE, signal.SIGXFSZ):
+        for number in IGNORED:
             signal.signal(number, signal.SIG_DFL)
-        os.execve(orders["argv"][0], orders["argv"], orders["env"])
+        program(orders)
     except Exception as error:
         print(f"cannot start {orders['argv'][0]}: {error}", file=sys.stderr, flush=True)
     finally:

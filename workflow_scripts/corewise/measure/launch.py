@@ -1,6 +1,8 @@
 """Works out how to start one side: its layout, variables and CPUs."""
 
+import math
 import os
+import socket
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -38,7 +40,7 @@ QUIET_TRACKERS = {
 @dataclass(frozen=True)
 class Launch:
     side: str
-    """`baseline` or `cell`."""
+    """Its name in errors; no two sides of a round have the same."""
     work: Work
     cell: Cell
     layout: Layout
@@ -46,6 +48,10 @@ class Launch:
     pinned: list[list[int]] | None
     heap_seed: int | None
     view: View | None
+    importer: socket.socket | None = None
+    """The channel to the importer that forks it; None for a new interpreter."""
+    deadline: float = math.inf
+    """By the monotonic clock, when its share of a budget is over."""
 
     @property
     def executable(self) -> str:

@@ -12,7 +12,7 @@ from corewise.measure.launch import Launch
 from corewise.measure.log import Log
 from corewise.measure.pausing import raise_if_paused
 from corewise.measure.tree import Tree
-from corewise.records.errors import BY_STATUS, CellError
+from corewise.records.errors import BY_STATUS, CellError, OutOfTimeError
 from corewise.worker.refusals import describe_exit
 
 WORKER = Path(__file__).parent.parent / "worker"
@@ -21,19 +21,30 @@ SAMPLE_EVERY_S = 0.008
 
 class Link:
     def __init__(self, launch: Launch, log: Log) -> None:
-        self.side, self.log = launch.side, log
+        self.side, self.log, self.deadline = launch.side, log, launch.deadline
         their_requests, self.requests = os.pipe()
         self.replies, their_replies = os.pipe()
         self.output, their_output = os.pipe()
         self.inbox = b""
+        self.reply: dict[str, Any] | None = None
         self.readable = [self.replies, self.output]
         self.tree = Tree(launch.view)
         passed = (their_requests, their_replies)
         argv = [launch.executable, str(WORKER / "main.py"), *map(str, passed)]
-        self.tree.start(argv, launch.env, launch.work.folder, (self.output, their_output), passed)
-        self.launched = time.monotonic()
-        for fd in (*passed, their_output):
-            os.close(fd)
+        output, folder = (self.output, their_output), launch.work.folder
+        timeout = max(0, min(launch.work.timeout, self.deadline - time.monotonic()))
+        try:
+            self.tree.start(argv, launch.env, folder, output, passed, (), launch.importer, timeout)
+        except CellError:
+            self.close()
+            if time.monotonic() > self.deadline:
+                raise OutOfTimeError("the budget ran out during its imports") from None
+            raise
+        finally:
+            for fd in (*passed, their_output):
+                os.close(fd)
+        self.launched = time.monotonic() - self.tree.import_s
+        """When a new interpreter would have had to start."""
 
     def send(self, request: str, /, **arguments: Any) -> None:
         try:
@@ -50,8 +61,14 @@ class Link:
             self.readable.remove(fd)
         elif fd == self.replies:
             self.inbox += chunk
+            if self.inbox.endswith(b"\n"):
+                self.reply = self._parse()
 
     def take_reply(self) -> dict[str, Any]:
+        reply, self.reply = self.reply, None
+        return reply or {}
+
+    def _parse(self) -> dict[str, Any]:
         reply, self.inbox = json.loads(self.inbox), b""
         if "refusal" in reply:
             raise BY_STATUS[reply["refusal"]["status"]](reply["refusal"]["reason"], self.side)
@@ -70,12 +87,17 @@ class Link:
 def replies(
     links: Sequence[Link], timeout: float, doing: str, sample: Callable[[], None] | None = None
 ) -> list[dict[str, Any]]:
-    """Sleep until each link has answered; a death, a refusal or the timeout raises at once."""
+    """Sleep until each link has answered; a death, a refusal or the timeout raises at once.
+
+    The answers of the other links are then kept for the next call.
+    """
     deadline = time.monotonic() + timeout
+    out_of_budget = min(link.deadline for link in links)
     next_sample = time.monotonic() + SAMPLE_EVERY_S
-    answers: dict[Link, dict[str, Any]] = {}
-    while waiting := [link for link in links if link not in answers]:
+    while waiting := [link for link in links if link.reply is None]:
         raise_if_paused()
+        if time.monotonic() > out_of_budget:
+            raise OutOfTimeError(f"the budget ran out during {doing}", waiting[0].side)
         if time.monotonic() > deadline:
             raise CellError(
                 f"{doing} took longer than the timeout of {timeout:g} s; "
@@ -83,12 +105,12 @@ def replies(
                 waiting[0].side,
             )
         owners = {fd: link for link in links for fd in (*link.readable, link.tree.status)}
-        wake = min(deadline, next_sample) if sample else deadline
+        wake = min(deadline, out_of_budget, next_sample if sample else deadline)
         for fd in select.select(list(owners), [], [], max(0, wake - time.monotonic()))[0]:
             owners[fd].read(fd)
-        answers |= {link: link.take_reply() for link in waiting if link.inbox.endswith(b"\n")}
-        if sample and len(answers) < len(links) and (began := time.monotonic()) >= next_sample:
+        is_running = any(link.reply is None for link in links)
+        if sample and is_running and (began := time.monotonic()) >= next_sample:
             sample()
             # With many threads a sample is slow; leave them most of the CPU.
             next_sample = time.monotonic() + max(SAMPLE_EVERY_S, 10 * (time.monotonic() - began))
-    return [answers[link] for link in links]
+    return [link.take_reply() for link in links]

@@ -1,5 +1,7 @@
 """What is mounted where."""
 
+from __future__ import annotations
+
 import os
 import re
 

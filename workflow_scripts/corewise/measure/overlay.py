@@ -4,6 +4,8 @@ It runs in the keeper's child, just before that becomes the program. Each covere
 numbered layer, which holds `upper/` with all that was written there and a link, `covers`.
 """
 
+from __future__ import annotations
+
 import contextlib
 import ctypes
 import itertools

@@ -6,11 +6,17 @@ from dataclasses import dataclass
 
 from corewise.records.orders import Order
 from corewise.records.work import Work
+from corewise.settings import is_costly
 
 # Shorter turns cancel more drift, but the barrier and the cold caches start to show.
 TURN_S = 0.05
-# Long enough that a start-up or a straggler cannot flatter the winner.
-CONFIRM_TURN_S = 1.0
+# What a turn's start and its last straggler cost is a fifth of what it is in a short turn. Longer
+# turns would cancel less drift, and widen the interval that matters most.
+CONFIRM_TURN_S = 0.25
+# A final round pays for a whole start-up. Where that is slow, it is timed for longer, up to this.
+CONFIRM_S = 1.0
+# A trial only has to rank the cells. One that compiled has paid too much to be judged so briefly.
+TRIAL_S = 0.2
 # Five of the kernel's usual 100 ms periods: a side cannot live on quota that the other left unused.
 QUOTA_TURN_S = 0.5
 LEAD_IN_S = 0.01
@@ -35,11 +41,13 @@ class Pace:
     @classmethod
     def of(cls, work: Work, order: Order, under_quota: bool = False) -> "Pace":
         turn_s = QUOTA_TURN_S if under_quota else min(TURN_S, work.seconds)
-        return cls(
-            CONFIRM_TURN_S if order.stage == "confirm" else turn_s,
-            QUOTA_LEAD_IN_S if under_quota else LEAD_IN_S,
-            work.seconds,
-        )
+        seconds = work.seconds
+        if order.stage == "confirm":
+            turn_s = max(turn_s, CONFIRM_TURN_S)
+            seconds = max(seconds, min(CONFIRM_S, work.profile.startup_s / 2))
+        elif order.stage == "tune":
+            seconds = CONFIRM_S if is_costly(order.cell.settings) else min(seconds, TRIAL_S)
+        return cls(turn_s, QUOTA_LEAD_IN_S if under_quota else LEAD_IN_S, seconds)
 
     def lead_in(self, step_s: float, backlog: int = 0) -> int:
         """Untimed steps for each worker. A loader's backlog must go, however slow its steps."""

@@ -12,6 +12,8 @@ from corewise.measure.notices import notify
 
 Result = TypeVar("Result")
 _was_paused = threading.Event()
+KEEPERS: set[int] = set()
+"""Those of this process's trees. One that an importer forked is no child of ours."""
 
 
 class PausedError(Exception):
@@ -38,7 +40,7 @@ def without_a_pause(measure: Callable[[], Result]) -> Result:
 
 def _suspend(*_: object) -> None:
     stopped = []
-    for keeper in processes.children(os.getpid()):
+    for keeper in list(KEEPERS):
         resting = list(filter(processes.is_stopped, processes.descendants(keeper)))
         stopped += processes.suspend_below(keeper, resting)
     os.kill(os.getpid(), signal.SIGSTOP)

@@ -1,122 +1,220 @@
-"""Measures one round of one cell against its baseline."""
+"""Measures one round of one cell, or of several in a heat, against one baseline."""
 
 import contextlib
-import itertools
 import math
 import time
+from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
-from corewise.measure import failures, turns
+from corewise.measure import failures, forking, turns
+from corewise.measure.entrant import Entrant
+from corewise.measure.importers import Importers
 from corewise.measure.launch import Launch, prepare
-from corewise.measure.log import Log
 from corewise.measure.machine import available_memory_mb
 from corewise.measure.outputs import compare
 from corewise.measure.pace import Pace
 from corewise.measure.pausing import without_a_pause
 from corewise.measure.target import Comparison, Side
-from corewise.records.errors import RefusalError
+from corewise.records.errors import OutOfTimeError, RefusalError
 from corewise.records.machine import Host
 from corewise.records.orders import Order
-from corewise.records.rounds import Round
+from corewise.records.rounds import Round, Turn
 from corewise.records.storage import digest
 from corewise.records.work import Work
 
 # The survey's peak is one build and two steps; allocators and loader workers add to it.
 MEMORY_MARGIN = 1.15
+# One turn may have met a hiccup of the machine's.
+LEAST_TURNS_TO_LOSE = 2
 
 
-def luck(work: Work, order: Order, number: int) -> int:
-    """The seed of a round's heaps and hashes.
+def luck(work: Work, order: Order, number: int, is_baseline: bool = False) -> int | None:
+    """The seed of a side's heap and hashes.
 
     Rounds sample the luck of a launch. Both sides share it, so that it cancels as far as they are
     alike; so do all cells in the same round, so that a lucky baseline does not reorder them.
     """
-    return int(digest([work.key, order.stage == "confirm", number])[:8], 16)
+    if work.heap == "off":
+        return None
+    is_apart = is_baseline and work.heap == "independent"
+    return int(digest([work.key, order.stage == "confirm", number, is_apart])[:8], 16)
+
+
+def fit_together(comparisons: Sequence[Comparison]) -> bool:
+    sides = [comparisons[0].baseline, *(each.challenger for each in comparisons)]
+    return MEMORY_MARGIN * sum(side.memory_mb for side in sides) <= available_memory_mb()
 
 
 class Supervisor:
+    """The comparisons have one stage and one baseline. With `importers`, sides may be forked."""
+
     def __init__(
-        self, comparison: Comparison, number: int, host: Host, cache: Path | None = None
+        self,
+        comparisons: Sequence[Comparison],
+        number: int,
+        host: Host,
+        cache: Path | None = None,
+        importers: Importers | None = None,
+        deadline: float = math.inf,
     ) -> None:
-        self.comparison, self.number, self.host, self.cache = comparison, number, host, cache
-        self.order, self.work = comparison.order, comparison.challenger.target.work
-        self.contenders = {"baseline": comparison.baseline, "cell": comparison.challenger}
+        self.comparisons, self.number, self.host, self.cache = comparisons, number, host, cache
+        self.importers, self.deadline = importers, deadline
+        self.order, self.work = comparisons[0].order, comparisons[0].challenger.target.work
         quota = host.machine.quota
         self.pace = Pace.of(self.work, self.order, quota is not None and quota < host.machine.cpus)
+        self.logs: dict[str, str] = {}
+        """What both sides printed, by the order's id."""
 
-    def measure(self) -> Round:
-        """Whatever the workload does, this returns a record and leaves no process behind."""
-        return without_a_pause(self._try)
+    def measure(self) -> list[Round]:
+        """Whatever the workload does, this returns a record for each and leaves no process."""
+        may_fork = all(forking.may_fork(self.work, each.order) for each in self.comparisons)
+        mark = self.cache and forking.refusal_mark(self.work, self.cache)
+        if not (self.importers and mark and may_fork) or mark.exists():
+            return without_a_pause(lambda: self._try(self.comparisons, forked=False))
+        rounds = without_a_pause(lambda: self._try(self.comparisons, forked=True))
+        failed = [at for at, found in enumerate(rounds) if found.status == "failed"]
+        if not failed or time.monotonic() > self.deadline:
+            return rounds
+        # The fork may be at fault, and not the work.
+        again = [self.comparisons[at] for at in failed]
+        retried = without_a_pause(lambda: self._try(again, forked=False))
+        for at, found in zip(failed, retried, strict=True):
+            rounds[at] = replace(found, elapsed_s=found.elapsed_s + rounds[at].elapsed_s)
+        if any(found.status == "ok" for found in retried):
+            mark.parent.mkdir(parents=True, exist_ok=True)
+            mark.touch()
+        return rounds
 
-    def log_text(self) -> str:
-        texts = {name: log.text() for name, log in self.logs.items()}
+    def _try(self, comparisons: Sequence[Comparison], forked: bool) -> list[Round]:
+        began = time.monotonic()
+        self.baseline = Entrant("baseline", comparisons[0].baseline, None)
+        self.challengers = [
+            Entrant(f"cell {at}", each.challenger, each.order)
+            for at, each in enumerate(comparisons)
+        ]
+        paired = len(comparisons) > 1 or fit_together(comparisons)
+        with contextlib.ExitStack() as self.stack:
+            launches = self._launches(forked)
+            if paired:
+                self._together(launches)
+            else:
+                self._in_sequence(launches)
+        each_s = (time.monotonic() - began) / len(comparisons)
+        for each, challenger in zip(comparisons, self.challengers, strict=True):
+            self.logs[each.order.id] = self._log_text(challenger)
+        rounds = map(self._round, self.challengers)
+        return [replace(found, paired=paired, forked=forked, elapsed_s=each_s) for found in rounds]
+
+    def _remaining(self) -> list[Entrant]:
+        """The baseline first; nobody, once there is nothing left to compare."""
+        challengers = [each for each in self.challengers if each.is_in]
+        return [self.baseline, *challengers] if self.baseline.is_in and challengers else []
+
+    def _sides(self) -> dict[Side, Entrant]:
+        return {each.side: each for each in self._remaining() if each.side}
+
+    def _launches(self, forked: bool) -> dict[Entrant, Launch]:
+        launches = {}
+        for each in self._remaining():
+            seed = luck(self.work, self.order, self.number, each is self.baseline)
+            with each.may_refuse():
+                launch = prepare(each.contender, self.host, self.cache, seed, each.name)
+                launches[each] = replace(launch, deadline=self.deadline)
+        if forked and self.importers and self.cache:
+            for each in self._remaining():  # all at once, so that they import side by side
+                channel = self.importers.channel(forking.importer_spec(launches[each], self.cache))
+                launches[each] = replace(launches[each], importer=self.stack.enter_context(channel))
+        return launches
+
+    def _start(self, entrant: Entrant, launch: Launch) -> Side:
+        timeout = min(launch.work.timeout, self.order.timeout or math.inf)
+        entrant.side = entrant.contender.target.start_side(launch, self.pace, timeout, entrant.log)
+        self.stack.callback(entrant.close)
+        return entrant.side
+
+    def _together(self, launches: dict[Entrant, Launch]) -> None:
+        for each in self._remaining():
+            with each.may_refuse():
+                self._start(each, launches[each])
+        for kind in {type(side) for side in self._sides()}:
+            self._await_builds(kind)
+        for side, each in self._sides().items():
+            if self._remaining():
+                with each.may_refuse():
+                    side.warm_up()
+        if entrants := self._sides():
+            turns.alternate(
+                list(entrants),
+                self.pace,
+                self.number,
+                stays=lambda side: self._stays(entrants[side]),
+                refused=lambda side, error: entrants[side].refuse(error),
+            )
+        if any(each.refusal is None for each in self.challengers):
+            self.baseline.finish()
+        if self.baseline.record:
+            for each in self.challengers:
+                each.finish()
+
+    def _await_builds(self, kind: type[Side]) -> None:
+        while alike := {side: each for side, each in self._sides().items() if type(side) is kind}:
+            try:
+                kind.await_builds(list(alike))
+                return
+            except RefusalError as error:
+                next(each for each in alike.values() if each.name == error.side).refuse(error)
+
+    def _stays(self, entrant: Entrant) -> bool:
+        """A clear loser leaves, with what it has shown so far."""
+        bar, own, baseline = entrant.order and entrant.order.bar, entrant.side, self.baseline.side
+        if not (bar and own and baseline) or len(own.turns) < LEAST_TURNS_TO_LOSE:
+            return True
+        if _rate(own.turns) < bar * _rate(baseline.turns):
+            entrant.finish()
+        return entrant.is_in
+
+    def _in_sequence(self, launches: dict[Entrant, Launch]) -> None:
+        turn, entrants = 1, self._remaining()
+        for each in entrants if self.number % 2 else reversed(entrants):
+            with each.may_refuse():
+                side = self._start(each, launches[each])
+                side.await_builds([side])
+                side.warm_up()
+                turn = turns.alone(side, self.pace, turn)
+            each.finish()
+            if each.refusal:
+                return
+
+    def _round(self, challenger: Entrant) -> Round:
+        own, baseline = challenger.record, self.baseline.record
+        if not (own and baseline and challenger.side and self.baseline.side):
+            return self._refused(challenger if challenger.refusal else self.baseline)
+        if len(self.challengers) > 1:  # it may have left before the others
+            baseline = replace(baseline, turns=baseline.turns[: len(own.turns)])
+        return Round(
+            self.number,
+            self.host.machine,
+            "ok",
+            baseline=replace(baseline, memory_mb=None),
+            cell=own,
+            output_error=compare(self.baseline.side.output, challenger.side.output),
+        )
+
+    def _refused(self, entrant: Entrant) -> Round:
+        error, work = entrant.refusal, entrant.contender.target.work
+        assert error is not None
+        reason, tail = failures.describe(error, entrant.log.text(), work)
+        if entrant is self.baseline:
+            reason = f"in the {self.order.against} baseline, {reason}"
+        found = Round(self.number, self.host.machine, error.status, reason, log_tail=tail)
+        return replace(found, out_of_time=isinstance(error, OutOfTimeError))
+
+    def _log_text(self, challenger: Entrant) -> str:
+        texts = {"baseline": self.baseline.log.text(), "cell": challenger.log.text()}
         joined = "".join(f"--- {name}\n{text}\n" for name, text in texts.items() if text)
         return failures.without_secrets(joined, self.work)
 
-    def _try(self) -> Round:
-        self.logs = {name: Log() for name in self.contenders}
-        began = time.monotonic()
-        try:
-            seed = luck(self.work, self.order, self.number)
-            launches = [
-                prepare(contender, self.host, self.cache, seed, name)
-                for name, contender in self.contenders.items()
-            ]
-            fit_together = self.comparison.memory_mb * MEMORY_MARGIN <= available_memory_mb()
-            with contextlib.ExitStack() as self.stack:
-                result = self._together(launches) if fit_together else self._in_sequence(launches)
-        except RefusalError as error:
-            result = self._refused(error)
-        return replace(result, elapsed_s=time.monotonic() - began)
 
-    def _refused(self, error: RefusalError) -> Round:
-        work = self.contenders[error.side].target.work
-        reason, tail = failures.describe(error, self.logs[error.side].text(), work)
-        if error.side == "baseline":
-            reason = f"in the {self.order.against} baseline, {reason}"
-        return Round(self.number, self.host.machine, error.status, reason, log_tail=tail)
-
-    def _start(self, launch: Launch) -> Side:
-        timeout = min(launch.work.timeout, self.order.timeout or math.inf)
-        target = self.contenders[launch.side].target
-        side = target.start_side(launch, self.pace, timeout, self.logs[launch.side])
-        self.stack.callback(side.close)
-        return side
-
-    def _together(self, launches: list[Launch]) -> Round:
-        sides = [self._start(launch) for launch in launches]
-        for _, group in itertools.groupby(sides, type):
-            alike = list(group)
-            alike[0].get_ready(alike)
-        turns.alternate(sides, self.pace, self.number)
-        baseline, cell = sides
-        baseline_record = replace(baseline.finish(is_sampled=False), memory_mb=None)
-        baseline.close()
-        return Round(
-            self.number,
-            self.host.machine,
-            "ok",
-            baseline=baseline_record,
-            cell=cell.finish(self.order.is_sampled),
-            output_error=compare(baseline.output, cell.output),
-        )
-
-    def _in_sequence(self, launches: list[Launch]) -> Round:
-        outputs, records, turn = {}, {}, 1
-        for launch in launches if self.number % 2 else reversed(launches):
-            side = self._start(launch)
-            side.get_ready([side])
-            turn = turns.alone(side, self.pace, turn)
-            records[launch.side] = side.finish(self.order.is_sampled and launch.side == "cell")
-            outputs[launch.side] = side.output
-            side.close()
-        return Round(
-            self.number,
-            self.host.machine,
-            "ok",
-            baseline=records["baseline"],
-            cell=records["cell"],
-            output_error=compare(outputs["baseline"], outputs["cell"]),
-            paired=False,
-        )
+def _rate(taken: Sequence[Turn]) -> float:
+    return sum(turn.items for turn in taken) / sum(turn.wall_s for turn in taken)

@@ -31,13 +31,17 @@ class Side(Protocol):
     """Whether its turns are cheap enough for each AB to be followed by a BA."""
     output: Output | None
     """What its first steps gave, once it is ready; None if that cannot be seen."""
+    turns: list[Turn]
 
     @property
     def least_turn_s(self) -> float: ...
 
     @classmethod
-    def get_ready(cls, sides: Sequence[Self]) -> None:
-        """Bring sides that were started together to where their turns can begin."""
+    def await_builds(cls, sides: Sequence[Self]) -> None:
+        """Of sides that were started together. If one refuses, call it again with the others."""
+
+    def warm_up(self) -> None:
+        """Once all are built, and while the others rest."""
 
     def take_turn(self, number: int, turn_s: float) -> Turn: ...
 
@@ -98,10 +102,16 @@ class Contender:
     target: Target
     cell: Cell
 
+    @property
+    def memory_mb(self) -> float:
+        """Going by the survey."""
+        work = self.target.work
+        return copies_in_memory(self.cell, work.today) * work.profile.memory_mb
+
 
 @dataclass(frozen=True)
 class Comparison:
-    """What one job times: two contenders, for an order."""
+    """What a round times: two contenders, for an order."""
 
     baseline: Contender
     challenger: Contender
@@ -115,9 +125,4 @@ class Comparison:
 
     @property
     def memory_mb(self) -> float:
-        """Of both together, going by their surveys."""
-        total_mb = 0.0
-        for contender in (self.baseline, self.challenger):
-            work = contender.target.work
-            total_mb += copies_in_memory(contender.cell, work.today) * work.profile.memory_mb
-        return total_mb
+        return self.baseline.memory_mb + self.challenger.memory_mb

@@ -3,6 +3,8 @@
 import contextlib
 import marshal
 import os
+import select
+import socket
 import subprocess
 import sys
 import tempfile
@@ -11,7 +13,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from corewise.measure import keeper, processes
+from corewise.measure import keeper, pausing, processes
 from corewise.measure.view import View
 from corewise.records.errors import CellError
 from corewise.worker import fetches
@@ -51,6 +53,10 @@ class Tree:
         self.stopped: list[int] = []
         self.programs: dict[str, bytes] = {}
         """Scripts by name, which `start` puts in the folder's bin/."""
+        self.own_keeper: subprocess.Popen[bytes] | None = None
+        self.keeper = 0
+        self.import_s = 0.0
+        """What the importer took, if one forked the keeper."""
 
     def start(
         self,
@@ -60,20 +66,32 @@ class Tree:
         output: tuple[int, int],
         passed: Sequence[int] = (),
         cpus: Sequence[int] = (),
+        importer: socket.socket | None = None,
+        timeout: float | None = None,
     ) -> None:
-        """`output` is the reading and the writing end of a pipe or a terminal."""
+        """`output` is the reading and the writing end of a pipe or a terminal.
+
+        With an `importer`, the program is a worker forked from it, within `timeout`.
+        """
         their_lifeline, self.lifeline = os.pipe()
         self.status, their_status = os.pipe()
-        self.keeper = subprocess.Popen(
-            [sys.executable, "-I", "-S", keeper.__file__, str(their_lifeline), str(their_status)],
-            stdin=subprocess.DEVNULL,
-            stdout=output[1],
-            stderr=output[1],
-            pass_fds=(their_lifeline, their_status, output[0], *passed),
-            start_new_session=True,
-        )
+        if importer:
+            with contextlib.suppress(OSError):  # it has died, which the status will show
+                socket.send_fds(importer, [b"."], [their_lifeline, their_status, *output, *passed])
+        else:
+            program = [sys.executable, "-I", "-S", keeper.__file__]
+            self.own_keeper = subprocess.Popen(
+                [*program, str(their_lifeline), str(their_status)],
+                stdin=subprocess.DEVNULL,
+                stdout=output[1],
+                stderr=output[1],
+                pass_fds=(their_lifeline, their_status, output[0], *passed),
+                start_new_session=True,
+            )
         os.close(their_lifeline)
         os.close(their_status)
+        self.keeper = self.own_keeper.pid if self.own_keeper else self._await_fork(timeout)
+        pausing.KEEPERS.add(self.keeper)
         view = self.view.orders(self.folder) if self.view else None
         orders = {
             "argv": list(argv),
@@ -97,7 +115,7 @@ class Tree:
             self.started_at = time.time()
 
     def pids(self) -> list[int]:
-        return processes.descendants(self.keeper.pid)
+        return processes.descendants(self.keeper)
 
     def ending(self) -> Ending:
         """Call it once `status` is readable."""
@@ -105,7 +123,7 @@ class Tree:
         return Ending(*self._report((keeper.CANNOT_START, 0, 0, 0, 0)))
 
     def suspend(self) -> None:
-        self.stopped += processes.suspend_below(self.keeper.pid, self.stopped)
+        self.stopped += processes.suspend_below(self.keeper, self.stopped)
 
     def resume(self) -> None:
         processes.resume(self.stopped)
@@ -119,8 +137,20 @@ class Tree:
                     os.write(self.lifeline, keeper.AT_REST)
             os.close(self.lifeline)
             self.lifeline = -1
-            self.keeper.wait()
+            if self.own_keeper:
+                self.own_keeper.wait()
+            while self.keeper and os.read(self.status, 4096):
+                pass  # the keeper holds this pipe until it exits
+            pausing.KEEPERS.discard(self.keeper)
             os.close(self.status)
+
+    def _await_fork(self, timeout: float | None) -> int:
+        has_answered = select.select([self.status], [], [], timeout)[0]
+        pid, self.import_s = self._report((0, 0.0)) if has_answered else (0, 0.0)
+        if not pid:
+            self.close()
+            raise CellError("its libraries could not be imported ahead of it")
+        return int(pid)
 
     def _variables(self, env: Mapping[str, str], cwd: str) -> dict[str, str]:
         scratch = f"{self.folder}/scratch"

@@ -1,24 +1,50 @@
 """The order of turns within a round."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 from corewise.measure.pace import Pace, first_side, is_enough
 from corewise.measure.target import Side
+from corewise.records.errors import RefusalError
 
 
-def alternate(sides: Sequence[Side], pace: Pace, round_number: int) -> None:
-    """Baseline and cell take turns in ABBA order until each has been timed for long enough."""
-    # Turns of equal length meet equal noise, so the quicker side matches the slower one.
-    turn_s = max(pace.turn_s, *(side.least_turn_s for side in sides))
-    timed_s, pairs = [0.0, 0.0], 0
+def _raise(side: Side, error: RefusalError) -> None:
+    raise error
+
+
+def alternate(
+    sides: Sequence[Side],
+    pace: Pace,
+    round_number: int,
+    stays: Callable[[Side], bool] = lambda _: True,
+    refused: Callable[[Side, RefusalError], None] = _raise,
+) -> None:
+    """The sides take turns, forwards and backwards, until each has been timed for long enough.
+
+    Two go ABBA. The first is the baseline. After each pass, those go on of which `stays` is true.
+    """
+    baseline, playing = sides[0], list(sides)
+    # Turns of equal length meet equal noise, so the baseline matches the quickest of the others.
+    quickest_s = min(side.least_turn_s for side in sides[1:])
+    turn_s = max(pace.turn_s, baseline.least_turn_s, quickest_s)
+    timed_s = dict.fromkeys(sides, 0.0)
     mirrored = all(side.mirrored for side in sides)
-    while not is_enough(pairs, timed_s, pace.seconds, mirrored):
-        first = first_side(round_number, pairs)
-        for place, side in enumerate((first, 1 - first)):
-            length_s = _stretched(turn_s, pace.seconds - timed_s[side], pairs)
-            timed_s[side] += sides[side].take_turn(2 * pairs + place + 1, length_s).wall_s
-        pairs += 1
+    passes = number = 0
+    while baseline in playing and len(playing) > 1:
+        if is_enough(passes, [timed_s[side] for side in playing], pace.seconds, mirrored):
+            return
+        for side in playing[::-1] if first_side(round_number, passes) else playing[:]:
+            number += 1
+            length_s = _stretched(turn_s, pace.seconds - timed_s[side], passes)
+            try:
+                timed_s[side] += side.take_turn(number, length_s).wall_s
+            except RefusalError as error:
+                refused(side, error)
+                playing.remove(side)
+                if side is baseline or len(playing) == 1:
+                    return
+        passes += 1
+        playing = list(filter(stays, playing))
 
 
 def _stretched(turn_s: float, missing_s: float, pairs: int) -> float:

@@ -4,7 +4,15 @@ import re
 from collections.abc import Iterable
 from typing import Annotated, Any, Literal, get_args
 
-from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, create_model
+from pydantic import (
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    Field,
+    ValidatorFunctionWrapHandler,
+    WrapValidator,
+    create_model,
+)
 
 from corewise.plan.source import suggest, whole
 from corewise.records.modes import MODES
@@ -31,6 +39,22 @@ def as_number(value: Any) -> Any:
             raise ValueError(
                 f'expected a number, not "{value}"; write it like 2 or 0.5, with no unit'
             ) from None
+
+
+def as_share(value: Any) -> Any:
+    if isinstance(value, str) and value.strip().endswith("%"):
+        return as_number(value.strip(" %")) / 100
+    share = as_number(value)
+    if isinstance(share, int | float) and share >= 1:
+        raise ValueError(f"{value} is no share; write it like 0.05 or 5%")
+    return share
+
+
+def or_auto(value: Any, as_usual: ValidatorFunctionWrapHandler) -> Any:
+    word = str(value).strip().lower()
+    if word != "auto" and word.startswith("a"):
+        raise ValueError(f'expected a number or auto, not "{value}"')
+    return word if word == "auto" else as_usual(value)
 
 
 def as_list(value: Any) -> Any:
@@ -90,7 +114,13 @@ def as_variables(value: Any) -> Any:
 
 
 Count: Any = number(int, ge=1, le=MAX_THREADS)
-Rounds: Any = number(int, ge=1, le=MAX_ROUNDS)
+RoundCount: Any = number(int, ge=1, le=MAX_ROUNDS)
+Rounds: Any = Annotated[
+    RoundCount, WrapValidator(or_auto, json_schema_input_type=RoundCount | Literal["auto"])
+]
+Share: Any = Annotated[
+    float, Field(gt=0, le=1), BeforeValidator(as_share, json_schema_input_type=float | str)
+]
 Steps: Any = number(int, ge=1, le=10**9)
 Seconds: Any = number(float, gt=0, le=MAX_SECONDS)
 Megabytes: Any = number(float, gt=0, le=10**9)
@@ -102,6 +132,11 @@ Variables = Annotated[
 ModeName: Any = one_of("mode", MODES)
 GoalName: Any = one_of("goal", ("throughput", "latency"))
 WritesName: Any = one_of("kind of writes", ("real", "private", "auto"))
+HeapName: Any = Annotated[
+    one_of("kind of heap", ("shared", "independent", "off")),
+    # Snakemake's own YAML reader takes `off` for false.
+    BeforeValidator(lambda value: "off" if value is False else value),
+]
 Counts: Any = several(Count)
 Texts: Any = several(Text, as_list)
 ModeNames: Any = several(ModeName, least=0)
@@ -170,7 +205,9 @@ class SharedKeys(ConfigSection):
     """The keys that stand at the top, or on one workload."""
 
     rounds: Rounds = 5
-    """Separate jobs for each cell."""
+    """Separate jobs for each cell; `auto` takes as many as it needs to reach `margin`."""
+    margin: Share = None
+    """The half-width of an interval to aim for; 0.05 with `rounds: auto`."""
     seconds: Seconds = 0.5
     """Least timed seconds for each side in one job."""
     timeout: Seconds = 300.0
@@ -179,6 +216,10 @@ class SharedKeys(ConfigSection):
     """The counts of threads, processes or workers to try."""
     writes: WritesName = "real"
     """`private` throws away what a run writes; `auto` does so where the kernel allows it."""
+    heap: HeapName = "shared"
+    """Whether a round's two sides get the same seeded heap, one each, or the heap as it comes."""
+    fresh: bool = False
+    """Start a new interpreter for every side, and fork none from one that has imported."""
 
 
 class Workload(SharedKeys):

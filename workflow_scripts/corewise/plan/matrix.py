@@ -12,6 +12,7 @@ from corewise.plan.config import Config, Workload
 from corewise.plan.source import Place, Source
 from corewise.records.cells import Cell
 from corewise.records.modes import SHAPES, ModeChoice, modes_for
+from corewise.records.orders import LOOKS, Order
 from corewise.records.storage import canonical
 from corewise.records.work import Goal, Interpreter, Work
 from corewise.settings import SETTINGS
@@ -29,6 +30,10 @@ def _given(section: Any) -> dict[str, Any]:
     return {name: getattr(section, name) for name in SETTINGS if name in section.model_fields_set}
 
 
+def _first_rounds(workload: Workload) -> int:
+    return LOOKS[0] if workload.rounds == "auto" else int(workload.rounds)
+
+
 def check_size(source: Source, config: Config) -> None:
     """Refuse by arithmetic alone, before anything is expanded or built."""
     jobs = 0
@@ -36,7 +41,7 @@ def check_size(source: Source, config: Config) -> None:
         axes = [*workload.sweep.values(), *_given(workload.settings).values(), workload.threads]
         modes = MOST_USUAL_MODES if workload.modes is None else len(workload.modes) or 1
         pythons = len(workload.python or [""])
-        jobs += math.prod(map(len, axes)) * modes * pythons * workload.rounds
+        jobs += math.prod(map(len, axes)) * modes * pythons * _first_rounds(workload)
         if jobs > MAX_JOBS:
             raise source.error(
                 ("workloads", index),
@@ -79,6 +84,12 @@ def cells(workload: Workload, choice: ModeChoice) -> list[Cell]:
     return list(dict.fromkeys(found))
 
 
+def order(work: Work, cell: Cell) -> Order:
+    """A tuner's budget is for finding a gain, so its `default` stops at the first look."""
+    has_looks = work.auto_rounds and not (work.goal.tune and cell == work.default)
+    return Order(cell, "matrix", work.rounds, has_looks=has_looks).placed(work)
+
+
 def works(
     workload: Workload,
     interpreters: dict[str, Interpreter],
@@ -108,7 +119,12 @@ def works(
             today=make_cell("", today.mode, today.threads or 0, **_given(today.settings)),
             goal=goal,
             swept=sorted(workload.sweep),
-            rounds=workload.rounds,
+            rounds=_first_rounds(workload),
+            auto_rounds=workload.rounds == "auto",
+            margin=workload.margin,
+            heap=workload.heap,
+            # An importer's heap is not the one that the program would have had.
+            fresh=workload.fresh or workload.heap == "off",
             seconds=workload.seconds,
             timeout=workload.timeout,
             steps=workload.steps,

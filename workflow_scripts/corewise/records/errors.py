@@ -7,7 +7,7 @@ class RefusalError(Exception):
     status: str
 
     def __init__(self, message: str, side: str = "cell") -> None:
-        """`side` is the one that refused: `baseline` or `cell`."""
+        """`side` is the name of the one that refused, where several were waited for."""
         super().__init__(message)
         self.side = side
 
@@ -16,6 +16,10 @@ class SkipError(RefusalError):
     """The cell cannot run here, or does not apply to this workload."""
 
     status = "skipped"
+
+
+class OutOfTimeError(SkipError):
+    """A trial's share of the budget is over."""
 
 
 class CellError(RefusalError):

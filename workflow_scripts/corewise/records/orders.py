@@ -6,8 +6,12 @@ from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
 from corewise.records.cells import Cell
+from corewise.records.modes import MODES
 from corewise.records.storage import METHOD_VERSION, as_stored, digest
 from corewise.records.work import Work
+
+# Where rounds that aim for a margin may stop. Each look has about half as many again as the last.
+LOOKS = (4, 6, 9, 13, 20, 30)
 
 
 @dataclass(frozen=True)
@@ -24,7 +28,18 @@ class Order:
     """Less patience than the workload's, for a trial that must fit a budget."""
     id: str = ""
     leader: Cell | None = None
-    """The baseline of a duel."""
+    """The baseline of a duel. Only results of the first release have those."""
+    has_looks: bool = False
+    """Its rounds may stop early, at a planned look, so its interval is drawn wider."""
+    within_s: float | None = None
+    """The seconds for all the trials of its step. Those that they do not reach are dropped."""
+    bar: float | None = None
+    """A trial that is slower than this after a few turns gets no more."""
+
+    @property
+    def shares_a_job(self) -> bool:
+        """A round of the matrix is a job of its own; the others meet one baseline together."""
+        return self.stage != "matrix"
 
     @property
     def against(self) -> str:
@@ -35,7 +50,8 @@ class Order:
     @property
     def is_sampled(self) -> bool:
         """Whether its threads are looked at as they run, for the diagnosis."""
-        return self.cell.mode == "default" and self.stage == "matrix"
+        may_need_gil = MODES[self.cell.mode].engine == "threads"
+        return self.stage == "matrix" and (self.cell.mode == "default" or may_need_gil)
 
     def baseline(self, work: Work) -> Cell:
         return self.leader or (work.default if self.against == "default" else work.serial)
@@ -48,7 +64,8 @@ class Order:
             "work": [work.name, work.params, work.use, work.command, work.env, work.variables],
             "turns": [work.seconds, work.steps, work.stop_after, work.progress],
             "writes": [work.private, work.writes == "real"],
-            "confirm": self.stage == "confirm",
+            "stage": self.stage,
+            "luck": [work.heap, work.fresh],
             "machine": work.machine,
             "sides": [as_stored(side) for side in sides],
             "code": [work.interpreters[side.python].fingerprint for side in sides],

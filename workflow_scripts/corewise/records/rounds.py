@@ -90,4 +90,11 @@ class Round:
     paired: bool = True
     """False if the sides did not fit in memory together, and ran one after the other."""
     elapsed_s: float = 0.0
+    """Where rounds shared a baseline, each has an equal part of their time."""
     log_tail: str = ""
+    forked: bool = False
+    """Its sides came from an importer. No gain is stated from such rounds."""
+    out_of_time: bool = False
+    """It was skipped because the budget ran out, and so says nothing about its cell."""
+    overhead_s: float = 0.0
+    """Since the timing job before it ended: scheduling, deciding, and the job's own start."""

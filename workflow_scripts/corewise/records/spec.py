@@ -24,3 +24,5 @@ class Spec:
     heap_seed: int | None = None
     as_today: bool = False
     start_method: str | None = None
+    is_forked: bool = False
+    """Its libraries were loaded before its thread counts were in the environment."""

@@ -21,6 +21,10 @@ class Profile:
     startup_s: float = 0.0
     step_s: float = 0.0
     memory_mb: float = 0.0
+    imports: list[str] = field(default_factory=list)
+    """The libraries' modules that an importer may load for it, in order."""
+    import_s: float = 0.0
+    """The part of its start-up that those took."""
 
 
 @dataclass(frozen=True)
@@ -72,6 +76,7 @@ class Work:
     goal: Goal = field(default_factory=Goal)
     swept: list[str] = field(default_factory=list)
     rounds: int = 5
+    """With `auto_rounds`, those up to the first look."""
     seconds: float = 0.5
     timeout: float = 300.0
     steps: int | None = None
@@ -89,6 +94,17 @@ class Work:
     """As configured."""
     private: bool = False
     """Whether its runs get a private view of the files: what `writes` came to on this machine."""
+    auto_rounds: bool = False
+    margin: float | None = None
+    """As configured."""
+    heap: str = "shared"
+    fresh: bool = False
+    """Whether every side is a new interpreter, and none is forked from an importer."""
+
+    @property
+    def has_margin(self) -> bool:
+        """Whether the final rounds go on until their interval is narrow."""
+        return self.auto_rounds or self.margin is not None
 
     @property
     def key(self) -> tuple[str, str]:

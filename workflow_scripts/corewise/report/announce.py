@@ -8,17 +8,16 @@ from dataclasses import dataclass
 from corewise.measure.target import Target
 from corewise.plan.cells import layout_of
 from corewise.records.machine import Machine
-from corewise.records.orders import Plan, PlannedWork
+from corewise.records.orders import LOOKS, Order, Plan, PlannedWork
+from corewise.records.work import Work
 from corewise.report import words
+from corewise.report.outlook import Outlook
 from corewise.search import forecast
-from corewise.search.costs import MOST_PROBES, STAGE_S
+from corewise.search.costs import CHARTS_S, MOST_PROBES, REPORT_S, STAGE_S
 from corewise.targets import target_of
 
 # One screen.
 MOST_LINES = 20
-# Measured on 2 cores: the report's imports and tables, and one piece of work's charts.
-REPORT_S = 3.0
-CHARTS_S = 1.2
 # Past this a page is neither quick to build nor to read; the tables beside it hold everything.
 MOST_CHARTED = 12
 REAL_WRITES = "  Its writes are real: send them to $COREWISE_SCRATCH, a fresh folder for each run."
@@ -63,7 +62,14 @@ class Forecast:
         if work.goal.tune:
             time += ", tuned"
         size = f"{words.count(self.cells, 'cell')} × {words.count(work.rounds, 'round')}"
+        if work.auto_rounds:
+            size += " or more"
         return f"  {work.name:<{width}}  {size}, {time}"
+
+
+def closing_s(plan: Plan) -> float:
+    """What a run takes beside its timing jobs."""
+    return REPORT_S + 2 * STAGE_S + CHARTS_S * min(len(plan), MOST_CHARTED)
 
 
 def announce(plan: Plan, missing: Mapping[str, int], machine: Machine) -> str:
@@ -71,8 +77,7 @@ def announce(plan: Plan, missing: Mapping[str, int], machine: Machine) -> str:
     if not jobs:
         return f"All {cells} of the matrix are measured already."
     forecasts = [Forecast.of(sweep, missing, machine.usable) for sweep in _by_workload(plan)]
-    total_s = REPORT_S + 2 * STAGE_S + CHARTS_S * min(len(plan), MOST_CHARTED)
-    time = words.duration(total_s + sum(each.seconds for each in forecasts))
+    time = words.duration(closing_s(plan) + sum(each.seconds for each in forecasts))
     if any(each.is_a_guess for each in forecasts):
         time += " (a guess)"
     lines = [
@@ -87,6 +92,16 @@ def announce(plan: Plan, missing: Mapping[str, int], machine: Machine) -> str:
         lines.append(f"  ({len(forecasts)} workloads in all)")
     lines.append("Leave the machine idle until it is done.")
     return words.printable("\n".join(lines))
+
+
+def first_outlook(plan: Plan, missing: Mapping[str, int], machine: Machine) -> Outlook:
+    outlook = Outlook(jobs=sum(missing.values()), later_s=closing_s(plan))
+    for work, orders in plan:
+        target = target_of(work)
+        matrix_s = forecast.matrix_s(target, orders, missing, machine.usable)
+        outlook.stage_s += matrix_s
+        outlook.later_s += forecast.seconds(target, orders, missing, machine.usable) - matrix_s
+    return outlook
 
 
 def about_writes(plan: Plan, missing: Mapping[str, int]) -> str:
@@ -113,15 +128,23 @@ def _by_workload(plan: Plan) -> list[Plan]:
     return [list(sweep) for _, sweep in itertools.groupby(plan, lambda each: each.work.name)]
 
 
+def _runs(work: Work, order: Order) -> int:
+    """In one round."""
+    return 1 + layout_of(order.cell, work.today).workers
+
+
 def _how_often(planned: PlannedWork, missing: Mapping[str, int]) -> str:
     work, orders = planned
-    runs = sum(missing[o.id] * (1 + layout_of(o.cell, work.today).workers) for o in orders)
+    runs = sum(missing[order.id] * _runs(work, order) for order in orders)
     if not runs:
         return "may run again, to explain, tune or confirm"
     more = ""
     if work.goal.tune:
         more = f", and as many more as fit in {words.duration(work.goal.budget_s)} of tuning"
     elif work.rounds > 1:
-        later = 2 * work.rounds * (MOST_PROBES + forecast.MOST_FINALISTS)
+        final_rounds = max(work.rounds, LOOKS[-1]) if work.has_margin else work.rounds
+        later = 2 * (work.rounds * MOST_PROBES + final_rounds * forecast.MOST_FINALISTS)
+        if work.auto_rounds:
+            later += (final_rounds - work.rounds) * sum(_runs(work, o) for o in orders)
         more = f", and up to {later} more to explain and confirm"
     return f"will run {runs} times{more} (oftener if a run times under {work.seconds:g} s)"

@@ -8,14 +8,19 @@ from corewise.advise.recommendation import Lack, NoWinner, recommend
 from corewise.analyse.cautions import cautions
 from corewise.analyse.diagnosis import diagnose_study
 from corewise.analyse.study import Outcome, Study
-from corewise.report import words
+from corewise.records.cells import Cell
+from corewise.report import so_far, words
 from corewise.report.causes import Cause, in_words
-from corewise.report.cautions import caution_text
+from corewise.report.cautions import caution_text, more_rounds
 from corewise.report.objections import why_barred
 from corewise.report.recipe import Recipe
+from corewise.search import untried
 
 KEEP = "Keep what you have."
 UNPROVEN = "Nothing is proven yet."
+NO_FIX_YET = "No gain is proven yet."
+# More would bury the reason.
+MOST_UNTRIED_NAMED = 4
 RESULTS = {
     Lack.TIE: "is a tie",
     Lack.SLOWER: "is slower",
@@ -46,17 +51,28 @@ class Answer:
         }
 
 
-def answer_for(study: Study) -> Answer:
+def answer_for(study: Study, is_stopped: bool = False) -> Answer:
     found = recommend(study)
+    causes = [in_words(finding) for finding in diagnose_study(study)]
     best = variables_only = None
+    is_searched = study.default is not None and not study.uses_gpu
+    likely = untried.likely(study) if is_searched else []
     if isinstance(found, NoWinner):
         headline, detail = _no_winner(found, study)
+        if is_stopped:
+            headline, detail = (
+                UNPROVEN,
+                _stopped(study),
+            )
+        elif likely and (headline == KEEP or found.lack is Lack.NO_ALTERNATIVE):
+            headline = f"{causes[0].marked_headline} {NO_FIX_YET}"
     else:
         best = Recipe.of(found.best, study)
         if found.variables_only:
             variables_only = Recipe.of(found.variables_only, study)
         headline, detail = _gain(best)
-    causes = [in_words(finding) for finding in diagnose_study(study)]
+    if is_searched and not is_stopped and (study.work.goal.tune or not best):
+        detail += _not_tried(likely, study)
     warnings = [caution_text(caution, study.work) for caution in cautions(study)]
     return Answer(study, causes, best, variables_only, headline, detail, warnings)
 
@@ -65,11 +81,31 @@ def _gain(best: Recipe) -> tuple[str, str]:
     outcome = best.outcome
     before, after = words.rate(outcome.baseline.rate.value), words.rate(outcome.own.rate.value)
     low, high = outcome.ratio.printed_bounds()
+    gain = f"At least {low}" if outcome.ratio.is_useless else f"{outcome.ratio.value:.2f}"
     return (
-        f"{outcome.ratio.value:.2f}× as fast with {best.name}.",
+        f"{gain}× as fast with {best.name}.",
         f"From {before} to {after} items a second; the gain is between {low}× and {high}× with "
         "95% confidence.",
     )
+
+
+def _stopped(study: Study) -> str:
+    best = so_far.best([study]) or "no other way was measured"
+    return f"It was stopped before it had proof; {best}."
+
+
+def _not_tried(likely: list[Cell], study: Study) -> str:
+    is_tuned = study.work.goal.tune
+    cells = likely + untried.costly(study) if is_tuned else likely
+    if not cells:
+        return ""
+    names = [words.describe(cell, study.target) for cell in cells]
+    listed = "; ".join(names[:MOST_UNTRIED_NAMED])
+    if len(names) > MOST_UNTRIED_NAMED:
+        listed += f"; and {len(names) - MOST_UNTRIED_NAMED} more"
+    if is_tuned:
+        return f" Not tried, for lack of time: {listed}. Raise `budget` to try more."
+    return f" Not tried, since the config does not ask for it: {listed}. `tune: true` tries more."
 
 
 def _no_winner(found: NoWinner, study: Study) -> tuple[str, str]:
@@ -87,17 +123,23 @@ def _no_winner(found: NoWinner, study: Study) -> tuple[str, str]:
         if study.work.rounds < 2:
             why = "one round gives no interval; raise `rounds`"
         return UNPROVEN, f"{words.describe(found.cell, study.target)} leads, but {why}."
-    hint = "add `modes`, or set `tune: true`"
-    return UNPROVEN, f"No other way that may be recommended was measured; {hint}."
+    return UNPROVEN, "No other way that may be recommended was measured."
 
 
 def _not_good_enough(lack: Lack, outcome: Outcome, study: Study) -> tuple[str, str]:
-    ran = f"{words.describe(outcome.cell, study.target)} ran {outcome.ratio} as fast as today"
+    name = words.describe(outcome.cell, study.target)
+    if lack is Lack.ALL_BEHIND and study.default:
+        speeds = f"{outcome.ratio} as fast as one thread, where today runs {study.default.ratio}"
+        return KEEP, f"The best alternative is slower: {name} ran {speeds}."
+    ran = f"{name} ran {outcome.ratio} as fast as today"
     if lack is Lack.PROBE_NOT_FOLLOWED:
         hint = f"add `{outcome.cell.mode}` to `modes`, or set `tune: true`"
         return UNPROVEN, f"In a test, {ran}; {hint}."
     if lack is Lack.BARRED:
         return KEEP, f"In the final rounds {ran}, but {why_barred(outcome, study.target)}."
     if lack is Lack.TOO_NOISY:
-        return "Too noisy to call.", f"In the final rounds {ran}; raise `rounds` to settle it."
+        return (
+            "Too noisy to call.",
+            f"In the final rounds {ran}; {more_rounds(study.work)} to settle it.",
+        )
     return KEEP, f"The best alternative {RESULTS[lack]}: {ran}."

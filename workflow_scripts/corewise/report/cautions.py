@@ -19,6 +19,14 @@ def unread_counters(counters: Sequence[str]) -> str:
     )
 
 
+def more_rounds(work: Work) -> str:
+    if work.goal.tune:
+        return "raise `rounds` and `budget`"
+    if work.auto_rounds:
+        return "give `rounds` a number above theirs"
+    return "raise `rounds`"
+
+
 def caution_text(caution: Caution, work: Work) -> str:
     cells = _some(caution.outcomes, work)
     match caution.concern:
@@ -31,7 +39,7 @@ def caution_text(caution: Caution, work: Work) -> str:
         case Concern.NOISY:
             return (
                 f"The rounds leave these uncertain by more than {NOISY - 1:.0%}: {cells}. "
-                "Raise `rounds`; only the new ones are measured."
+                f"To narrow them, {more_rounds(work)}."
             )
         case Concern.UNPAIRED:
             return (

@@ -22,6 +22,7 @@ from corewise.report.answer import Answer
 from corewise.report.canvas import Chart
 from corewise.report.charts import Charts
 from corewise.report.objections import why_barred
+from corewise.report.shortfall import held_back_by
 
 # Past these a page is neither quick to build nor to read; the tables beside it hold everything.
 MOST_CARDS = 6
@@ -48,6 +49,8 @@ def notes(outcome: Outcome, study: Study) -> list[str]:
     threads = (layout.loader_workers or layout.workers) * (layout.native_threads or 1)
     if threads > study.machine.usable and MODES[cell.mode].counts:
         found.append("more threads than cores")
+    if limit := held_back_by(outcome, study):
+        found.append(f"held back by {limit}")
     if cell != study.work.default and (objection := why_barred(outcome, study.target)):
         found.append(f"not recommended: {objection}")
     seen = outcome.own.read_back

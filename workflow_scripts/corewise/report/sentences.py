@@ -38,6 +38,8 @@ def _winner(study: Study, what: str, scores: Sequence[tuple[Outcome, Estimate]])
     figure = "" if name == "one thread" else f", at {top} the speed of one thread"
     if top.low is None or all(score.low is None for _, score in scores):
         return f"{what}: {name} is ahead{figure}, but one round cannot tell a lead from luck."
+    if tied and top.is_useless:
+        return f"{what}: too noisy to call. In front is {name}{figure}."
     if tied:
         return (
             f"{what}: a tie. In front is {name}{figure}, "

@@ -10,14 +10,17 @@ from rich.padding import Padding
 from rich.table import Table
 from rich.text import Text
 
+from corewise.analyse.causes import FALLBACKS
 from corewise.analyse.study import Outcome, Study
 from corewise.report import sentences, words
 from corewise.report.answer import Answer
 from corewise.report.causes import Cause
+from corewise.report.shortfall import held_back_by
 from corewise.report.words import printable
 
 MOST_WORKS = 10
-MOST_ROWS = 8
+MOST_CAUSES = 2
+MOST_ROWS = 10
 MOST_FAILURES = 10
 
 
@@ -52,6 +55,7 @@ def _table(study: Study) -> Table:
     table = Table("cell", box=None, header_style="dim", pad_edge=False)
     for name in ("over serial (95%)", "items/s", "cores busy"):
         table.add_column(name, justify="right", no_wrap=True)
+    table.add_column("held back by")
     ran = sorted((o for o in study.cells if o.ok), key=lambda outcome: -outcome.ratio.value)
     for place, outcome in enumerate(ran):
         if place < MOST_ROWS or outcome is study.default:
@@ -59,6 +63,7 @@ def _table(study: Study) -> Table:
                 str(outcome.ratio),
                 words.rate(outcome.own.rate.value),
                 f"{outcome.own.cores_busy:.2f}",
+                held_back_by(outcome, study),
             )
             table.add_row(Text(printable(words.label(outcome.cell, study.work))), *figures)
     return table
@@ -76,9 +81,13 @@ def _answer(screen: Screen, answer: Answer, several_machines: bool) -> None:
     if study.default is None:
         return
     screen.line(answer.detail)
-    for at, cause in enumerate(answer.causes[:2]):
-        remedy = cause.remedy if at == 0 and not answer.best else ""
-        screen.cause(cause, "Also" if at else "Today", cause.test, remedy)
+    for at, cause in enumerate(answer.causes[:MOST_CAUSES]):
+        # With a proven gain, "more threads will not help" and the like would only confuse.
+        remedy = "" if answer.best and cause.cause in FALLBACKS else cause.remedy
+        lead = "Also" if at else "Today"
+        screen.cause(
+            cause, f"{lead} (not confirmed)" if cause.is_suspected else lead, cause.test, remedy
+        )
     if best := answer.best:
         screen.line(f"Cost: {'; '.join(best.costs)}.")
         screen.verbatim(
@@ -137,4 +146,13 @@ def summary(answers: Sequence[Answer], report: Path) -> str:
             0,
         )
     screen.verbatim(f"\nReport: {report}", "bold", 0)
+    return screen.text()
+
+
+def so_far(answers: Sequence[Answer]) -> str:
+    """For a run that was stopped."""
+    screen = Screen()
+    screen.line("\nWhat is known so far:", "bold", 0)
+    for each in answers[:MOST_WORKS]:
+        _answer(screen, each, several_machines=False)
     return screen.text()

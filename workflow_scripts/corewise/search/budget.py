@@ -1,76 +1,86 @@
-"""The tuner's seconds. They cover `default`, the probes, the trials and the confirmation."""
+"""The tuner's seconds, from the start of the run to its report.
+
+Each round stores the time that it took and the time since the job before it. So what is left
+follows from the clock, and yet a second run, which reads the same rounds, finds the same.
+"""
 
 import statistics
 from collections.abc import Sequence
 
-from corewise.analyse.study import Outcome, Study
-from corewise.measure.pace import CONFIRM_TURN_S
+from corewise.analyse.study import Study
+from corewise.measure.pace import Pace
+from corewise.plan.cells import copies_in_memory
 from corewise.records.cells import Cell
+from corewise.records.orders import Order
 from corewise.search import costs
 from corewise.settings import start_cost
 
-# The rest is for the report, and for what the estimates miss.
-USABLE_SHARE = 0.95
+# The rest is for a last round that takes longer than those before it.
+USABLE_SHARE = 0.96
+# Measured on 2 cores: Snakemake's start, and the last checkpoint.
+OPENING_S = 3.0
+# The values of a sweep share the start, the survey and the report, and each may have few seconds.
+MOST_FIXED_SHARE = 0.3
 # However costly confirmation looks, the search itself gets this much.
-LEAST_SEARCH_SHARE = 0.35
+LEAST_SEARCH_SHARE = 0.25
 # With two rounds, Student's t makes the interval too wide to prove anything.
 LEAST_CONFIRM_ROUNDS = 3
-# The leader, and more often than not a second finalist.
-RESERVED_FINALISTS = 1.6
-# A confirming round has four long turns, and their lead-ins.
-CONFIRM_TURNS = 4.3
+# What is set aside for them while searching; a fourth halves what Student's t adds.
+RESERVED_CONFIRM_ROUNDS = 4
+# For the lead-ins, and for sides that hinder one another as they start.
+SLACK = 1.2
 
 
 class Budget:
-    def __init__(self, study: Study, stages: int) -> None:
-        self.study, self.work, self.stages = study, study.work, stages
+    def __init__(self, study: Study) -> None:
+        self.study, self.work = study, study.work
         rounds = study.default.rounds if study.default else []
-        self.round_s = statistics.median(r.elapsed_s for r in rounds) + costs.JOB_OVERHEAD_S
-        self.total_s = USABLE_SHARE * self.work.goal.budget_s
+        self.round_s = statistics.median(found.elapsed_s + found.overhead_s for found in rounds)
+        budget_s = self.work.goal.budget_s
+        fixed_s = OPENING_S + self.work.profile.startup_s + costs.REPORT_S + costs.CHARTS_S
+        self.total_s = USABLE_SHARE * budget_s - min(fixed_s, MOST_FIXED_SHARE * budget_s)
 
     @property
     def left_s(self) -> float:
-        spent = [
-            outcome
-            for outcome in self.study.outcomes
-            if outcome.order.stage in ("probe", "tune") or outcome is self.study.default
-        ]
-        return self.total_s - costs.STAGE_S * self.stages - sum(map(self._spent_s, spent))
+        """Other cells of the user's matrix are not the tuner's to pay for."""
+        spent = [o for o in self.study.outcomes if o.order.shares_a_job or o is self.study.default]
+        return self.total_s - sum(outcome.elapsed_s for outcome in spent)
 
     def search_left_s(self, possible_winners: Sequence[Cell]) -> float:
         """What may be spent on these cells, if any of them might then have to be confirmed."""
-        reserve_s = RESERVED_FINALISTS * self.work.rounds * self.confirm_round_s(self.work.default)
-        for cell in possible_winners:
-            reserve_s = max(reserve_s, LEAST_CONFIRM_ROUNDS * self.confirm_round_s(cell))
-        trials = [outcome for outcome in self.study.outcomes if outcome.order.stage == "tune"]
-        promised_s = LEAST_SEARCH_SHARE * self.total_s - sum(map(self._spent_s, trials))
-        return max(self.left_s - reserve_s, promised_s)
+        rounds = min(self.work.rounds, RESERVED_CONFIRM_ROUNDS)
+        finalists = [self.work.default, *possible_winners]
+        reserve_s = rounds * max(self.final_round_s([cell]) for cell in finalists)
+        searched_s = sum(outcome.elapsed_s for outcome in self.study.stage("tune"))
+        promised_s = LEAST_SEARCH_SHARE * self.total_s - searched_s
+        return max(self.left_s - reserve_s, min(promised_s, self.left_s))
 
-    def cost_s(self, cell: Cell, rounds: int = 1) -> float:
-        """What it takes to bring a cell to that many rounds."""
-        if known := self.study.find(cell, "matrix", "tune"):
-            return max(0, rounds - len(known.rounds)) * self.warm_round_s(cell)
-        start = start_cost(cell.settings)
-        return rounds * self.warm_round_s(cell) + start.cold_s - start.warm_s
+    def trial_s(self, cell: Cell) -> float:
+        """One more round of it in a heat, at the price that trials have shown."""
+        rounds = [found for o in self.study.stage("tune") if o.ok for found in o.rounds]
+        prices = [found.elapsed_s + found.overhead_s for found in rounds] or [self.round_s]
+        return statistics.median(prices) + start_cost(cell.settings).cold_s
 
-    def confirm_round_s(self, cell: Cell) -> float:
-        longer_s = 0.0
+    def final_round_s(self, cells: Sequence[Cell]) -> float:
+        """One final round of these together: as measured, or else as `default`'s rounds suggest."""
+        known = [o for o in self.study.stage("confirm") if o.cell in cells]
+        if known:
+            return sum(outcome.elapsed_s / len(outcome.rounds) for outcome in known)
+        work, sides = self.work, 1 + len(cells)
+        total_s = sides * self.round_s / 2 + sum(map(self._warm_start_s, cells))
         if self.study.target.stays_alive:  # otherwise a turn is a whole run, at every stage
-            longer_s = max(0.0, CONFIRM_TURNS * CONFIRM_TURN_S - 2 * self.work.seconds)
-        return self.warm_round_s(cell) + longer_s
+            pace = Pace.of(work, Order(work.default, "confirm", 1))
+            total_s += SLACK * sides * (max(pace.seconds, 2 * pace.turn_s) - work.seconds)
+        if self.study.default and self.study.default.is_forked:
+            has_processes = [copies_in_memory(cell, work.today) > 1 for cell in cells]
+            imports = sides + sum(has_processes) / 2  # workers share a forkserver's, in part
+            total_s += SLACK * work.profile.import_s * max(1, imports / self.study.machine.usable)
+        return total_s
 
-    def warm_round_s(self, cell: Cell) -> float:
-        """One more round, at the price that the cell has shown if it has run."""
+    def _warm_start_s(self, cell: Cell) -> float:
+        """What compiling adds once its cache is filled, by what the first time took."""
         start = start_cost(cell.settings)
-        if known := self.study.find(cell, "matrix", "tune"):
-            first_s, *later_s = (found.elapsed_s for found in known.rounds)
-            if start.cold_s:  # the first round filled the cache
-                first_s = self.round_s + (first_s - self.round_s) * start.warm_s / start.cold_s
-            return statistics.median([first_s, *later_s]) + costs.JOB_OVERHEAD_S
-        crowding = costs.crowding(self.work, cell, self.study.machine.usable)
-        return self.round_s * crowding + start.warm_s
-
-    def _spent_s(self, outcome: Outcome) -> float:
-        if not outcome.ok:  # the next run tries it again; a fixed price keeps the plan the same
-            return self.cost_s(outcome.cell)
-        return outcome.elapsed_s + costs.JOB_OVERHEAD_S * len(outcome.rounds)
+        known = self.study.find(cell, "matrix", "tune")
+        if known is None or not start.cold_s:
+            return start.warm_s
+        return max(0.0, known.rounds[0].elapsed_s - self.round_s) * start.warm_s / start.cold_s

@@ -1,39 +1,51 @@
 """Which cells go on to rounds against today's run."""
 
 from collections.abc import Sequence
-from dataclasses import replace
 
 from corewise.analyse.effort import needs_code
-from corewise.analyse.intervals import EXACTLY_ONE
-from corewise.analyse.objections import objection
+from corewise.analyse.intervals import Estimate
 from corewise.analyse.ranking import WORTH_A_CHANGE, Candidate, candidates, leader, score
 from corewise.analyse.study import Outcome, Study
 from corewise.plan.cells import layout_of, with_settings
 from corewise.records.cells import Cell
 from corewise.records.modes import MODES
-from corewise.settings import SETTINGS
+from corewise.settings import SETTINGS, is_costly
 
 # Short turns understate processes by up to 14%, so one this close gets long turns too.
 PROCESS_MARGIN = 0.85
 # What another thread count gains can swing by this much from one minute to the next.
 THREADS_MARGIN = 0.85
+# One round is good to about 10%, and final rounds that compile are the dearest of all.
+COSTLY_LEAD = 1.1
 
 
 def finalists(study: Study) -> list[Cell]:
-    """The leader; the best by variables alone; close rivals with today's threads, and processes."""
+    """The leader first; then the best by variables alone, and rivals that may yet beat it."""
     field = candidates(study)
-    first = leader(field, study.work)
+    # One round is too little for a cell that compiles to put the leader of a race aside.
+    untested = [c for c in field if is_costly(c.cell.settings) and c.score.low is None]
+    first = leader([c for c in field if c not in untested] or field, study.work)
     if first is None or study.default is None:
         return []
-    first = _after_duels(study, first)
-    bar = WORTH_A_CHANGE * score(study.default, study.work).value
+    todays = score(study.default, study.work)
+    bar = WORTH_A_CHANGE * todays.value
     chosen = [
-        first.cell,
+        None if is_behind(first, todays) else first.cell,
+        _best(
+            study,
+            [c for c in untested if c.score.value > max(bar, COSTLY_LEAD * first.score.value)],
+        ),
         _by_variables(study, first, field, bar),
         _with_todays_threads(study, study.default, first, field, bar),
-        _with_processes(study, first, field),
+        _with_processes(study, first, [c for c in field if not is_behind(c, todays)]),
     ]
     return list(dict.fromkeys(cell for cell in chosen if cell is not None))
+
+
+def is_behind(candidate: Candidate, todays: Estimate) -> bool:
+    """Whether it is so much slower than today's run that final rounds would be wasted on it."""
+    benefit = 1 / PROCESS_MARGIN if MODES[candidate.cell.mode].has_processes else 1
+    return todays.beats(candidate.score.scaled(benefit))
 
 
 def expected_gain(study: Study) -> float:
@@ -42,15 +54,6 @@ def expected_gain(study: Study) -> float:
     if first is None or study.default is None:
         return 1.0
     return first.score.value / score(study.default, study.work).value
-
-
-def _after_duels(study: Study, first: Candidate) -> Candidate:
-    field = [replace(first, score=EXACTLY_ONE)]
-    for duel in study.duels:
-        if duel.order.leader == first.cell and duel.ok and not objection(duel, study.target):
-            field.append(Candidate.of(duel, study.work))
-    winner = leader(field, study.work) or first
-    return replace(first, cell=winner.cell, score=first.score.times(winner.score))
 
 
 def _best(study: Study, field: Sequence[Candidate]) -> Cell | None:

@@ -9,9 +9,11 @@ from corewise.settings import SETTINGS
 # What the diagnosis and the ranking will ask for cannot be known yet; these are typical.
 USUAL_PROBES = 1.3
 USUAL_FINALISTS = 1.3
-USUAL_TUNED_FINALISTS = 2
-USUAL_TUNING_ROUNDS = 44
-# The leader and its rivals; all four kinds are seldom there at once.
+USUAL_TRIALS = {"singles": 9, "combine": 4, "refine": 3, "race": 14}
+STEPS = ("narrow", "probe", *USUAL_TRIALS, "costly", "confirm", "settle")
+# Rounds that aim for a margin end at the third look or so.
+USUAL_MORE_ROUNDS = 4
+# The leader and its rivals; all kinds are seldom there at once.
 MOST_FINALISTS = 3
 
 
@@ -19,21 +21,58 @@ def seconds(
     target: Target, matrix: Sequence[Order], missing: Mapping[str, int], cores: float
 ) -> float:
     """`matrix` starts with `default`, and `missing` has the rounds still to run, by order."""
-    work = target.work
-    total_s = sum(missing[order.id] * target.round_seconds(order, cores) for order in matrix)
+    total_s = matrix_s(target, matrix, missing, cores)
     fresh = missing[matrix[0].id]  # rounds of `default`, and so of all that follows from it
-    if not fresh or work.profile.shape is None:
+    return total_s + (later_s(target, matrix, "", cores) if fresh else 0)
+
+
+def matrix_s(
+    target: Target, matrix: Sequence[Order], missing: Mapping[str, int], cores: float
+) -> float:
+    total_s = sum(missing[order.id] * target.round_seconds(order, cores) for order in matrix)
+    return total_s + (target.work.profile.import_s if total_s else 0)
+
+
+def heat_s(target: Target, orders: Sequence[Order], cores: float) -> float:
+    """One round of them all. Alone, each would have a baseline for half of its round."""
+    alone_s = [target.round_seconds(order, cores) for order in orders]
+    return min((sum(alone_s) + max(alone_s)) / 2, orders[0].within_s or sum(alone_s))
+
+
+def later_s(
+    target: Target, matrix: Sequence[Order], after: str, cores: float, spent_s: float = 0.0
+) -> float:
+    """The steps that follow the one named, or the matrix. A tuner has used `spent_s` by then."""
+    work = target.work
+    if work.profile.shape is None:
+        return 0.0
+    by_step = _usual_steps(target, matrix, cores)
+    following = STEPS[STEPS.index(after) + 1 :] if after else STEPS
+    total_s = sum(by_step.get(step, 0.0) for step in following)
+    if not work.goal.tune:
         return total_s
-    probe_s = target.round_seconds(Order(work.default, "probe", 1), cores)
-    confirm_s = target.round_seconds(Order(matrix[-1].cell, "confirm", work.rounds), cores)
-    if work.goal.tune:
-        search_s = USUAL_TUNING_ROUNDS * probe_s + USUAL_TUNED_FINALISTS * work.rounds * confirm_s
-        if work.profile.has_model:
-            search_s += sum(setting.start_cost.cold_s for setting in SETTINGS.values())
-        room_s = max(0.0, work.goal.budget_s - fresh * probe_s)  # `default` is within the budget
-        return total_s + min(room_s, search_s)
+    spent_s = spent_s or work.rounds * target.round_seconds(matrix[0], cores)
+    return max(0.0, min(total_s, work.goal.budget_s - spent_s))
+
+
+def _usual_steps(target: Target, matrix: Sequence[Order], cores: float) -> dict[str, float]:
+    work, by_step = target.work, {}
+
+    def shared_s(stage: str, cells: float) -> float:
+        order = Order(matrix[-1].cell if stage == "confirm" else work.default, stage, work.rounds)
+        return (1 + cells) / 2 * target.round_seconds(order, cores)
+
+    narrowed = [order for order in matrix if order.has_looks]
+    by_step["narrow"] = USUAL_MORE_ROUNDS * sum(target.round_seconds(o, cores) for o in narrowed)
     if work.rounds > 1:
-        total_s += fresh * USUAL_PROBES * probe_s
-        if len(matrix) > 1:
-            total_s += fresh * USUAL_FINALISTS * confirm_s
-    return total_s
+        by_step["probe"] = work.rounds * shared_s("probe", USUAL_PROBES)
+    if work.rounds > 1 and (work.goal.tune or len(matrix) > 1):
+        by_step["confirm"] = work.rounds * shared_s("confirm", USUAL_FINALISTS)
+        if work.has_margin:
+            by_step["settle"] = USUAL_MORE_ROUNDS * shared_s("confirm", 1)
+    if work.goal.tune:
+        by_step |= {step: shared_s("tune", count) for step, count in USUAL_TRIALS.items()}
+        by_step["singles"] += 2 * work.profile.import_s  # the allocators' importers
+        if work.profile.has_model:
+            by_step["costly"] = sum(setting.start_cost.cold_s for setting in SETTINGS.values())
+    return by_step

@@ -11,7 +11,7 @@ from corewise.records.orders import Order
 from corewise.records.work import Work
 from corewise.search import proposals, steps
 from corewise.search.budget import Budget
-from corewise.search.steps import RACE_ROUNDS, Trials
+from corewise.search.steps import Race, Trials
 
 
 @dataclass(frozen=True)
@@ -31,7 +31,7 @@ class Policy:
         """Those of the next step that has anything to measure; empty when the work is done."""
         if study.default is None or study.uses_gpu:
             return []
-        budget = Budget(study, stages=1 + len(self.steps))  # the matrix is a stage too
+        budget = Budget(study)
         ordered = {order.id: order.rounds for order in merged(so_far)}
         for step in self._open_steps(so_far):
             if not step.applies(study.work):
@@ -46,9 +46,11 @@ class Policy:
                 return orders
         return []
 
-    def is_done_after(self, orders: Sequence[Order]) -> bool:
+    def is_done_after(self, work: Work, orders: Sequence[Order]) -> bool:
         """Whether asking again, once these are measured, could only give nothing."""
-        return not orders or not self._open_steps(orders)
+        if any(order.within_s is not None for order in orders):
+            return False  # those that the clock does not reach must still be dropped
+        return not orders or not any(step.applies(work) for step in self._open_steps(orders))
 
     def _open_steps(self, so_far: Sequence[Order]) -> Sequence[SearchStep]:
         taken = {order.step for order in so_far}
@@ -70,13 +72,14 @@ def _is_tuned(work: Work) -> bool:
 # Each share leaves room for the steps after it.
 POLICY = Policy(
     (
+        SearchStep("narrow", lambda work: work.auto_rounds, steps.narrow_matrix, repeats=True),
         SearchStep("probe", _has_intervals, steps.probe),
         SearchStep("singles", _is_tuned, Trials(proposals.singles, share=0.6, at_least_one=True)),
         SearchStep("combine", _is_tuned, Trials(proposals.combinations, share=0.65)),
         SearchStep("refine", _is_tuned, Trials(proposals.neighbours, share=0.45)),
+        SearchStep("race", _is_tuned, Race(proposals.racers)),
         SearchStep("costly", _is_tuned, Trials(proposals.costly_changes, share=0.85)),
-        SearchStep("race", _is_tuned, Trials(proposals.racers, share=1.0, rounds=RACE_ROUNDS)),
-        SearchStep("duel", _is_tuned, steps.duel),
         SearchStep("confirm", _has_intervals, steps.confirm),
+        SearchStep("settle", lambda work: work.has_margin, steps.narrow_finals, repeats=True),
     )
 )

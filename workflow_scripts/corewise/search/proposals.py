@@ -5,12 +5,14 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
+from corewise.analyse.effort import equals_today
 from corewise.analyse.objections import objection
 from corewise.analyse.ranking import EASIER_SHARE, score
 from corewise.analyse.study import Study
 from corewise.plan.cells import layout_of, make_cell, with_settings
 from corewise.records.cells import Cell
 from corewise.records.modes import MODES
+from corewise.search.costs import MOST_IN_HEAT
 from corewise.search.space import MOST_WAITING_WORKERS, Space, Split
 from corewise.settings import SETTINGS, is_costly
 from corewise.settings.base import Setting
@@ -18,7 +20,7 @@ from corewise.settings.base import Setting
 # One round is good to about 10%, so only a change this far behind is a clear loser.
 CLEAR_LOSS = 0.85
 CLEAR_GAIN = 1.05
-# What the diagnosis points to moves up the list by this factor.
+# What relieves the main cause comes first. What relieves another moves up the list by this factor.
 FAVOUR = 3
 # Settings may reorder the best two layouts; they seldom lift the third.
 LAYOUTS_TO_COMBINE = 2
@@ -34,17 +36,18 @@ MOST_REFINED_WAITERS = 4 * MOST_WAITING_WORKERS
 class Scores:
     """Higher is better. A cell that was tried and did not run has no score."""
 
-    tried: frozenset[Cell]
     by_cell: Mapping[Cell, float]
     barred: frozenset[Cell]
     """Over a limit, or with changes to the results that are not allowed."""
 
     @classmethod
-    def of(cls, study: Study) -> "Scores":
+    def of(cls, study: Study, space: Space) -> "Scores":
         ran = [outcome for outcome in study.cells if outcome.ok]
+        by_cell = {outcome.cell: score(outcome, study.work).value for outcome in ran}
+        if equals_today(study, space.base):  # it is never tried, but changes are made to it
+            by_cell.setdefault(space.base, by_cell[study.work.default])
         return cls(
-            tried=frozenset(outcome.cell for outcome in study.cells),
-            by_cell={outcome.cell: score(outcome, study.work).value for outcome in ran},
+            by_cell=by_cell,
             barred=frozenset(o.cell for o in ran if objection(o, study.target)),
         )
 
@@ -59,11 +62,12 @@ class Scores:
 
 def singles(space: Space, scores: Scores) -> list[Cell]:
     """Each layout, and each setting by itself, with what the diagnosis points to first."""
-    causes = set(space.situation.causes)
-    places: dict[Cell, float] = {}
+    causes = space.situation.causes
+    places: dict[Cell, tuple[bool, float]] = {}
 
     def enter(cell: Cell, place: int, relieves: Sequence[str]) -> None:
-        places[cell] = place / FAVOUR if causes.intersection(relieves) else place
+        is_favoured = any(cause in relieves for cause in causes)
+        places[cell] = (causes[0] not in relieves, place / FAVOUR if is_favoured else place)
 
     # Layouts take the even places and settings the odd, so that a small budget samples both.
     for at, cell in enumerate(space.layouts()):
@@ -107,7 +111,8 @@ def costly_changes(space: Space, scores: Scores) -> list[Cell]:
 def racers(space: Space, scores: Scores) -> list[Cell]:
     """Those at the front get more rounds, since the best of many single rounds is partly luck.
 
-    The simplest cell that is close behind runs too: it wins if the race ends in a tie.
+    The simplest cell that is close behind runs too: it wins if the race ends in a tie. So do the
+    leader's near twins, since a few percent show only among sides that share a baseline's turns.
     """
     ranked = scores.ranked()
 
@@ -118,20 +123,14 @@ def racers(space: Space, scores: Scores) -> list[Cell]:
     if not ranked:
         return []
     simplest = min(within(EASIER_SHARE), key=lambda c: (MODES[c.mode].effort, len(c.settings)))
-    front = list(dict.fromkeys([*within(UNLUCKY)[:RACERS], simplest]))
-    return front if len(front) > 1 else []
+    front = [*within(UNLUCKY)[:RACERS], simplest, *_near_twins(space, ranked[0])]
+    return list(dict.fromkeys(front))[:MOST_IN_HEAT]
 
 
-def challengers(space: Space, leader: Cell) -> list[Cell]:
-    """The leader with changes of a few percent, which rounds against one thread cannot resolve.
-
-    Two sides with the same layout feel the machine's noise alike, so these meet the leader itself.
-    """
-    if leader.mode == "default" or is_costly(leader.settings):
-        return []
+def _near_twins(space: Space, leader: Cell) -> list[Cell]:
     layout = layout_of(leader, space.today)
     by_setting = [
-        [_with(leader, setting, value) for value in setting.duels(space.situation, layout)]
+        [_with(leader, setting, value) for value in setting.rivals(space.situation, layout)]
         for setting in SETTINGS.values()
     ]
     # Each setting's first value comes before any one's second.

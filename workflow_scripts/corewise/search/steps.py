@@ -3,29 +3,38 @@
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 
-from corewise.analyse import ranking
 from corewise.analyse.diagnosis import suspicions
+from corewise.analyse.effort import equals_today
 from corewise.analyse.facts import of_default
+from corewise.analyse.ranking import score
 from corewise.analyse.study import Study
 from corewise.records.cells import Cell
 from corewise.records.orders import Order
-from corewise.search import proposals
 from corewise.search.budget import LEAST_CONFIRM_ROUNDS, Budget
 from corewise.search.costs import MOST_PROBES
 from corewise.search.finalists import expected_gain, finalists
+from corewise.search.looks import next_look
 from corewise.search.proposals import Scores
 from corewise.search.space import Space
+from corewise.settings import is_costly
 
 # The fewest rounds whose interval is of any use.
 RACE_ROUNDS = 3
-# The most of a tuner's budget that goes to explaining, and not to finding a gain.
+# The most of a tuner's budget that goes to explaining, beyond the test of the main suspicion.
 PROBE_SHARE = 0.15
 # However little is left, a trial may take as long as this many usual rounds.
 LEAST_PATIENCE_ROUNDS = 5
-# A duel starts the leader's workers twice, where a trial starts them once and one thread.
-DUEL_COST = 1.2
+# Two turns are good to about 15%, so a trial with less of today's speed than this has lost.
+LOST_UNDER = 0.75
 # A smaller lead often drowns in the noise, so what is left of the budget goes to its proof.
 SMALL_GAIN = 1.5
+
+Proposer = Callable[[Space, Scores], list[Cell]]
+
+
+def narrow_matrix(study: Study, budget: Budget) -> list[Order]:
+    looks = {outcome.order: next_look(outcome, study.work) for outcome in study.stage("matrix")}
+    return [replace(order, rounds=look) for order, look in looks.items() if look]
 
 
 def probe_cells(study: Study) -> list[Cell]:
@@ -41,65 +50,92 @@ def probe(study: Study, budget: Budget) -> list[Order]:
     if not work.goal.tune:
         return [Order(cell, "probe", work.rounds) for cell in cells]
     rounds = min(work.rounds, RACE_ROUNDS)
-    affordable = int(PROBE_SHARE * budget.total_s / (rounds * budget.round_s))
+    # They share a baseline, which is the other half of a round.
+    sides = int(PROBE_SHARE * budget.total_s / (rounds * budget.round_s / 2))
+    can_test_one = budget.search_left_s([]) >= rounds * budget.round_s
+    affordable = max(sides - 1, int(can_test_one))
     return [Order(cell, "probe", rounds) for cell in cells[:affordable]]
+
+
+def proposed(study: Study, propose: Proposer) -> list[Cell]:
+    """Never today's run under another name, nor a cell that the matrix has."""
+    space = Space.of(study)
+    in_matrix = {outcome.cell for outcome in study.stage("matrix")}
+    cells = dict.fromkeys(propose(space, Scores.of(study, space)))
+    return [cell for cell in cells if cell not in in_matrix and not equals_today(study, cell)]
 
 
 @dataclass(frozen=True)
 class Trials:
-    """Times proposals against one thread, in order, as far as the budget goes."""
+    """Times proposals against one thread, in order, until the clock says that their share is up."""
 
-    propose: Callable[[Space, Scores], list[Cell]]
+    propose: Proposer
     share: float
     """How much of the budget that is left it may spend."""
-    rounds: int = 1
     at_least_one: bool = False
 
     def __call__(self, study: Study, budget: Budget) -> list[Order]:
-        scores = Scores.of(study)
-        wanted = list(dict.fromkeys(self.propose(Space.of(study), scores)))
-        left_s = budget.search_left_s(wanted)
+        tried = {outcome.cell for outcome in study.cells}
+        cells = [cell for cell in proposed(study, self.propose) if cell not in tried]
+        # What is set aside for the final rounds is for one likely winner, not for the dearest.
+        left_s = budget.search_left_s(cells[:1])
+        within_s = self.share * left_s
+        if not cells or (budget.trial_s(cells[0]) > within_s and not self.at_least_one):
+            return []
         # A trial that hangs, or compiles for minutes, must not eat what confirmation needs.
         patience_s = max(left_s, LEAST_PATIENCE_ROUNDS * budget.round_s)
-        orders: list[Order] = []
-        spent_s = 0.0
-        for cell in wanted:
-            if self.rounds == 1 and cell in scores.tried:
-                continue
-            spent_s += budget.cost_s(cell, self.rounds)
-            is_owed = self.at_least_one and not orders
-            if spent_s > self.share * left_s and not is_owed:
-                break
-            orders.append(Order(cell, "tune", self.rounds, timeout=patience_s))
-        return orders
+        trial = Order(cells[0], "tune", 1, timeout=patience_s, within_s=within_s, bar=_bar(study))
+        return [replace(trial, cell=cell) for cell in cells]
 
 
-def duel(study: Study, budget: Budget) -> list[Order]:
-    first = ranking.leader(ranking.candidates(study), study.work)
-    if first is None:
-        return []
-    left_s = budget.search_left_s([first.cell])
-    duel_s = RACE_ROUNDS * DUEL_COST * budget.warm_round_s(first.cell)
-    affordable = max(0, int(left_s / duel_s))
-    cells = proposals.challengers(Space.of(study), first.cell)[:affordable]
-    return [Order(cell, "tune", RACE_ROUNDS, timeout=left_s, leader=first.cell) for cell in cells]
+@dataclass(frozen=True)
+class Race:
+    """More rounds for those in front, side by side."""
+
+    propose: Proposer
+
+    def __call__(self, study: Study, budget: Budget) -> list[Order]:
+        done = {outcome.cell: outcome for outcome in study.stage("tune")}
+        cells = [c for c in proposed(study, self.propose) if c not in done or done[c].ok]
+        cells = [cell for cell in cells if not is_costly(cell.settings)]
+        left_s = budget.search_left_s(cells[:1])
+        patience_s = max(left_s, LEAST_PATIENCE_ROUNDS * budget.round_s)
+        orders = []
+        for cell in cells:
+            left_s -= (RACE_ROUNDS - (cell in done)) * budget.trial_s(cell)
+            if left_s >= 0:
+                orders.append(Order(cell, "tune", RACE_ROUNDS, timeout=patience_s, bar=_bar(study)))
+        return orders if len(orders) > 1 else []
+
+
+def _bar(study: Study) -> float | None:
+    return LOST_UNDER * study.default.ratio.value if study.default else None
 
 
 def confirm(study: Study, budget: Budget) -> list[Order]:
     work, cells = study.work, finalists(study)
-    if not work.goal.tune:
-        return [Order(cell, "confirm", work.rounds) for cell in cells]
-    orders: list[Order] = []
-    left_s, least = budget.left_s, min(work.rounds, LEAST_CONFIRM_ROUNDS)
-    for cell in cells:
-        rounds = min(work.rounds, int(left_s / budget.confirm_round_s(cell)))
-        if rounds >= least or not orders:  # the leader is confirmed whatever it costs
-            rounds = max(least, rounds)
-            orders.append(Order(cell, "confirm", rounds))
-            left_s -= rounds * budget.confirm_round_s(cell)
-    if not orders or expected_gain(study) >= SMALL_GAIN:
-        return orders
-    # The count is fixed beforehand: adding rounds until a gain shows would prove false ones.
-    spare = int(left_s / sum(budget.confirm_round_s(order.cell) for order in orders))
-    extra = max(0, min(spare, work.rounds))
-    return [replace(order, rounds=order.rounds + extra) for order in orders]
+    rounds = work.rounds
+    if work.goal.tune and cells:
+        least = min(work.rounds, LEAST_CONFIRM_ROUNDS)
+        # The leader is confirmed whatever it costs.
+        while len(cells) > 1 and least * budget.final_round_s(cells) > budget.left_s:
+            cells.pop()
+        if not work.has_margin and expected_gain(study) < SMALL_GAIN:
+            # The count is fixed beforehand: going on until a gain shows would prove false ones.
+            rounds *= 2
+        rounds = max(least, min(rounds, int(budget.left_s / budget.final_round_s(cells))))
+    return [Order(cell, "confirm", rounds, has_looks=work.has_margin) for cell in cells]
+
+
+def narrow_finals(study: Study, budget: Budget) -> list[Order]:
+    """More final rounds for the best, and for a rival that they have not yet parted from it."""
+    work, finals = study.work, [outcome for outcome in study.stage("confirm") if outcome.ok]
+    top = max((score(o, work) for o in finals), key=lambda found: found.value, default=None)
+    look = next((next_look(o, work) for o in finals if score(o, work) == top), None)
+    if top is None or look is None or top.below(1):
+        return []
+    going_on = [o for o in finals if next_look(o, work) == look and not top.beats(score(o, work))]
+    if work.goal.tune:
+        round_s = budget.final_round_s([outcome.cell for outcome in going_on])
+        look = min(look, going_on[0].order.rounds + int(budget.left_s / round_s))
+    return [replace(outcome.order, rounds=look) for outcome in going_on]

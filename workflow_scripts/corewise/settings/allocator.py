@@ -64,7 +64,7 @@ class Allocator(Setting):
     def trials(self, situation: Situation) -> Sequence[str]:
         return ["retain", *_installed(situation)] if _may_matter(situation) else []
 
-    def duels(self, situation: Situation, leader: Layout) -> Sequence[str]:
+    def rivals(self, situation: Situation, leader: Layout) -> Sequence[str]:
         return [*_installed(situation), "default", "retain"] if _may_matter(situation) else []
 
 

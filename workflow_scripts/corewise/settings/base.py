@@ -151,8 +151,8 @@ class Setting:
         """The values to try only on the best cell so far."""
         return ()
 
-    def duels(self, situation: Situation, leader: Layout) -> Sequence[Any]:
-        """Values whose gain is so small that it shows only against the leader itself."""
+    def rivals(self, situation: Situation, leader: Layout) -> Sequence[Any]:
+        """Values whose gain is so small that it shows only in a race beside the leader."""
         return ()
 
     # In the advice.

@@ -23,7 +23,7 @@ class Pin(Setting):
     def trials_on_leader(self, situation: Situation, leader: Layout) -> Sequence[bool]:
         return [True] if _has_room(situation, leader) else []
 
-    def duels(self, situation: Situation, leader: Layout) -> Sequence[bool]:
+    def rivals(self, situation: Situation, leader: Layout) -> Sequence[bool]:
         return [not leader.is_pinned] if _has_room(situation, leader) else []
 
 

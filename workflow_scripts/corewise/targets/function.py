@@ -10,6 +10,7 @@ from pathlib import Path
 from corewise.advise import paste
 from corewise.advise.script import script
 from corewise.measure import downloads, failures
+from corewise.measure.forking import may_fork
 from corewise.measure.function_side import FunctionSide, make_spec
 from corewise.measure.launch import Launch, prepare
 from corewise.measure.link import WORKER, Link, replies
@@ -93,7 +94,8 @@ class FunctionTarget:
         profile = self.work.interpreters[order.cell.python].profile
         if profile.shape is None:
             return JOB_OVERHEAD_S
-        startup_s = profile.startup_s * crowding(self.work, order.cell, cores)
+        spared_s = profile.import_s if may_fork(self.work, order) else 0
+        startup_s = (profile.startup_s - spared_s) * crowding(self.work, order.cell, cores)
         cost = start_cost(order.cell.settings)
         startup_s += cost.warm_s + (cost.cold_s - cost.warm_s) / order.rounds
         step_s = max(profile.step_s, 1e-9)

@@ -36,6 +36,8 @@ def build(spec: Spec, mask: list[int] | None) -> Built:
         enforce.on_torch(spec.settings, torch)
 
     after_import("torch", on_torch)
+    if spec.is_forked and spec.native_threads is not None:
+        native.set_threads(spec.native_threads)  # what the variables would have done
     after_import("http.client", fetches.note_them)
     random.seed(0)
     for library, seeder in SEEDERS.items():

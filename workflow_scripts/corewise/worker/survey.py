@@ -12,11 +12,13 @@ from typing import Any
 from corewise.records.spec import Spec
 from corewise.settings.base import has_images
 from corewise.worker.build import build
+from corewise.worker.libraries import ImportLog
 from corewise.worker.task import SEEDERS
 from corewise.worker.worker import Worker
 
 
 def survey(spec: Spec) -> dict[str, Any]:
+    log = ImportLog()
     built = build(spec, None)
     built_at = time.monotonic()
     worker = Worker(spec, built)
@@ -26,6 +28,7 @@ def survey(spec: Spec) -> dict[str, Any]:
         began = time.monotonic()
         worker.run(1)
         step_s = time.monotonic() - began
+    import_seconds = log.finish()
     files, libraries = _imports()
     model = built.task.model
     return {
@@ -33,6 +36,8 @@ def survey(spec: Spec) -> dict[str, Any]:
         "has_model": hasattr(model, "state_dict"),
         "has_images": has_images(model),
         "preload": [name for name in SEEDERS if name in sys.modules],
+        "imports": list(import_seconds),
+        "import_s": sum(import_seconds.values()),
         "files": files,
         "libraries": libraries,
         "built_at": built_at,

@@ -31,13 +31,15 @@ def suspect(facts: Facts) -> Suspicion | None:
         return None
     if useful is not None and useful < USEFUL_SHARE * min(facts.busy, cores):
         return None
+    speedup = facts.speedup
+    is_measured = speedup is not None and speedup.low is not None and not speedup.is_useless
     looks_idle = machine.cpus > machine.physical_cores and facts.busy < FULL_SHARE * machine.cpus
     evidence = CoresFull(
         facts.busy,
         cores,
         hardware_threads=machine.cpus if looks_idle else None,
-        speedup=facts.speedup,
-        is_useful=useful is not None,
+        speedup=speedup if is_measured else None,
+        is_useful=useful is not None and is_measured,
         has_pools=facts.has_pools,
     )
     return Suspicion(evidence, lost=0.0)

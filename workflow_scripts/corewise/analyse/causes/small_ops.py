@@ -56,6 +56,8 @@ def _poor_scaling(facts: Facts) -> Suspicion | None:
     if speedup is None or helpers < 1 or speedup.value >= 1 + POOR_EFFICIENCY * helpers:
         return None
     is_sure = speedup.below(1 + FAIR_EFFICIENCY * helpers)
+    if speedup.is_useless and not is_sure:
+        return None
 
     def judge(probe: Outcome) -> bool | None:
         # Told to sleep when idle, the helpers of small ops mostly sleep, or are woken without end.

@@ -32,5 +32,6 @@ def suspect(facts: Facts) -> Suspicion:
     hidden = list(facts.unread)
     if facts.gil_waiters is None and "python" in facts.libraries:
         hidden.append("gil_waiters")
-    evidence = Unexplained(facts.busy, facts.machine.usable, facts.speedup, tuple(hidden))
+    speedup = None if facts.speedup is None or facts.speedup.is_useless else facts.speedup
+    evidence = Unexplained(facts.busy, facts.machine.usable, speedup, tuple(hidden))
     return Suspicion(evidence, lost=0.0)

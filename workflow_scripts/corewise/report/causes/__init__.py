@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 from typing import Any
 
+from corewise.analyse.causes import FALLBACKS
 from corewise.analyse.diagnosis import Finding
 from corewise.analyse.suspicion import CodePlace
 from corewise.report import words
@@ -22,6 +23,17 @@ class Cause:
     test: str
     """What its probe showed, if one ran."""
     place: CodePlace | None
+
+    @property
+    def is_suspected(self) -> bool:
+        """It is a fault that only the counters suggest."""
+        return not self.confirmed and self.cause not in FALLBACKS
+
+    @property
+    def marked_headline(self) -> str:
+        return (
+            f"{self.headline.rstrip('.')} (not confirmed)." if self.is_suspected else self.headline
+        )
 
     def to_json(self) -> dict[str, Any]:
         return {

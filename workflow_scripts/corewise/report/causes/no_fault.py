@@ -23,7 +23,7 @@ def _cores_full(seen: CoresFull) -> Wording:
     if not seen.is_useful:
         headline = "The cores are busy."
         if seen.has_pools:
-            evidence += " (from outside, a thread that spins looks like one that works)"
+            evidence += " (a thread that spins looks like one that works)"
     remedy = "More threads will not help; only doing less work for each item, or more cores, will."
     return Wording(headline, f"{evidence}.", remedy)
 

@@ -1,7 +1,8 @@
 """Processes that each build the workload for themselves.
 
-This process only coordinates and never imports torch. Children come from a forkserver that has
-imported it and run nothing, because a child forked after a threaded op hangs in its next one.
+This process only coordinates. Children come from a process that has imported torch and run
+nothing, because a child forked after a threaded op hangs in its next one: from a forkserver, or
+from this one if an importer made it.
 """
 
 from __future__ import annotations
@@ -28,7 +29,8 @@ class Processes:
 
     def __init__(self, spec: Spec) -> None:
         self.size = spec.workers
-        context: Any = multiprocessing.get_context(spec.start_method or "forkserver")
+        usual_method = "fork" if spec.is_forked else "forkserver"
+        context: Any = multiprocessing.get_context(spec.start_method or usual_method)
         # Left as the user has it, the workload must be the first to import them: it may set
         # their variables just before.
         context.set_forkserver_preload([] if spec.native_threads is None else spec.preload)

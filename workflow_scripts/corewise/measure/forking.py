@@ -1,0 +1,52 @@
+"""Which sides may be forked from an importer, and from which.
+
+A fork is ready in a fraction of the time that an import takes. It shares the importer's addresses
+and hash seed, and gets its thread counts by a call, so no gain is stated from it.
+"""
+
+from pathlib import Path
+
+from corewise.measure.importers import ImporterSpec
+from corewise.measure.launch import CACHE_VARIABLE, Launch
+from corewise.measure.tree import SCRATCH
+from corewise.plan.cells import layout_of
+from corewise.plan.variables import SET_COUNTS
+from corewise.records.orders import Order
+from corewise.records.storage import digest
+from corewise.records.variables import BINDING
+from corewise.records.work import Work
+from corewise.settings import is_costly
+
+
+def may_fork(work: Work, order: Order) -> bool:
+    if work.fresh or order.stage == "confirm":
+        return False
+    for cell in (order.cell, order.baseline(work)):
+        layout = layout_of(cell, work.today)
+        if not work.interpreters[cell.python].profile.imports or is_costly(layout.settings):
+            return False
+        # As it loads, OpenMP counts its CPUs, and binds itself to one if it is told to.
+        is_bound = layout.as_today and any(name in work.variables for name in BINDING)
+        if is_bound or (layout.is_pinned and layout.native_threads is None):
+            return False
+    return True
+
+
+def importer_spec(launch: Launch, cache: Path) -> ImporterSpec:
+    temporary = cache / "importers"
+    temporary.mkdir(parents=True, exist_ok=True)
+    env = {name: value for name, value in launch.env.items() if SCRATCH not in value}
+    if launch.layout.native_threads is not None:
+        env = {name: value for name, value in env.items() if name not in SET_COUNTS}
+    incidental = {name: env.pop(name) for name in (CACHE_VARIABLE, "PYTHONHASHSEED") if name in env}
+    if "PYTHONHASHSEED" in launch.work.env and "PYTHONHASHSEED" in incidental:
+        env["PYTHONHASHSEED"] = incidental["PYTHONHASHSEED"]
+    modules = launch.work.interpreters[launch.cell.python].profile.imports
+    incidental["TMPDIR"] = str(temporary)
+    return ImporterSpec(launch.executable, modules, launch.work.folder, env, incidental)
+
+
+def refusal_mark(work: Work, cache: Path) -> Path:
+    """It exists once this code has failed in a fork and worked in a new interpreter."""
+    code = [found.fingerprint for found in work.interpreters.values()]
+    return cache / "unforkable" / digest([work.key, work.use, code])

@@ -1,0 +1,55 @@
+"""What the progress line says between two stages."""
+
+from collections.abc import Sequence
+
+from corewise.analyse import ranking
+from corewise.analyse.objections import objection
+from corewise.analyse.study import Study
+from corewise.records.cells import Cell
+from corewise.records.orders import Order
+from corewise.report import words
+from corewise.report.outlook import Outlook
+from corewise.search import forecast
+from corewise.search.budget import Budget
+
+
+def add_to_outlook(outlook: Outlook, study: Study, new: Sequence[Order]) -> None:
+    if not new:
+        return
+    target, cores = study.target, study.machine.usable
+    had = {outcome.order.id: outcome.order.rounds for outcome in study.outcomes}
+    stage_s = 0.0
+    for number in range(1, 1 + max(order.rounds for order in new)):
+        due = [order for order in new if had.get(order.id, 0) < number <= order.rounds]
+        for job in [due] if due and due[0].shares_a_job else [[order] for order in due]:
+            outlook.jobs += 1
+            stage_s += forecast.heat_s(target, job, cores)
+    spent_s = study.work.goal.budget_s - Budget(study).left_s + stage_s
+    matrix = [outcome.order for outcome in study.stage("matrix")]
+    outlook.stage_s += stage_s
+    outlook.later_s += forecast.later_s(target, matrix, new[0].step, cores, spent_s)
+
+
+def best(studies: Sequence[Study]) -> str:
+    """The largest gain over today in sight. It is a first look, and no promise."""
+    gains = [(gain, cell, study) for study in studies for cell, gain in _gains(study).items()]
+    if not gains:
+        return ""
+    gain, cell, study = max(gains, key=lambda found: found[0])
+    if gain < ranking.WORTH_A_CHANGE:
+        return "no gain so far"
+    where = f"{words.title(study.work)}, " if len(studies) > 1 else ""
+    return words.printable(
+        f"best so far about {gain:.1f}× ({where}{words.describe(cell, study.target)})"
+    )
+
+
+def _gains(study: Study) -> dict[Cell, float]:
+    work = study.work
+    finals = [o for o in study.stage("confirm") if o.ok and not objection(o, study.target)]
+    if finals:
+        return {outcome.cell: ranking.score(outcome, work).value for outcome in finals}
+    first = ranking.leader(ranking.candidates(study), work)
+    if first is None or study.default is None:
+        return {}
+    return {first.cell: first.score.value / ranking.score(study.default, work).value}

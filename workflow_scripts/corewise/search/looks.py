@@ -1,0 +1,40 @@
+"""How many rounds an interval gets when there is a margin to reach.
+
+They stop on its width, and only at planned looks: never because it has come to exclude 1.
+"""
+
+import math
+
+from corewise.analyse.intervals import Estimate
+from corewise.analyse.ranking import score
+from corewise.analyse.study import Outcome
+from corewise.records.orders import LOOKS
+from corewise.records.work import Work
+
+USUAL_MARGIN = 0.05
+# Up to this many rounds, only the width counts. Beyond, one interval may take about a minute.
+ALWAYS_AFFORDED = 9
+MOST_S = 60.0
+# A tuner's user wants the answer more than a large gain's decimals. Unless `margin` is set, it
+# settles for this share of the gain's logarithm: 5% at 1.4×, 10% at 2×, 21% at 4×.
+SHARE_OF_GAIN = 0.15
+
+
+def margin_for(work: Work, gain: Estimate) -> float:
+    if work.margin is not None:
+        return work.margin
+    if work.goal.tune:
+        return max(USUAL_MARGIN, SHARE_OF_GAIN * math.log(gain.value))
+    return USUAL_MARGIN
+
+
+def next_look(outcome: Outcome, work: Work) -> int | None:
+    """The rounds that it should have in all; None if it has enough."""
+    if not outcome.ok or not outcome.order.has_looks:
+        return None
+    estimate = score(outcome, work)
+    look = next((count for count in LOOKS if count > outcome.order.rounds), None)
+    if look is None or estimate.is_within(margin_for(work, estimate)):
+        return None
+    round_s = outcome.elapsed_s / len(outcome.rounds)
+    return look if look <= ALWAYS_AFFORDED or look * round_s <= MOST_S else None
