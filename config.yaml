@@ -3,9 +3,10 @@
 # docs/config.md lists every key, and docs/workloads.md shows how to add your own model or script.
 # yaml-language-server: $schema=docs/config.schema.json
 
-rounds: 4         # separate jobs for each cell; more rounds give narrower intervals
-seconds: 0.4      # least timed seconds for each side in one job
-threads: [2, 4]   # counts to try; on a larger machine, go up to its core count
+rounds: 3            # separate jobs for each cell; with `auto`, as many as `margin` needs
+margin: 0.1          # a recommended change gets more rounds until its gain is known to ±10%
+seconds: 0.15        # least timed seconds for each side in one job
+threads: [1, 2, 4]   # counts to try; on a larger machine, go up to its core count
 
 workloads:
   # A convolutional network, run on two images at a time.
@@ -13,7 +14,6 @@ workloads:
     use: torch_inference
     params: {model: cnn, batch_size: 2}   # model: mlp, cnn, lstm or transformer
     modes: [intra_op, multiprocessing]
-    threads: [2]
     settings: {channels_last: true, allocator: retain}   # lists work too: [false, true]
     # tune: true   # or let corewise search the modes and settings for you
 
@@ -22,7 +22,6 @@ workloads:
     use: torch_training
     params: {model: mlp, batch_size: 32}
     modes: [dataloader, ddp, hogwild]
-    threads: [2]
 
   # Plain Python that counts: threads cannot speed it up, because of the GIL. Processes can.
   - name: counting

@@ -46,7 +46,7 @@ def cautions(study: Study) -> list[Caution]:
     most_taken = max(DISTURBED_CORES, DISTURBED_SHARE * study.machine.cpus)
     checks: dict[Concern, Callable[[Outcome], bool]] = {
         Concern.DISTURBED: lambda outcome: disturbance(outcome) > most_taken,
-        Concern.NOISY: _is_noisy,
+        Concern.NOISY: lambda outcome: _is_noisy(outcome, study),
         Concern.UNPAIRED: lambda outcome: not all(each.paired for each in outcome.rounds),
         Concern.UNSHARDED: lambda outcome: any(side.unsharded for side in outcome.own.records),
         Concern.DOWNLOADS_AGAIN: _downloads_again,
@@ -66,10 +66,16 @@ def cautions(study: Study) -> list[Caution]:
     return found
 
 
-def _is_noisy(outcome: Outcome) -> bool:
-    """Trials and probes are meant to be rough."""
-    ratio = outcome.ratio
-    return outcome.order.stage in ("matrix", "confirm") and (ratio.high or 0) > NOISY * ratio.value
+def _is_noisy(outcome: Outcome, study: Study) -> bool:
+    """Only of what the answer rests on. The tables show every other interval as it is."""
+    ratio, default = outcome.ratio, study.default
+    if (ratio.high or 0) <= NOISY * ratio.value:
+        return False
+    if any(final.ok and final.ratio.above(1) for final in study.stage("confirm")):
+        return outcome.order.stage == "confirm" and ratio.above(1)
+    if outcome.order.stage == "matrix":
+        return default is None or not ratio.below(default.ratio.value)
+    return outcome.order.stage == "confirm"
 
 
 def _downloads_again(outcome: Outcome) -> bool:

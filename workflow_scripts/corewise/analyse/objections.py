@@ -6,6 +6,7 @@ from enum import Enum, auto
 from corewise.analyse.losses import losses_in_equal_time, lost_its_loss
 from corewise.analyse.study import Outcome, SideSummary
 from corewise.measure.target import Target
+from corewise.records.cells import Cell
 from corewise.records.modes import MODES
 from corewise.records.rounds import UNLIKE
 from corewise.records.work import Goal
@@ -48,6 +49,12 @@ def objection(outcome: Outcome, target: Target) -> Objection | None:
     return _to_results(outcome, goal) or _to_cost(outcome.own, goal)
 
 
+def lossy_parts(cell: Cell) -> set[str]:
+    """Its mode and settings that change the results by design."""
+    lossy = {name for name in cell.settings if SETTINGS[name].changes_results}
+    return lossy | {cell.mode} if MODES[cell.mode].changes_results else lossy
+
+
 def _to_results(outcome: Outcome, goal: Goal) -> Objection | None:
     cell, error = outcome.cell, outcome.output_error
     if (error or 0) >= UNLIKE:
@@ -55,10 +62,7 @@ def _to_results(outcome: Outcome, goal: Goal) -> Objection | None:
     if lost_its_loss(outcome.own) and not lost_its_loss(outcome.baseline):
         return Objection(Ground.LOSS_NOT_FINITE)
     is_lossy_mode = MODES[cell.mode].changes_results
-    lossy = {name for name in cell.settings if SETTINGS[name].changes_results}
-    if is_lossy_mode:
-        lossy.add(cell.mode)
-    if not_allowed := lossy.difference(goal.allow):
+    if not_allowed := lossy_parts(cell).difference(goal.allow):
         return Objection(Ground.CHANGES_RESULTS, error, to_allow=tuple(sorted(not_allowed)))
     is_excused = any(name in goal.allow for name in (cell.mode, *cell.settings))
     if (error or 0) > TOLERANCE and not is_excused:

@@ -51,8 +51,8 @@ def shortfall(outcome: Outcome, study: Study) -> Shortfall | None:
     layout, cores = layout_of(cell, study.work.today), study.machine.usable_physical
     threads = layout.workers * (layout.native_threads or 1) + (layout.loader_workers or 0)
     is_full = busy >= SCALES_FROM * cores
-    if threads > cores and is_full:
-        fills_them_well = speedup.value * serial_busy >= SCALES_FROM * cores
+    if threads > cores and (is_full or serial_busy >= SCALES_FROM):
+        fills_them_well = is_full and speedup.value * serial_busy >= SCALES_FROM * cores
         return Shortfall(Limit.CORES if fills_them_well else Limit.CROWDING, cores)
     if speedup.is_useless and not speedup.below(SCALES_FROM * cell.threads):
         return None

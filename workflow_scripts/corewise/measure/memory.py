@@ -5,7 +5,7 @@ import re
 from typing import NamedTuple
 
 from corewise.measure.cgroups import read_text
-from corewise.measure.processes import is_alive
+from corewise.measure.processes import is_alive, parent
 
 
 def _mb(text: str, name: str) -> float:
@@ -30,10 +30,12 @@ def peak_mb(pids: list[int], twin: int | None = None) -> float | None:
     if len(known) < len(uses) or not known:
         return None
     total = sum(use.share_mb + use.past_peak_mb for use in known)
-    total += max(use.files_mb for use in known)
-    if twin and (inherited := _use(twin)):
+    files_mb = max(use.files_mb for use in known)
+    if twin and (inherited := _use(twin)) and (importer := _use(parent(twin))):
         total += max(0.0, inherited.whole_mb - len(known) * inherited.share_mb)
-    return total or None
+        # A fork maps none of a library's pages until it uses them, and most serve only the import.
+        files_mb += importer.files_mb - min(inherited.files_mb, importer.files_mb)
+    return total + files_mb or None
 
 
 class _Use(NamedTuple):

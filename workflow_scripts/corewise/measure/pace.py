@@ -10,13 +10,14 @@ from corewise.settings import is_costly
 
 # Shorter turns cancel more drift, but the barrier and the cold caches start to show.
 TURN_S = 0.05
-# What a turn's start and its last straggler cost is a fifth of what it is in a short turn. Longer
+# What a turn's start and its last straggler cost is a quarter of what it is in a short turn. Longer
 # turns would cancel less drift, and widen the interval that matters most.
-CONFIRM_TURN_S = 0.25
+CONFIRM_TURN_S = 0.2
 # A final round pays for a whole start-up. Where that is slow, it is timed for longer, up to this.
-CONFIRM_S = 1.0
-# A trial only has to rank the cells. One that compiled has paid too much to be judged so briefly.
-TRIAL_S = 0.2
+CONFIRM_S = 0.7
+# A tuner's trials and probes only sort the cells. One that compiled gets as long as a final round.
+# Both lie well under four turns, since falling a hair short would cost two more.
+TRIAL_S = 0.15
 # Five of the kernel's usual 100 ms periods: a side cannot live on quota that the other left unused.
 QUOTA_TURN_S = 0.5
 LEAD_IN_S = 0.01
@@ -45,7 +46,7 @@ class Pace:
         if order.stage == "confirm":
             turn_s = max(turn_s, CONFIRM_TURN_S)
             seconds = max(seconds, min(CONFIRM_S, work.profile.startup_s / 2))
-        elif order.stage == "tune":
+        elif work.goal.tune and order.shares_a_job:
             seconds = CONFIRM_S if is_costly(order.cell.settings) else min(seconds, TRIAL_S)
         return cls(turn_s, QUOTA_LEAD_IN_S if under_quota else LEAD_IN_S, seconds)
 

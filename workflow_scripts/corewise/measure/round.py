@@ -196,7 +196,7 @@ class Supervisor:
             self.number,
             self.host.machine,
             "ok",
-            baseline=replace(baseline, memory_mb=None),
+            baseline=baseline,
             cell=own,
             output_error=compare(self.baseline.side.output, challenger.side.output),
         )

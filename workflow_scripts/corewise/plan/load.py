@@ -14,6 +14,8 @@ from corewise.worker.workloads import BUILT_INS
 
 OVERRIDABLE = ("results", *SharedKeys.model_fields)
 ONLY_WITH = {"use": ("params", "sweep", "steps"), "command": ("stop_after", "progress")}
+# With no matrix, `default`'s rounds serve only the diagnosis and the search.
+ONLY_TUNED_S = 0.3
 EXPECTED = {
     "greater_than": "must be above {gt}",
     "greater_than_equal": "must be at least {ge}",
@@ -60,6 +62,9 @@ def validate(source: Source, overrides: Mapping[str, Any] | None = None) -> Conf
         _check(source, ("workloads", index), workload)
         inherited = set(SharedKeys.model_fields) - workload.model_fields_set
         update = {key: getattr(config, key) for key in inherited}
+        has_no_matrix = workload.tune is not None and workload.modes == []
+        if has_no_matrix and "seconds" in inherited - config.model_fields_set:
+            update["seconds"] = ONLY_TUNED_S
         use = workload.use and BUILT_INS.get(workload.use.lower(), workload.use)
         workloads.append(workload.model_copy(update={**update, "name": name, "use": use}))
     return config.model_copy(update={"workloads": workloads})

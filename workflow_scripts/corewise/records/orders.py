@@ -50,7 +50,7 @@ class Order:
     @property
     def is_sampled(self) -> bool:
         """Whether its threads are looked at as they run, for the diagnosis."""
-        may_need_gil = MODES[self.cell.mode].engine == "threads"
+        may_need_gil = MODES[self.cell.mode].engine == "threads" and self.cell.threads > 1
         return self.stage == "matrix" and (self.cell.mode == "default" or may_need_gil)
 
     def baseline(self, work: Work) -> Cell:

@@ -52,6 +52,10 @@ def what_won(study: Study) -> list[str]:
     target = study.target
     ran = [outcome for outcome in study.cells if outcome.ok]
     fair = [o for o in ran if o.cell == study.work.default or not objection(o, target)]
+    if any(o.order.stage == "tune" and len(o.rounds) > 1 for o in fair):
+        fair = [
+            outcome for outcome in fair if len(outcome.rounds) > 1
+        ]  # the others missed the race
     if not fair:
         return []
     found = [

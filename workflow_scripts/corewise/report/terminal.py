@@ -21,6 +21,8 @@ from corewise.report.words import printable
 MOST_WORKS = 10
 MOST_CAUSES = 2
 MOST_ROWS = 10
+# A tuner's other trials are of little use to the reader, and their labels are long.
+MOST_TUNED_ROWS = 4
 MOST_FAILURES = 10
 
 
@@ -56,9 +58,10 @@ def _table(study: Study) -> Table:
     for name in ("over serial (95%)", "items/s", "cores busy"):
         table.add_column(name, justify="right", no_wrap=True)
     table.add_column("held back by")
+    most_rows = MOST_TUNED_ROWS if study.work.goal.tune else MOST_ROWS
     ran = sorted((o for o in study.cells if o.ok), key=lambda outcome: -outcome.ratio.value)
     for place, outcome in enumerate(ran):
-        if place < MOST_ROWS or outcome is study.default:
+        if place < most_rows or outcome is study.default:
             figures = (
                 str(outcome.ratio),
                 words.rate(outcome.own.rate.value),

@@ -15,8 +15,10 @@ from corewise.settings import SETTINGS, is_costly
 PROCESS_MARGIN = 0.85
 # What another thread count gains can swing by this much from one minute to the next.
 THREADS_MARGIN = 0.85
-# One round is good to about 10%, and final rounds that compile are the dearest of all.
-COSTLY_LEAD = 1.1
+# The best of several single rounds owes about this much to luck.
+ONE_ROUND_LUCK = 1.15
+# With less of today's speed than this, it does not matter how noisy today's rounds were.
+FAR_BEHIND = 0.75
 
 
 def finalists(study: Study) -> list[Cell]:
@@ -33,7 +35,7 @@ def finalists(study: Study) -> list[Cell]:
         None if is_behind(first, todays) else first.cell,
         _best(
             study,
-            [c for c in untested if c.score.value > max(bar, COSTLY_LEAD * first.score.value)],
+            [c for c in untested if _clears(c, max(bar, first.score.value))],
         ),
         _by_variables(study, first, field, bar),
         _with_todays_threads(study, study.default, first, field, bar),
@@ -45,7 +47,9 @@ def finalists(study: Study) -> list[Cell]:
 def is_behind(candidate: Candidate, todays: Estimate) -> bool:
     """Whether it is so much slower than today's run that final rounds would be wasted on it."""
     benefit = 1 / PROCESS_MARGIN if MODES[candidate.cell.mode].has_processes else 1
-    return todays.beats(candidate.score.scaled(benefit))
+    at_best = candidate.score.scaled(benefit)
+    is_far_behind = at_best.value < FAR_BEHIND * todays.value and at_best.low is not None
+    return is_far_behind or todays.beats(at_best)
 
 
 def expected_gain(study: Study) -> float:
@@ -54,6 +58,11 @@ def expected_gain(study: Study) -> float:
     if first is None or study.default is None:
         return 1.0
     return first.score.value / score(study.default, study.work).value
+
+
+def _clears(candidate: Candidate, bar: float) -> bool:
+    luck = ONE_ROUND_LUCK if candidate.score.low is None else 1
+    return candidate.score.value > luck * bar
 
 
 def _best(study: Study, field: Sequence[Candidate]) -> Cell | None:
@@ -67,7 +76,7 @@ def _by_variables(
     target, work = study.target, study.work
     if first.score.value <= bar or not needs_code(target, first.cell, first.outcome):
         return None
-    plain = [c for c in field if c.score.value > bar and not needs_code(target, c.cell, c.outcome)]
+    plain = [c for c in field if _clears(c, bar) and not needs_code(target, c.cell, c.outcome)]
     if found := _best(study, plain):
         return found
     own = first.cell.settings.items()

@@ -12,7 +12,8 @@ USUAL_FINALISTS = 1.3
 USUAL_TRIALS = {"singles": 9, "combine": 4, "refine": 3, "race": 14}
 STEPS = ("narrow", "probe", *USUAL_TRIALS, "costly", "confirm", "settle")
 # Rounds that aim for a margin end at the third look or so.
-USUAL_MORE_ROUNDS = 4
+USUAL_MORE_ROUNDS = 5
+REPEATED = ("narrow", "settle")
 # The leader and its rivals; all kinds are seldom there at once.
 MOST_FINALISTS = 3
 
@@ -48,6 +49,9 @@ def later_s(
         return 0.0
     by_step = _usual_steps(target, matrix, cores)
     following = STEPS[STEPS.index(after) + 1 :] if after else STEPS
+    if after in REPEATED:
+        by_step[after] = by_step.get(after, 0) / 2  # about every other look is followed by another
+        following = (after, *following)
     total_s = sum(by_step.get(step, 0.0) for step in following)
     if not work.goal.tune:
         return total_s

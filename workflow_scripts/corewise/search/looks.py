@@ -12,9 +12,9 @@ from corewise.records.orders import LOOKS
 from corewise.records.work import Work
 
 USUAL_MARGIN = 0.05
-# Up to this many rounds, only the width counts. Beyond, one interval may take about a minute.
+# Up to this many rounds, only the width counts. Beyond, one interval may take this long in all.
 ALWAYS_AFFORDED = 9
-MOST_S = 60.0
+MOST_S = 45.0
 # A tuner's user wants the answer more than a large gain's decimals. Unless `margin` is set, it
 # settles for this share of the gain's logarithm: 5% at 1.4×, 10% at 2×, 21% at 4×.
 SHARE_OF_GAIN = 0.15

@@ -1,6 +1,7 @@
 """The cells that the tuner would like to try, from the scores so far. The best bet comes first."""
 
 import itertools
+import statistics
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -20,10 +21,14 @@ from corewise.settings.base import Setting
 # One round is good to about 10%, so only a change this far behind is a clear loser.
 CLEAR_LOSS = 0.85
 CLEAR_GAIN = 1.05
+# The three allocators may all help, and must stay in the upper half.
+LEAST_TRIALS_FOR_MEDIAN = 6
 # What relieves the main cause comes first. What relieves another moves up the list by this factor.
 FAVOUR = 3
 # Settings may reorder the best two layouts; they seldom lift the third.
 LAYOUTS_TO_COMBINE = 2
+# Nor one that is further behind the first than this.
+SECOND_LAYOUT_FROM = 0.8
 # The best of many single rounds is usually among the first three.
 RACERS = 3
 # One launch with a lucky heap can make a baseline this much harder to beat.
@@ -84,7 +89,9 @@ def combinations(space: Space, scores: Scores) -> list[Cell]:
     mixes = [best]
     mixes += [best | {name: values[1]} for name, values in promising.items() if len(values) > 1]
     ranked = scores.ranked([space.base, *space.layouts()])
-    layouts = list(dict.fromkeys([*ranked, space.base]))[:LAYOUTS_TO_COMBINE]
+    bar = SECOND_LAYOUT_FROM * max((scores.by_cell[cell] for cell in ranked), default=0)
+    close = [cell for cell in ranked if scores.by_cell[cell] >= bar]
+    layouts = close[:LAYOUTS_TO_COMBINE] or [space.base]
     return [_carry_over(mix, cell, space) for mix in mixes for cell in layouts]
 
 
@@ -147,6 +154,11 @@ def _promising_values(space: Space, scores: Scores) -> dict[str, list[Any]]:
     default = make_cell(space.python, "default")
     reference = scores.by_cell.get(space.base) or scores.by_cell.get(default, 1.0)
     trials = {_with(space.base, *change): change for change in space.changes()}
+    # That figure is from another minute, in which threads may have gained less. Most settings do
+    # nothing, so the middle of the trials tells what the unchanged run would have shown now.
+    shown = [scores.by_cell[cell] for cell in trials if cell in scores.by_cell]
+    if len(shown) >= LEAST_TRIALS_FOR_MEDIAN:
+        reference = max(reference, statistics.median_low(shown))
     found: dict[str, list[Any]] = {}
     for cell in scores.ranked(trials):
         setting, value = trials[cell]

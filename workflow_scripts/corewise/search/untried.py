@@ -1,46 +1,47 @@
 """The likely changes that were never timed. While there are any, there may be a gain."""
 
-from corewise.analyse.study import Outcome, Study
+from corewise.analyse.objections import lossy_parts
+from corewise.analyse.study import Study
+from corewise.plan.cells import make_cell
 from corewise.records.cells import Cell
-from corewise.records.modes import MODES
 from corewise.search import proposals
 from corewise.search.space import Space
 from corewise.search.steps import proposed
-from corewise.settings import SETTINGS, is_costly
+from corewise.settings import is_costly
 
 
 def likely(study: Study) -> list[Cell]:
     """The tuner's first trials, in its order, but for those that it could not recommend."""
-    allowed = study.work.goal.allow
-
-    def may_win(cell: Cell) -> bool:
-        lossy = {name for name in cell.settings if SETTINGS[name].changes_results}
-        if MODES[cell.mode].changes_results:
-            lossy.add(cell.mode)
-        return lossy.issubset(allowed)
-
-    base, cells = Space.of(study).base, filter(may_win, proposed(study, proposals.singles))
-    return [cell for cell in cells if not _was_tried(study, cell, base)]
+    base = Space.of(study).base
+    cells = [_as_change(cell, base) for cell in proposed(study, proposals.singles)]
+    allowed = [cell for cell in cells if lossy_parts(cell).issubset(study.work.goal.allow)]
+    return [cell for cell in allowed if not _was_tried(study, cell)]
 
 
 def costly(study: Study) -> list[Cell]:
-    """Those that a tuner makes last, if it has the time."""
-    if any(is_costly(o.cell.settings) and not _ran_out(o) for o in study.outcomes):
-        return []
-    return proposed(study, proposals.costly_changes)
+    """The changes that a tuner makes last, if it has the time."""
+    changes = [
+        make_cell(cell.python, "default", **{name: value})
+        for cell in proposed(study, proposals.costly_changes)
+        for name, value in cell.settings.items()
+        if is_costly({name: value})
+    ]
+    return [cell for cell in changes if not _was_tried(study, cell)]
 
 
-def _was_tried(study: Study, cell: Cell, base: Cell) -> bool:
+def _as_change(cell: Cell, base: Cell) -> Cell:
+    """A setting on today's layout becomes `default` with that setting."""
+    if (cell.mode, cell.threads) != (base.mode, base.threads) or cell == base:
+        return cell
+    new = {name: value for name, value in cell.settings.items() if base.settings.get(name) != value}
+    return make_cell(cell.python, "default", **new)
+
+
+def _was_tried(study: Study, cell: Cell) -> bool:
     """A setting counts as tried on any layout, and a layout with any settings."""
-    change = [item for item in cell.settings.items() if item not in base.settings.items()]
-    is_setting = (cell.mode, cell.threads) == (base.mode, base.threads) and bool(change)
-    others = [outcome.cell for outcome in study.outcomes if not _ran_out(outcome)]
-    if is_setting:
-        return any(all(item in other.settings.items() for item in change) for other in others)
+    timed = [o.cell for o in study.outcomes if not (o.failure and o.failure.out_of_time)]
+    if cell.mode == "default":
+        return any(other.settings | cell.settings == other.settings for other in timed)
     if cell.mode == "serial":
         return True  # it is every round's baseline
-    return any((other.mode, other.threads) == (cell.mode, cell.threads) for other in others)
-
-
-def _ran_out(outcome: Outcome) -> bool:
-    return outcome.failure is not None and outcome.failure.out_of_time
+    return any((other.mode, other.threads) == (cell.mode, cell.threads) for other in timed)

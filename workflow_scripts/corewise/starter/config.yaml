@@ -3,7 +3,8 @@
 # `corewise run` measures each workload in each mode at each thread count, and writes
 # results/report.html. After an edit, it measures only what is new.
 
-rounds: 3        # separate jobs for each cell; more rounds give narrower intervals
+rounds: auto     # separate jobs for each cell, until its interval is within `margin`
+margin: 0.1      # ±10%; a smaller one proves smaller gains, and takes longer
 threads: [2]     # how many threads or processes to try; add your core count
 writes: auto     # throw away what the runs write, where the kernel allows it
 
