@@ -31,14 +31,14 @@ def test_the_gain_comes_from_the_confirming_rounds_alone():
     ("confirmed", "headline"),
     [
         ([], "Nothing is proven yet."),
-        ([outcome(THREADS, 1.0, "confirm")], "Keep what you have."),
-        ([outcome(THREADS, 0.7, "confirm")], "Keep what you have."),
+        ([outcome(THREADS, 1.0, "confirm")], "No gain is proven yet."),
+        ([outcome(THREADS, 0.7, "confirm")], "No gain is proven yet."),
         ([outcome(THREADS, 1.5, "confirm", jitter=[0.5, 2, 1])], "Too noisy to call."),
     ],
 )
 def test_nothing_is_recommended_without_proof(confirmed, headline):
     advice = answer_for(study(DEFAULT, outcome(THREADS, 3.0), *confirmed))
-    assert (advice.best, advice.headline) == (None, headline)
+    assert advice.best is None and advice.headline.endswith(headline)
 
 
 def test_the_simplest_of_a_tie_leads_and_a_close_process_cell_goes_along():
@@ -163,7 +163,7 @@ def test_other_programs_and_noise_get_a_warning_with_a_remedy():
     )
     first, second = answer_for(study(DEFAULT, disturbed)).cautions
     assert "Other programs" in first and "--forceall" in first
-    assert "Raise `rounds`" in second
+    assert "raise `rounds`" in second
     assert answer_for(study(DEFAULT)).cautions == []
 
 

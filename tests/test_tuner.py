@@ -1,22 +1,21 @@
 """The whole sequence of stages, on simulated machines."""
 
 import json
-import random
 from dataclasses import replace
 
 import pytest
 
 import made_up
-from corewise.analyse.study import studies
+from corewise.analyse.study import Outcome, studies
 from corewise.plan.cells import layout_of
 from corewise.records.orders import Order
 from corewise.records.storage import as_stored
 from corewise.records.work import Goal, Profile
 from corewise.report import page, tables
 from corewise.report.answer import answer_for
-from corewise.search.costs import JOB_OVERHEAD_S
-from corewise.search.policy import POLICY, Policy, SearchStep
+from corewise.search.policy import Policy, SearchStep
 from corewise.targets import target_of
+from simulation import IMPORT_S, Simulation
 
 
 def speed(cell, cores):
@@ -41,33 +40,14 @@ def speed(cell, cores):
     return rate * (2 if "precision" in options else 1) * (0.85 if "pin" in options else 1)
 
 
-def tune(cores, seed=0, speed=speed, unlike_noise=0.02, compile_s=(30, 0), shape="inputs", **goal):
-    noise = random.Random(seed)
+def tune(cores, seed=0, speed=speed, mode_noise=0.0, compile_s=(30, 0), **goal):
     machine = made_up.machine(cores, allocators={"tcmalloc": "/t.so"}, memory_mb=1e6)
-    profile = Profile(shape, has_model=True, has_images=True, preload=["torch"])
+    profile = Profile("inputs", has_model=True, has_images=True, preload=["torch"])
+    profile = replace(profile, imports=["torch"], import_s=IMPORT_S, startup_s=IMPORT_S)
     work = made_up.work(profile=profile, goal=Goal(tune=True, **goal))
-    orders, rounds = [], {}
-    new = [Order(work.default, "matrix", work.rounds).placed(work)]
-    while new:
-        for order in new:
-            known = rounds.setdefault(order.id, [])
-            workers = layout_of(order.cell, work.today).workers
-            while len(known) < order.rounds:
-                ratio = speed(order.cell, cores) / speed(order.baseline(work), cores)
-                alike = order.cell.mode == order.baseline(work).mode
-                ratio *= noise.lognormvariate(0, 0.02 if alike else unlike_noise)
-                own = {"busy": cores, "memory_mb": 100.0 * workers, "latency": workers / ratio}
-                error = 0.05 * ("precision" in order.cell.settings)
-                [found] = made_up.rounds(ratio, 1, machine, error, baseline={"latency": 1.0}, **own)
-                extra_s = 3.3 * (order.stage == "confirm")
-                if "compile" in order.cell.settings:
-                    extra_s += compile_s[bool(known) or order.stage == "confirm"]
-                known.append(replace(found, number=len(known) + 1, elapsed_s=3.0 + extra_s))
-        orders += new
-        [study] = studies(target_of(work), orders, rounds)
-        new = POLICY.next_orders(study, orders)
-    jobs = [found for each in rounds.values() for found in each]
-    return answer_for(study), len(jobs), sum(found.elapsed_s + JOB_OVERHEAD_S for found in jobs)
+    simulation = Simulation(work, machine, speed, seed, 0.015, mode_noise, compile_s)
+    study = simulation.run()
+    return answer_for(study), sum(map(len, simulation.rounds.values())), simulation.spent_s
 
 
 @pytest.mark.parametrize("seed", range(5))
@@ -90,7 +70,7 @@ def test_on_64_cores_it_finds_the_planted_optimum_within_its_budget(seed):
     assert spent_s <= 300
 
 
-def test_jobs_grow_with_the_logarithm_of_the_cores():
+def test_rounds_grow_with_the_logarithm_of_the_cores():
     few, many = (tune(cores, budget_s=1e5)[1] for cores in (8, 512))
     assert few < many <= few + 3 * 6
 
@@ -111,13 +91,13 @@ def test_the_budget_is_kept_when_the_winner_compiles_again_in_every_round(budget
 
 
 @pytest.mark.parametrize("seed", range(8))
-def test_duels_find_a_gain_that_is_smaller_than_the_noise_against_one_thread(seed):
+def test_the_race_finds_a_gain_that_is_smaller_than_the_noise_against_one_thread(seed):
     def slight(cell, cores):
         gain = 1.08 if cell.settings.get("allocator") == "tcmalloc" else 1
         loss = 0.5 if cell.settings.keys() - {"allocator", "pin"} else 1
         return (2 if cell.mode == "multiprocessing" else 1) * gain * loss
 
-    chosen = tune(2, seed, speed=slight, unlike_noise=0.12)[0].best.outcome.cell
+    chosen = tune(2, seed, speed=slight, mode_noise=0.08)[0].best.outcome.cell
     assert (chosen.mode, chosen.settings.get("allocator")) == ("multiprocessing", "tcmalloc")
 
 
@@ -133,16 +113,16 @@ def test_spare_budget_goes_to_the_proof_of_a_small_gain_only(gain, rounds):
     assert spent_s <= 0.95 * 300
 
 
-def test_duels_are_stored_and_shown_apart_from_the_rounds_against_one_thread():
-    advice = tune(2)[0]
-    study, duel = advice.study, advice.study.duels[0]
-    assert Order.from_stored(json.loads(json.dumps(as_stored(duel.order)))) == duel.order
+def test_the_first_releases_duels_are_shown_apart_from_the_rounds_against_one_thread():
+    leader = made_up.cell("intra_op", 2)
+    order = Order(made_up.cell("intra_op", 2, pin=True), "tune", 5, leader=leader)
+    assert Order.from_stored(json.loads(json.dumps(as_stored(order)))) == order
+    duel = Outcome(order, made_up.rounds(1.1))
+    study = made_up.study(made_up.outcome(made_up.cell("default"), 1.0), duel)
     assert {outcome.order.against for outcome in study.cells} == {"serial"}
     rows = tables.timings([study]).to_pandas().dropna(subset="leader_settings")
-    assert set(zip(rows.against, rows.leader_settings, strict=True)) == {
-        ("leader", duel.order.leader.settings_json)
-    }
-    assert "Over the leader" in page.render([advice])
+    assert set(zip(rows.against, rows.leader_settings, strict=True)) == {("leader", "{}")}
+    assert "Over the leader" in page.render([answer_for(study)])
 
 
 def test_limits_goal_and_allow_are_honoured():
@@ -170,7 +150,7 @@ def test_a_step_may_repeat_until_it_wants_nothing_new(repeats, asked):
     )
     work = made_up.work()
     orders = [Order(work.default, "matrix", 5).placed(work)]
-    while not policy.is_done_after(orders[-1:]):
+    while not policy.is_done_after(work, orders[-1:]):
         rounds = {order.id: made_up.rounds(2.0, order.rounds) for order in orders}
         [study] = studies(target_of(work), orders, rounds)
         [order] = policy.next_orders(study, orders)

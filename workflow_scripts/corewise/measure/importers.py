@@ -20,7 +20,7 @@ from corewise.measure.machine import available_memory_mb
 from corewise.records.storage import digest
 
 IMPORTER = Path(__file__).with_name("importer.py")
-# The allocators, huge pages and the wait policy are read as torch loads, and need one each.
+# Each value of a setting that is read as torch loads, such as the allocator, needs one.
 MOST_IMPORTERS = 7
 # With less memory free than a few of them take, only the newest is kept.
 LEAST_FREE_MB = 2000

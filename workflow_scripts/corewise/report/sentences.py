@@ -19,21 +19,21 @@ def _listed(names: Sequence[str]) -> str:
     return f"{', '.join(others)} or {last}" if others else last
 
 
-class Entrant(NamedTuple):
+class Scored(NamedTuple):
     name: str
     score: Estimate
 
 
-def _front(entrants: Sequence[Entrant]) -> tuple[str, Estimate, list[str]]:
+def _front(field: Sequence[Scored]) -> tuple[str, Estimate, list[str]]:
     """The top name and score, and the names that tie with it."""
-    top, *rest = sorted(entrants, key=lambda entrant: -entrant.score.value)
+    top, *rest = sorted(field, key=lambda one: -one.score.value)
     return top.name, top.score, [other.name for other in rest if is_tie(other.score, top.score)]
 
 
 def _winner(study: Study, what: str, scores: Sequence[tuple[Outcome, Estimate]]) -> str:
-    scored = [Entrant(words.describe(o.cell, study.target), score) for o, score in scores]
+    scored = [Scored(words.describe(o.cell, study.target), score) for o, score in scores]
     if not any(outcome.cell == study.work.serial for outcome, _ in scores):
-        scored.append(Entrant("one thread", EXACTLY_ONE))
+        scored.append(Scored("one thread", EXACTLY_ONE))
     name, top, tied = _front(scored)
     figure = "" if name == "one thread" else f", at {top} the speed of one thread"
     if top.low is None or all(score.low is None for _, score in scores):
@@ -88,7 +88,7 @@ def best_of_sweeps(answers: Sequence[Answer]) -> list[str]:
             if fair:
                 best = max(fair, key=lambda outcome: outcome.ratio.value)
                 way = words.describe(best.cell, study.target)
-                rates.append(Entrant(f"{value} ({way})", best.own.rate))
+                rates.append(Scored(f"{value} ({way})", best.own.rate))
                 steps.append((min(outcome.own.latency_p50_s for outcome in fair), value))
         if len(rates) > 1:
             first, top, tied = _front(rates)
