@@ -26,7 +26,7 @@ from corewise.targets import target_of
 
 ROOT = Path(__file__).resolve().parent.parent
 WORKLOADS = ROOT / "benchmarks/workloads"
-SNAKEMAKE = [sys.executable, "-m", "snakemake", "-s", str(ROOT / "Snakefile"), "--cores", "4"]
+SNAKEMAKE = [sys.executable, "-m", "snakemake", "--cores", "4"]
 
 
 def options(about, **defaults):
@@ -42,7 +42,8 @@ def options(about, **defaults):
 
 
 class Run:
-    def __init__(self, folder, workloads, **top):
+    def __init__(self, folder, workloads, checkout=ROOT, **top):
+        self.command = [*SNAKEMAKE, "-s", str(checkout / "Snakefile")]
         self.folder, self.results = folder, folder / "results"
         folder.mkdir(parents=True, exist_ok=True)
         (folder / "config.yaml").write_text(json.dumps({**top, "workloads": workloads}))
@@ -50,7 +51,7 @@ class Run:
     def start(self, *flags, **more):
         with open(self.folder / "output.txt", "w") as log:
             return subprocess.Popen(
-                [*SNAKEMAKE, *flags], cwd=self.folder, stdout=log, stderr=log, **more
+                [*self.command, *flags], cwd=self.folder, stdout=log, stderr=log, **more
             )
 
     def finish(self, *flags):

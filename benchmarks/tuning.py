@@ -21,10 +21,14 @@ WORKLOADS = {
 }
 
 
+def plain_script(study):
+    return study.target.deliver(make_fix(study.target, study.machine, study.default)).script
+
+
 def contenders(folder, advice):
     study = advice.study
     work, machine = study.work, study.machine
-    plain = study.target.deliver(make_fix(study.target, machine, study.default)).script
+    plain = plain_script(study)
     found = {"default": Contender(folder / "default", plain, {}, 1)}
     if best := advice.best:
         workers = layout_of(best.outcome.cell, work.today).workers

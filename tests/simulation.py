@@ -78,7 +78,9 @@ class Simulation:
 
     def _rate(self, cell):
         shared = self.luck.setdefault(cell.mode, self.draw.lognormvariate(0, self.mode_noise))
-        return self.speed(cell, self.machine.cpus) * shared * self.draw.lognormvariate(0, self.noise)
+        return (
+            self.speed(cell, self.machine.cpus) * shared * self.draw.lognormvariate(0, self.noise)
+        )
 
     def _round(self, cell, ratio):
         workers = layout_of(cell, self.work.today).workers

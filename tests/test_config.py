@@ -222,3 +222,25 @@ def test_the_shipped_schema_is_current_and_accepts_the_shipped_configs():
         validator.validate(parse(path.name, path.read_bytes()).data)
     assert not validator.is_valid({"workloads": [{"use": "cpu_loop", "mode": "ddp"}]})
     assert not validator.is_valid({"workloads": [{"use": "cpu_loop"}], "rounds": 0})
+
+
+@pytest.mark.parametrize(
+    ("line", "key", "value"),
+    [
+        ("rounds: Auto", "rounds", "auto"),
+        ("margin: 3%", "margin", 0.03),
+        ("margin: '0.03'", "margin", 0.03),
+        ("heap: off", "heap", "off"),
+        ("heap: false", "heap", "off"),
+        ("fresh: true", "fresh", True),
+    ],
+)
+def test_the_keys_about_precision_reach_each_workload(line, key, value):
+    [workload] = read(f"{line}\nworkloads: [{{use: cpu_loop}}]").workloads
+    assert getattr(workload, key) == value
+
+
+@pytest.mark.parametrize("line", ["rounds: atuo", "margin: 5", "margin: 0", "heap: on"])
+def test_a_mistake_in_those_keys_names_its_line(line):
+    with pytest.raises(ConfigError, match=rf"(?s)config.yaml.*2.*{line.partition(':')[0]}"):
+        read(f"workloads: [{{use: cpu_loop}}]\n{line}")

@@ -75,3 +75,11 @@ def build(history=10):
     order = Order(with_settings(plan.serial, params={"history": 300}), "tune", 1)
     [found] = Supervisor([Comparison.of(target_of(plan), order)], 1, read_host()).measure()
     assert found.output_error == 0
+
+
+def test_a_heap_may_be_each_sides_own_or_left_alone():
+    def seeds(heap):
+        order = Order(cell("default"), "matrix", 5)
+        return {luck(work(heap=heap), order, 1, is_baseline) for is_baseline in (False, True)}
+
+    assert (len(seeds("shared")), len(seeds("independent")), seeds("off")) == (1, 2, {None})

@@ -86,6 +86,19 @@ def test_a_stop_says_one_line(project, where, number, send, command):
     wait_until(lambda: not project.processes())
 
 
+def test_ctrl_c_prints_what_the_finished_rounds_show(project):
+    project.config({"use": "sleep_loop", "modes": ["threading"]}, rounds=500)
+    process = project.start(process_group=0)
+    wait_until(lambda: len(list(project.results.glob("rounds/*/3.json"))) == 2)
+    os.killpg(process.pid, signal.SIGINT)
+    said = " ".join(process.communicate(timeout=60)[0].split())
+    known = said.partition("What is known so far:")[2]
+    assert "It was stopped before it had proof; best so far about" in known, said
+    assert "2 Python threads" in known and "(not confirmed)" in known
+    assert process.returncode == 1
+    wait_until(lambda: not project.processes())
+
+
 def test_waiting_for_the_hosts_lock_is_said_by_a_timing_job_too(project):
     path = project.write("host.lock", "")
     project.config({"command": "sleep 0.03", "modes": []})

@@ -90,7 +90,7 @@ def test_the_budget_is_kept_when_the_winner_compiles_again_in_every_round(budget
     assert spent_s <= 0.95 * budget_s  # Snakemake's stages and the report take the rest
 
 
-@pytest.mark.parametrize("seed", range(8))
+@pytest.mark.parametrize("seed", range(16))
 def test_the_race_finds_a_gain_that_is_smaller_than_the_noise_against_one_thread(seed):
     def slight(cell, cores):
         gain = 1.08 if cell.settings.get("allocator") == "tcmalloc" else 1

@@ -3,6 +3,7 @@
 import itertools
 import shutil
 import sys
+import time
 
 import pyarrow.parquet as pq
 import pytest
@@ -191,3 +192,17 @@ def test_it_runs_as_a_module_without_the_scheduler_that_burns_cpu(project):
     output = project.run("timing_all", command=[sys.executable, "-m", "snakemake", "-c2"])
     assert "limiter: None" in output
     assert [row["status"] for row in project.summary()] == ["ok"]
+
+
+def test_forceall_measures_the_final_rounds_again_and_a_plain_run_does_not(project):
+    project.config({"use": "sleep_loop", "modes": ["threading"]}, rounds=2)
+    project.run()
+    first = project.rounds()
+    assert "confirm" in set(project.timings().stage)
+    (project.results / "report.html").unlink()
+    project.run()
+    assert project.rounds() == first
+    began = time.time()
+    project.run("--forceall")
+    assert "confirm" in set(project.timings().stage)
+    assert project.timings().started_at.min().timestamp() > began

@@ -1,7 +1,7 @@
 """Which cells may be recommended, and which of them leads."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from corewise.analyse.effort import Effort, effort, equals_today
 from corewise.analyse.intervals import EXACTLY_ONE, Estimate
@@ -27,7 +27,12 @@ class Candidate:
 
     @classmethod
     def of(cls, outcome: Outcome, work: Work) -> "Candidate":
-        return cls(outcome.cell, score(outcome, work), outcome)
+        found = score(outcome, work)
+        if outcome.order.stage == "tune" and len(outcome.rounds) > 1:
+            # A racer was picked for its first round, and ran it in another heat than its rivals.
+            side_by_side = score(replace(outcome, rounds=outcome.rounds[1:]), work)
+            found = found.scaled(side_by_side.value / found.value)
+        return cls(outcome.cell, found, outcome)
 
 
 def score(outcome: Outcome, work: Work) -> Estimate:

@@ -1,0 +1,152 @@
+"""Sides that are forked from an importer, with real processes."""
+
+import contextlib
+import os
+import signal
+
+import psutil
+import pytest
+
+from corewise.measure import forking
+from corewise.measure.importers import BorrowedImporters, OwnImporters
+from corewise.measure.machine import read_host
+from corewise.measure.round import Supervisor
+from corewise.measure.target import Comparison
+from corewise.records.orders import Order
+from corewise.targets import target_of
+from made_up import cell
+from project import has_namespaces, wait_until
+
+# It notes whether NumPy was there before it, and the threads that it was given.
+NOTES = """
+import os, sys, time
+was_imported = "numpy" in sys.modules
+import ctypes, numpy
+
+def build(fails_in_a_fork=False, delay=0.002, fails=False):
+    if fails or (was_imported and fails_in_a_fork):
+        raise RuntimeError("not like this")
+    def step():
+        time.sleep(delay)
+    blas = next(line.split()[-1] for line in open("/proc/self/maps") if "openblas" in line)
+    threads = ctypes.CDLL(blas).scipy_openblas_get_num_threads64_()
+    print(was_imported, threads, os.environ.get("OMP_NUM_THREADS"), file=open("seen", "a"))
+    return step
+"""
+
+
+@pytest.fixture
+def importers():
+    with contextlib.closing(OwnImporters()) as own:
+        yield own
+
+
+def planned(project, text=NOTES, **workload):
+    project.write("w.py", text)
+    [(work, _)] = project.plan({"use": "w.py:build", **workload})
+    (project.folder / "seen").unlink(missing_ok=True)
+    return work
+
+
+def heat(project, importers, work, *cells, stage="tune", **more):
+    comparisons = [
+        Comparison.of(target_of(work), Order(each, stage, 1, **more).placed(work)) for each in cells
+    ]
+    return Supervisor(comparisons, 1, read_host(), project.folder / "cache", importers).measure()
+
+
+def seen(project):
+    return sorted(map(str.split, (project.folder / "seen").read_text().splitlines()))
+
+
+def with_params(**params):
+    return cell("serial", 1, params=params)
+
+
+def test_a_heat_has_one_baseline_and_each_fork_gets_its_own_threads(project, importers):
+    found = heat(project, importers, planned(project), cell("intra_op", 2), cell("threading", 2))
+    assert [(each.status, each.forked) for each in found] == [("ok", True)] * 2
+    assert found[0].baseline.turns == found[1].baseline.turns
+    assert seen(project) == [["True", "1", "1"], ["True", "1", "1"], ["True", "2", "2"]]
+    assert len(importers.started) == 1
+
+
+@pytest.mark.parametrize(
+    ("stage", "keys"), [("confirm", {}), ("tune", {"fresh": True}), ("matrix", {"heap": "off"})]
+)
+def test_proof_and_those_who_ask_get_new_interpreters(project, importers, stage, keys):
+    [found] = heat(project, importers, planned(project, **keys), cell("intra_op", 2), stage=stage)
+    assert (found.status, found.forked) == ("ok", False)
+    assert {line[0] for line in seen(project)} == {"False"}
+
+
+def test_nothing_is_imported_ahead_of_a_variable_that_the_workload_sets(project):
+    early = "import os; os.environ['OPENBLAS_NUM_THREADS'] = '1'\n"
+    assert planned(project).profile.imports == ["numpy"]
+    assert planned(project, early + NOTES).profile.imports == []
+
+
+def test_work_that_fails_only_in_a_fork_is_measured_in_new_interpreters_from_then_on(
+    project, importers
+):
+    work = planned(project, params={"fails_in_a_fork": True})
+    [found] = heat(project, importers, work, cell("intra_op", 2))
+    assert (found.status, found.forked) == ("ok", False)
+    assert forking.refusal_mark(work, project.folder / "cache").exists()
+
+
+def test_a_cell_that_fails_leaves_the_rest_of_its_heat_be(project, importers):
+    work = planned(project)
+    bad, good = heat(project, importers, work, with_params(fails=True), cell("threading", 2))
+    assert (bad.status, good.status, good.forked) == ("failed", "ok", True)
+    assert "not like this" in bad.reason
+    assert not forking.refusal_mark(work, project.folder / "cache").exists()
+
+
+def test_a_clear_loser_leaves_after_two_turns_with_its_figure(project, importers):
+    work = planned(project, seconds=0.5)
+    cells = with_params(delay=0.04), cell("threading", 2)
+    slow, quick = heat(project, importers, work, *cells, bar=0.25)
+    assert (slow.status, len(slow.cell.turns), len(slow.baseline.turns)) == ("ok", 2, 2)
+    assert len(quick.cell.turns) > 2
+
+
+def test_an_importer_that_died_is_replaced(project, importers):
+    work = planned(project)
+    heat(project, importers, work, cell("intra_op", 2))
+    importers.started[0].kill()
+    importers.started[0].wait()
+    [found] = heat(project, importers, work, cell("intra_op", 2))
+    assert (found.status, found.forked) == ("ok", True)
+
+
+@pytest.mark.skipif(not has_namespaces(), reason="no user namespaces here")
+def test_what_a_fork_writes_is_private_too(project, importers):
+    [found] = heat(project, importers, planned(project, writes="private"), cell("intra_op", 2))
+    assert (found.status, found.forked) == ("ok", True)
+    assert not (project.folder / "seen").exists()
+
+
+def test_only_a_runs_own_children_borrow_its_importers():
+    assert BorrowedImporters.of_parent() is None
+
+
+@pytest.mark.parametrize("send", [os.kill, os.killpg])
+def test_a_killed_run_leaves_no_importer_and_no_fork(project, send):
+    project.write("w.py", NOTES)
+    workload = {"use": "w.py:build", "modes": ["multiprocessing"]}
+    project.config(workload, seconds=600)
+    process = project.start(process_group=0)
+    notes = project.folder / "seen"
+    wait_until(lambda: notes.exists() and "True" in notes.read_text())
+    ours = psutil.Process(process.pid).children(recursive=True)
+    assert any("importer.py" in " ".join(child.cmdline()) for child in ours)
+    send(process.pid, signal.SIGKILL)
+    process.wait()
+    wait_until(lambda: not project.processes() and not any(map(is_alive, ours)))
+
+
+def is_alive(process):
+    with contextlib.suppress(psutil.NoSuchProcess):
+        return process.status() != psutil.STATUS_ZOMBIE
+    return False

@@ -1,0 +1,66 @@
+"""Rounds that stop once their interval is narrow, on simulated noise."""
+
+import math
+import random
+from dataclasses import replace
+
+import pytest
+
+import made_up
+from corewise.analyse.study import Outcome
+from corewise.records.orders import LOOKS, Order
+from corewise.search.looks import next_look
+from simulation import Simulation
+
+THREADS = made_up.cell("intra_op", 4)
+
+
+def auto(**more):
+    return made_up.work(auto_rounds=True, rounds=LOOKS[0], **more)
+
+
+def until_it_stops(work, ratios, round_s=1.0):
+    rounds, count = [], work.rounds
+    while count:
+        new = made_up.rounds(1.0, count - len(rounds), jitter=ratios[len(rounds) :])
+        rounds += [replace(each, elapsed_s=round_s) for each in new]
+        outcome = Outcome(Order(THREADS, "matrix", count, has_looks=True), list(rounds))
+        count = next_look(outcome, work)
+    return outcome
+
+
+# At 3%, an interval is often just narrow enough by chance: the worst case for stopping early.
+@pytest.mark.parametrize(("noise", "margin"), [(0.1, 0.05), (0.1, 0.1), (0.03, 0.05)])
+def test_an_interval_that_stopped_itself_still_holds_the_truth(noise, margin):
+    draw, work, tries = random.Random(0), auto(margin=margin), 1500
+    held = 0
+    for _ in range(tries):
+        ratios = [1.2 * draw.lognormvariate(0, noise) for _ in range(LOOKS[-1])]
+        found = until_it_stops(work, ratios).ratio
+        held += found.low <= 1.2 <= found.high
+    print(f"{held / tries:.1%} held the truth")
+    assert held / tries >= 0.94
+
+
+def wobbling(size, around=1.0):
+    return [around * math.exp(size * (-1) ** number) for number in range(LOOKS[-1])]
+
+
+def test_only_the_width_decides_and_never_the_distance_from_one():
+    counts = {len(until_it_stops(auto(), wobbling(0.05, gain)).rounds) for gain in (1, 1.04, 3)}
+    assert counts == {9}
+
+
+def test_slow_rounds_end_sooner_than_quick_ones():
+    assert len(until_it_stops(auto(), wobbling(0.3), round_s=1).rounds) == 30
+    assert len(until_it_stops(auto(), wobbling(0.3), round_s=20).rounds) == 9
+
+
+@pytest.mark.parametrize(("noise", "is_least"), [(0.002, True), (0.06, False)])
+def test_a_run_spends_rounds_only_where_there_is_noise(noise, is_least):
+    def speed(cell, cores):
+        return 2 if cell == THREADS else 1
+
+    study = Simulation(auto(), made_up.machine(), speed, noise=noise).run(THREADS)
+    for stage in ("matrix", "confirm"):
+        assert (len(study.find(THREADS, stage).rounds) == LOOKS[0]) == is_least
