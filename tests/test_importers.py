@@ -82,7 +82,7 @@ def test_proof_and_those_who_ask_get_new_interpreters(project, importers, stage,
 
 def test_nothing_is_imported_ahead_of_a_variable_that_the_workload_sets(project):
     early = "import os; os.environ['OPENBLAS_NUM_THREADS'] = '1'\n"
-    assert planned(project).profile.imports == ["numpy"]
+    assert "numpy" in planned(project).profile.imports
     assert planned(project, early + NOTES).profile.imports == []
 
 

@@ -9,6 +9,7 @@ import pytest
 import made_up
 from corewise.analyse.study import Outcome
 from corewise.records.orders import LOOKS, Order
+from corewise.records.work import Goal
 from corewise.search.looks import next_look
 from simulation import Simulation
 
@@ -30,14 +31,24 @@ def until_it_stops(work, ratios, round_s=1.0):
 
 
 # At 3%, an interval is often just narrow enough by chance: the worst case for stopping early.
-@pytest.mark.parametrize(("noise", "margin"), [(0.1, 0.05), (0.1, 0.1), (0.03, 0.05)])
-def test_an_interval_that_stopped_itself_still_holds_the_truth(noise, margin):
-    draw, work, tries = random.Random(0), auto(margin=margin), 1500
+# A tuner's margin grows with the gain, most steeply around 1.15×.
+@pytest.mark.parametrize(
+    ("noise", "work"),
+    [
+        (0.1, auto()),
+        (0.1, auto(margin=0.1)),
+        (0.03, auto()),
+        (0.1, auto(goal=Goal(tune=True))),
+        (0.05, auto(goal=Goal(tune=True))),
+    ],
+)
+def test_an_interval_that_stopped_itself_still_holds_the_truth(noise, work):
+    draw, tries = random.Random(0), 1500
     held = 0
     for _ in range(tries):
-        ratios = [1.2 * draw.lognormvariate(0, noise) for _ in range(LOOKS[-1])]
+        ratios = [1.15 * draw.lognormvariate(0, noise) for _ in range(LOOKS[-1])]
         found = until_it_stops(work, ratios).ratio
-        held += found.low <= 1.2 <= found.high
+        held += found.low <= 1.15 <= found.high
     print(f"{held / tries:.1%} held the truth")
     assert held / tries >= 0.94
 

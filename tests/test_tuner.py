@@ -40,9 +40,9 @@ def speed(cell, cores):
     return rate * (2 if "precision" in options else 1) * (0.85 if "pin" in options else 1)
 
 
-def tune(cores, seed=0, speed=speed, mode_noise=0.0, compile_s=(30, 0), **goal):
+def tune(cores, seed=0, speed=speed, mode_noise=0.0, compile_s=(30, 0), shape="inputs", **goal):
     machine = made_up.machine(cores, allocators={"tcmalloc": "/t.so"}, memory_mb=1e6)
-    profile = Profile("inputs", has_model=True, has_images=True, preload=["torch"])
+    profile = Profile(shape, has_model=True, has_images=True, preload=["torch"])
     profile = replace(profile, imports=["torch"], import_s=IMPORT_S, startup_s=IMPORT_S)
     work = made_up.work(profile=profile, goal=Goal(tune=True, **goal))
     simulation = Simulation(work, machine, speed, seed, 0.015, mode_noise, compile_s)

@@ -15,16 +15,20 @@ USUAL_MARGIN = 0.05
 # Up to this many rounds, only the width counts. Beyond, one interval may take this long in all.
 ALWAYS_AFFORDED = 9
 MOST_S = 45.0
-# A tuner's user wants the answer more than a large gain's decimals. Unless `margin` is set, it
-# settles for this share of the gain's logarithm: 5% at 1.4×, 10% at 2×, 21% at 4×.
-SHARE_OF_GAIN = 0.15
+# A tuner's user wants the answer more than its decimals. Unless `margin` is set, it settles for
+# half of a small gain, up to 10%, and for 15% of a large gain's logarithm, which is 21% at 4×.
+SHARE_OF_SMALL_GAIN = 0.5
+WIDEST_FOR_SMALL_GAIN = 0.1
+SHARE_OF_LARGE_GAIN = 0.15
 
 
 def margin_for(work: Work, gain: Estimate) -> float:
     if work.margin is not None:
         return work.margin
     if work.goal.tune:
-        return max(USUAL_MARGIN, SHARE_OF_GAIN * math.log(gain.value))
+        size = math.log(gain.value)
+        if_small = min(WIDEST_FOR_SMALL_GAIN, SHARE_OF_SMALL_GAIN * size)
+        return max(USUAL_MARGIN, if_small, SHARE_OF_LARGE_GAIN * size)
     return USUAL_MARGIN
 
 

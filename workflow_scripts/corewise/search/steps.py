@@ -6,7 +6,8 @@ from dataclasses import dataclass, replace
 from corewise.analyse.diagnosis import suspicions
 from corewise.analyse.effort import equals_today
 from corewise.analyse.facts import of_default
-from corewise.analyse.ranking import score
+from corewise.analyse.intervals import Estimate
+from corewise.analyse.ranking import EASIER_SHARE, score
 from corewise.analyse.study import Study
 from corewise.records.cells import Cell
 from corewise.records.orders import Order
@@ -128,13 +129,18 @@ def confirm(study: Study, budget: Budget) -> list[Order]:
 
 
 def narrow_finals(study: Study, budget: Budget) -> list[Order]:
-    """More final rounds for the best, and for a rival that they have not yet parted from it."""
+    """More final rounds for the best, and for a rival that might still be chosen."""
     work, finals = study.work, [outcome for outcome in study.stage("confirm") if outcome.ok]
     top = max((score(o, work) for o in finals), key=lambda found: found.value, default=None)
     look = next((next_look(o, work) for o in finals if score(o, work) == top), None)
     if top is None or look is None or top.below(1):
         return []
-    going_on = [o for o in finals if next_look(o, work) == look and not top.beats(score(o, work))]
+
+    def is_open(rival: Estimate) -> bool:
+        is_outdone = top.above(1) and rival.value < EASIER_SHARE * top.value
+        return not (is_outdone or top.beats(rival))
+
+    going_on = [o for o in finals if next_look(o, work) == look and is_open(score(o, work))]
     if work.goal.tune:
         round_s = budget.final_round_s([outcome.cell for outcome in going_on])
         look = min(look, going_on[0].order.rounds + int(budget.left_s / round_s))
