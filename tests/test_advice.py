@@ -210,3 +210,12 @@ def test_the_leader_the_report_and_the_final_rounds_agree_on_what_a_tie_is(ratio
     for final in (ratio, 1 / ratio):
         answer = answer_for(study(DEFAULT, outcome(THREADS, final, "confirm", **sure)))
         assert ("is a tie" in answer.detail) == is_tied
+
+
+def test_more_workers_must_earn_their_place():
+    def chosen(ratio):
+        more = outcome(cell("multiprocessing", 8), ratio, jitter=[0.9, 1, 1.1])
+        return finalists(study(DEFAULT, outcome(PROCESSES, 3.0), more))
+
+    assert chosen(3.15) == [PROCESSES]
+    assert chosen(3.6) == [cell("multiprocessing", 8)]

@@ -75,3 +75,18 @@ def test_a_run_spends_rounds_only_where_there_is_noise(noise, is_least):
     study = Simulation(auto(), made_up.machine(), speed, noise=noise).run(THREADS)
     for stage in ("matrix", "confirm"):
         assert (len(study.find(THREADS, stage).rounds) == LOOKS[0]) == is_least
+
+
+def test_a_level_rival_of_a_proven_winner_does_not_go_the_whole_way():
+    processes = made_up.cell("multiprocessing", 4)
+
+    def speed(cell, cores):
+        return 3 if cell in (THREADS, processes) else 1
+
+    work = made_up.work(margin=0.02)
+    study = Simulation(work, made_up.machine(), speed, noise=0.03).run(THREADS, processes)
+    assert (
+        len(study.find(processes, "confirm").rounds)
+        <= 6
+        < len(study.find(THREADS, "confirm").rounds)
+    )

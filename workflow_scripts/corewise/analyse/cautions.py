@@ -5,7 +5,8 @@ from dataclasses import dataclass
 from enum import Enum, auto
 
 from corewise.analyse.facts import of_default
-from corewise.analyse.objections import TOLERANCE
+from corewise.analyse.objections import TOLERANCE, objection
+from corewise.analyse.ranking import Candidate, leader
 from corewise.analyse.study import Outcome, Study
 from corewise.records.rounds import UNLIKE
 
@@ -71,11 +72,15 @@ def _is_noisy(outcome: Outcome, study: Study) -> bool:
     ratio, default = outcome.ratio, study.default
     if (ratio.high or 0) <= NOISY * ratio.value:
         return False
-    if any(final.ok and final.ratio.above(1) for final in study.stage("confirm")):
-        return outcome.order.stage == "confirm" and ratio.above(1)
-    if outcome.order.stage == "matrix":
-        return default is None or not ratio.below(default.ratio.value)
-    return outcome.order.stage == "confirm"
+    finals = [final for final in study.stage("confirm") if final.ok]
+    proven = [Candidate.of(final, study.work) for final in finals if final.ratio.above(1)]
+    if winner := leader(proven, study.work):
+        return outcome is winner.outcome
+    if outcome.order.stage != "matrix":
+        return outcome.order.stage == "confirm"
+    if objection(outcome, study.target) or any(final.cell == outcome.cell for final in finals):
+        return False
+    return default is None or not ratio.below(default.ratio.value)
 
 
 def _downloads_again(outcome: Outcome) -> bool:

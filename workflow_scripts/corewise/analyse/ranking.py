@@ -12,8 +12,8 @@ from corewise.analyse.ties import is_close, is_tie
 from corewise.records.cells import Cell
 from corewise.records.work import Work
 
-# To spare the user another mode, interpreter or compiler, a tie may cost this much speed. One
-# more setting is no such burden.
+# To spare the user another mode, interpreter, compiler or more workers, a tie may cost this much
+# speed. One more setting is no such burden.
 EASIER_SHARE = 0.93
 # A lead that is smaller, against one thread, seldom survives the final rounds.
 WORTH_A_CHANGE = 1.05
@@ -71,7 +71,10 @@ def leader(field: Sequence[Candidate], work: Work) -> Candidate | None:
     def is_as_good(other: Candidate) -> bool:
         if is_close(other.score.value, top.score.value):
             return True
-        is_easier = effort(other.cell, work) < effort(top.cell, work)
+        is_smaller = other.cell == replace(
+            top.cell, threads=min(other.cell.threads, top.cell.threads)
+        )
+        is_easier = is_smaller or effort(other.cell, work) < effort(top.cell, work)
         costs_little = other.score.value >= EASIER_SHARE * top.score.value
         return is_easier and costs_little and is_tie(other.score, top.score)
 

@@ -19,6 +19,9 @@ from corewise.settings import SETTINGS
 
 MAX_JOBS = 200_000
 MOST_USUAL_MODES = max(len(modes_for(shape).usual) for shape in SHAPES)
+# If its start-ups would take more of a tuner's budget, `default` gets the fewest rounds of any use.
+DEFAULTS_SHARE = 0.15
+LEAST_DEFAULT_ROUNDS = 3
 
 
 def product(choices: Mapping[str, Sequence[Any]]) -> Iterator[dict[str, Any]]:
@@ -86,8 +89,11 @@ def cells(workload: Workload, choice: ModeChoice) -> list[Cell]:
 
 def order(work: Work, cell: Cell) -> Order:
     """A tuner's budget is for finding a gain, so its `default` stops at the first look."""
-    has_looks = work.auto_rounds and not (work.goal.tune and cell == work.default)
-    return Order(cell, "matrix", work.rounds, has_looks=has_looks).placed(work)
+    if not (work.goal.tune and cell == work.default):
+        return Order(cell, "matrix", work.rounds, has_looks=work.auto_rounds).placed(work)
+    is_dear = work.rounds * work.profile.startup_s > DEFAULTS_SHARE * work.goal.budget_s
+    rounds = min(work.rounds, LEAST_DEFAULT_ROUNDS) if is_dear else work.rounds
+    return Order(cell, "matrix", rounds).placed(work)
 
 
 def works(

@@ -46,7 +46,8 @@ def finalists(study: Study) -> list[Cell]:
 
 def is_behind(candidate: Candidate, todays: Estimate) -> bool:
     """Whether it is so much slower than today's run that final rounds would be wasted on it."""
-    benefit = 1 / PROCESS_MARGIN if MODES[candidate.cell.mode].has_processes else 1
+    has_several = MODES[candidate.cell.mode].has_processes and candidate.cell.threads > 1
+    benefit = 1 / PROCESS_MARGIN if has_several else 1
     at_best = candidate.score.scaled(benefit)
     is_far_behind = at_best.value < FAR_BEHIND * todays.value and at_best.low is not None
     return is_far_behind or todays.beats(at_best)

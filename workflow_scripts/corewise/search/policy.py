@@ -77,6 +77,7 @@ POLICY = Policy(
         SearchStep("singles", _is_tuned, Trials(proposals.singles, share=0.6, at_least_one=True)),
         SearchStep("combine", _is_tuned, Trials(proposals.combinations, share=0.65)),
         SearchStep("refine", _is_tuned, Trials(proposals.neighbours, share=0.45)),
+        SearchStep("rest", _is_tuned, Trials(proposals.singles, share=0.7)),
         SearchStep("race", _is_tuned, Race(proposals.racers)),
         SearchStep("costly", _is_tuned, Trials(proposals.costly_changes, share=0.85)),
         SearchStep("confirm", _has_intervals, steps.confirm),

@@ -6,9 +6,8 @@ from dataclasses import dataclass, replace
 from corewise.analyse.diagnosis import suspicions
 from corewise.analyse.effort import equals_today
 from corewise.analyse.facts import of_default
-from corewise.analyse.intervals import Estimate
-from corewise.analyse.ranking import EASIER_SHARE, score
-from corewise.analyse.study import Study
+from corewise.analyse.ranking import EASIER_SHARE, Candidate, leader, score
+from corewise.analyse.study import Outcome, Study
 from corewise.records.cells import Cell
 from corewise.records.orders import Order
 from corewise.search.budget import LEAST_CONFIRM_ROUNDS, Budget
@@ -22,13 +21,15 @@ from corewise.settings import is_costly
 # The fewest rounds whose interval is of any use.
 RACE_ROUNDS = 3
 # The most of a tuner's budget that goes to explaining, beyond the test of the main suspicion.
-PROBE_SHARE = 0.15
+PROBE_SHARE = 0.08
 # However little is left, a trial may take as long as this many usual rounds.
 LEAST_PATIENCE_ROUNDS = 5
 # Two turns are good to about 15%, so a trial with less of today's speed than this has lost.
 LOST_UNDER = 0.75
 # A smaller lead often drowns in the noise, so what is left of the budget goes to its proof.
 SMALL_GAIN = 1.5
+# Finalists that are still level after this many rounds are as good as each other.
+RIVALS_UNTIL = 6
 
 Proposer = Callable[[Space, Scores], list[Cell]]
 
@@ -38,11 +39,14 @@ def narrow_matrix(study: Study, budget: Budget) -> list[Order]:
     return [replace(order, rounds=look) for order, look in looks.items() if look]
 
 
+def _tests(study: Study) -> list[Cell | None]:
+    facts = of_default(study)
+    return [suspicion.probe for suspicion in suspicions(facts).values()] if facts else []
+
+
 def probe_cells(study: Study) -> list[Cell]:
     """The cells that would confirm the suspicions, the weightiest first."""
-    facts = of_default(study)
-    found = [suspicion.probe for suspicion in suspicions(facts).values()] if facts else []
-    cells = [cell for cell in dict.fromkeys(found) if cell and cell != study.work.default]
+    cells = [cell for cell in dict.fromkeys(_tests(study)) if cell and cell != study.work.default]
     return cells[:MOST_PROBES]
 
 
@@ -53,8 +57,9 @@ def probe(study: Study, budget: Budget) -> list[Order]:
     rounds = min(work.rounds, RACE_ROUNDS)
     # They share a baseline, which is the other half of a round.
     sides = int(PROBE_SHARE * budget.total_s / (rounds * budget.round_s / 2))
-    can_test_one = budget.search_left_s([]) >= rounds * budget.round_s
-    affordable = max(sides - 1, int(can_test_one))
+    has_room_for_one = budget.search_left_s([]) >= rounds * budget.round_s
+    tests_the_main = has_room_for_one and cells[:1] == _tests(study)[:1]
+    affordable = max(sides - 1, int(tests_the_main))
     return [Order(cell, "probe", rounds) for cell in cells[:affordable]]
 
 
@@ -129,18 +134,23 @@ def confirm(study: Study, budget: Budget) -> list[Order]:
 
 
 def narrow_finals(study: Study, budget: Budget) -> list[Order]:
-    """More final rounds for the best, and for a rival that might still be chosen."""
-    work, finals = study.work, [outcome for outcome in study.stage("confirm") if outcome.ok]
-    top = max((score(o, work) for o in finals), key=lambda found: found.value, default=None)
-    look = next((next_look(o, work) for o in finals if score(o, work) == top), None)
-    if top is None or look is None or top.below(1):
+    """More final rounds for the one that would be chosen now, and for rivals while they matter."""
+    work = study.work
+    first = leader([Candidate.of(o, work) for o in study.stage("confirm") if o.ok], work)
+    if first is None or first.outcome is None or first.score.below(1):
+        return []
+    look = next_look(first.outcome, work)
+    if look is None:
         return []
 
-    def is_open(rival: Estimate) -> bool:
-        is_outdone = top.above(1) and rival.value < EASIER_SHARE * top.value
-        return not (is_outdone or top.beats(rival))
+    def is_open(outcome: Outcome) -> bool:
+        found = score(outcome, work)
+        if outcome is first.outcome or not first.score.above(1):
+            return not first.score.beats(found)
+        return look <= RIVALS_UNTIL and found.value >= EASIER_SHARE * first.score.value
 
-    going_on = [o for o in finals if next_look(o, work) == look and is_open(score(o, work))]
+    finals = study.stage("confirm")
+    going_on = [o for o in finals if next_look(o, work) == look and is_open(o)]
     if work.goal.tune:
         round_s = budget.final_round_s([outcome.cell for outcome in going_on])
         look = min(look, going_on[0].order.rounds + int(budget.left_s / round_s))
