@@ -6,6 +6,7 @@ seconds apart can differ by half. A counter is the only thing added to a script.
 
 import contextlib
 import os
+import re
 import sys
 import time
 
@@ -14,26 +15,52 @@ from corewise.measure.tree import Tree
 SLICE_S = 0.4
 CYCLES = 4
 COUNTER = """
-def counted(make_step):
-    def make(workload, rank):
-        import mmap
-        step = make_step(workload, rank)
-        with open(f"{os.environ['TALLY']}/{os.getpid()}-{rank}", "w+b") as file:
-            file.truncate(8)
-            tally = memoryview(mmap.mmap(file.fileno(), 8)).cast("d")
-        def counting():
-            result = step()
-            tally[0] += ITEMS_PER_STEP / sharers
-            return result
-        return counting
-    return make
+def open_tally(rank):
+    import mmap
+    with open(f"{os.environ['TALLY']}/{os.getpid()}-{rank}", "w+b") as file:
+        file.truncate(8)
+        return memoryview(mmap.mmap(file.fileno(), 8)).cast("d")
+"""
+# A script's `main` takes the function that makes its loop. We count about every millisecond.
+BY_LOOP = """
+def make_counted(workload, rank):
+    repeat, tally = MAKE(workload, rank), open_tally(rank)
+    def count_forever(_):
+        steps = 1
+        while True:
+            began = time.perf_counter()
+            repeat(steps)
+            tally[0] += steps * ITEMS_PER_STEP / SHARERS
+            if SHARERS == 1 and time.perf_counter() - began < 0.001:
+                steps += 1
+    return count_forever
 
-# DDP's ranks share each step.
-sharers = WORKERS if "DistributedDataParallel" in make_step.__code__.co_names else 1
-make_step = counted(make_step)
+if __name__ == "__main__":
+    main(make_counted)
+"""
+# The scripts of 79a9b25, which speed.py meets, have a `make_step`.
+BY_STEP = """
+make_uncounted = make_step
+
+def make_step(workload, rank):
+    step, tally = make_uncounted(workload, rank), open_tally(rank)
+    def counting():
+        result = step()
+        tally[0] += ITEMS_PER_STEP / SHARERS
+        return result
+    return counting
 
 """
 MAIN = 'if __name__ == "__main__":'
+
+
+def with_counter(script, workers):
+    body, _, start = script.rpartition(MAIN)
+    sharers = workers if "DistributedDataParallel" in body else 1  # DDP's ranks share each step
+    body += f"SHARERS = {sharers}\n{COUNTER}"
+    if maker := re.fullmatch(r"\s*main\((\w+)\)\s*", start):
+        return f"{body}MAKE = {maker[1]}\n{BY_LOOP}"
+    return body + BY_STEP + MAIN + start
 
 
 class Contender:
@@ -42,7 +69,7 @@ class Contender:
         self.env = {k: v for k, v in {**os.environ, **variables}.items() if v is not None}
         self.env.setdefault("TORCHINDUCTOR_CACHE_DIR", str(folder / "compiled"))
         folder.mkdir(parents=True, exist_ok=True)
-        (folder / "script.py").write_text(script.replace(MAIN, COUNTER + MAIN))
+        (folder / "script.py").write_text(with_counter(script, workers))
 
     def start(self, stack):
         self.tally = self.folder / f"tally-{time.monotonic_ns()}"

@@ -56,7 +56,7 @@ def test_very_long_turns_are_mirrored_across_rounds_instead():
 
 def test_lead_ins_and_turn_lengths():
     pace = Pace.of(work(), Order(cell("serial"), "matrix", 1))
-    assert [pace.lead_in(step_s) for step_s in (0.001, 0.2, 1.0)] == [10, 1, 0]
+    assert [pace.lead_in(step_s) for step_s in (0.001, 0.2, 1.0)] == [5, 1, 0]
     assert pace.lead_in(0.2, backlog=6) == 6
     assert (steps_in_turn(0.05, 20, 4), steps_in_turn(0.05, 1000, 4)) == (4, 48)
     assert Pace.of(work(), Order(cell("serial"), "confirm", 1)).turn_s == 0.2

@@ -18,9 +18,12 @@ CONFIRM_S = 0.7
 # A tuner's trials and probes only sort the cells. One that compiled gets as long as a final round.
 # Both lie well under four turns, since falling a hair short would cost two more.
 TRIAL_S = 0.15
+# A turn that only makes up for a side that fell a hair short is this share of a usual one.
+OVERTIME_SHARE = 0.4
 # Five of the kernel's usual 100 ms periods: a side cannot live on quota that the other left unused.
 QUOTA_TURN_S = 0.5
-LEAD_IN_S = 0.01
+# After a rest, small torch models run 6–11% slow for 2 ms, and within 1% from 5 ms on.
+LEAD_IN_S = 0.005
 QUOTA_LEAD_IN_S = 0.1
 # Beside a step this long, the slow start after a rest is lost in the noise.
 NO_LEAD_IN_FROM_S = 1.0
@@ -48,6 +51,8 @@ class Pace:
             seconds = max(seconds, min(CONFIRM_S, work.profile.startup_s / 2))
         elif work.goal.tune and order.shares_a_job:
             seconds = CONFIRM_S if is_costly(order.cell.settings) else min(seconds, TRIAL_S)
+        elif order.stage == "probe":  # it looks for a large effect, and no gain is stated from it
+            seconds = max(seconds / 2, min(seconds, TRIAL_S))
         return cls(turn_s, QUOTA_LEAD_IN_S if under_quota else LEAD_IN_S, seconds)
 
     def lead_in(self, step_s: float, backlog: int = 0) -> int:

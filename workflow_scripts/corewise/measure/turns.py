@@ -3,7 +3,7 @@
 import math
 from collections.abc import Callable, Sequence
 
-from corewise.measure.pace import Pace, first_side, is_enough
+from corewise.measure.pace import OVERTIME_SHARE, Pace, first_side, is_enough
 from corewise.measure.target import Side
 from corewise.records.errors import RefusalError
 
@@ -29,13 +29,15 @@ def alternate(
     turn_s = max(pace.turn_s, baseline.least_turn_s, quickest_s)
     timed_s = dict.fromkeys(sides, 0.0)
     mirrored = all(side.mirrored for side in sides)
+    planned = 2 * math.ceil(pace.seconds / turn_s / 2)
     passes = number = 0
     while baseline in playing and len(playing) > 1:
         if is_enough(passes, [timed_s[side] for side in playing], pace.seconds, mirrored):
             return
         for side in playing[::-1] if first_side(round_number, passes) else playing[:]:
             number += 1
-            length_s = _stretched(turn_s, pace.seconds - timed_s[side], passes)
+            least_s = turn_s if passes < planned else OVERTIME_SHARE * turn_s
+            length_s = max(least_s, _stretched(turn_s, pace.seconds - timed_s[side], passes))
             try:
                 timed_s[side] += side.take_turn(number, length_s).wall_s
             except RefusalError as error:
@@ -51,7 +53,7 @@ def _stretched(turn_s: float, missing_s: float, pairs: int) -> float:
     """Aim a little past the goal, or falling a hair short would cost two more pairs."""
     left = max(1, math.ceil(missing_s / turn_s - 0.5))
     left += (pairs + left) % 2
-    return min(1.5 * turn_s, max(turn_s, 1.08 * missing_s / left))
+    return min(1.5 * turn_s, 1.08 * missing_s / left)
 
 
 def alone(side: Side, pace: Pace, first_number: int) -> int:

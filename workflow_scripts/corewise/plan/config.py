@@ -14,7 +14,8 @@ from pydantic import (
     create_model,
 )
 
-from corewise.plan.source import suggest, whole
+from corewise.plan.source import whole
+from corewise.plan.suggestions import suggest
 from corewise.records.modes import MODES
 from corewise.settings import SETTINGS
 from corewise.settings.base import Setting

@@ -8,7 +8,8 @@ from pydantic import ValidationError
 from pydantic_core import ErrorDetails
 
 from corewise.plan.config import Config, SharedKeys, Workload, section_at
-from corewise.plan.source import ConfigError, Place, Source, suggest
+from corewise.plan.source import ConfigError, Place, Source
+from corewise.plan.suggestions import suggest
 from corewise.records.modes import MODES
 from corewise.worker.workloads import BUILT_INS
 

@@ -1,10 +1,8 @@
 """Reads a YAML file as people save it, and remembers the line of everything in it."""
 
-import difflib
 import json
 import re
 import warnings
-from collections.abc import Iterable
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -48,12 +46,6 @@ class Source:
             if (*found, part) in self.lines:
                 found = (*found, part)
         return f":{self.lines[found]}" if found in self.lines else ""
-
-
-def suggest(word: str, known: Iterable[str]) -> str:
-    choices = list(known)
-    close = difflib.get_close_matches(word.lower(), choices, n=1, cutoff=0.6)
-    return f'did you mean "{close[0]}"?' if close else f"choose from {', '.join(choices)}"
 
 
 def parse(name: str, content: bytes) -> Source:

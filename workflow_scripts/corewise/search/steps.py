@@ -143,11 +143,13 @@ def narrow_finals(study: Study, budget: Budget) -> list[Order]:
     if look is None:
         return []
 
+    keeps_rivals = look <= RIVALS_UNTIL
+
     def is_open(outcome: Outcome) -> bool:
         found = score(outcome, work)
         if outcome is first.outcome or not first.score.above(1):
             return not first.score.beats(found)
-        return look <= RIVALS_UNTIL and found.value >= EASIER_SHARE * first.score.value
+        return keeps_rivals and found.value >= EASIER_SHARE * first.score.value
 
     finals = study.stage("confirm")
     going_on = [o for o in finals if next_look(o, work) == look and is_open(o)]

@@ -18,7 +18,7 @@ from corewise.measure.log import Log
 from corewise.measure.pace import LONG_PAIR_S, NO_LEAD_IN_FROM_S, WATCH_S, Pace
 from corewise.measure.target import Contender
 from corewise.plan.cells import layout_of
-from corewise.plan.source import suggest
+from corewise.plan.suggestions import suggest
 from corewise.records.errors import RefusalError
 from corewise.records.fix import Delivery, Fix
 from corewise.records.machine import Host
