@@ -32,8 +32,8 @@ def margin_for(work: Work, gain: Estimate) -> float:
     return USUAL_MARGIN
 
 
-def next_look(outcome: Outcome, work: Work) -> int | None:
-    """The rounds that it should have in all; None if it has enough."""
+def next_look(outcome: Outcome, work: Work, rivals_s: float = 0.0) -> int | None:
+    """The rounds that it should have in all; None if it has enough. Its rivals' time counts too."""
     if not outcome.ok or not outcome.order.has_looks:
         return None
     estimate = score(outcome, work)
@@ -41,4 +41,4 @@ def next_look(outcome: Outcome, work: Work) -> int | None:
     if look is None or estimate.is_within(margin_for(work, estimate)):
         return None
     round_s = outcome.elapsed_s / len(outcome.rounds)
-    return look if look <= ALWAYS_AFFORDED or look * round_s <= MOST_S else None
+    return look if look <= ALWAYS_AFFORDED or rivals_s + look * round_s <= MOST_S else None

@@ -6,8 +6,9 @@ from dataclasses import dataclass, replace
 from corewise.analyse.diagnosis import suspicions
 from corewise.analyse.effort import equals_today
 from corewise.analyse.facts import of_default
+from corewise.analyse.intervals import Estimate
 from corewise.analyse.ranking import EASIER_SHARE, Candidate, leader, score
-from corewise.analyse.study import Outcome, Study
+from corewise.analyse.study import Study
 from corewise.records.cells import Cell
 from corewise.records.orders import Order
 from corewise.search.budget import LEAST_CONFIRM_ROUNDS, Budget
@@ -134,25 +135,26 @@ def confirm(study: Study, budget: Budget) -> list[Order]:
 
 
 def narrow_finals(study: Study, budget: Budget) -> list[Order]:
-    """More final rounds for the one that would be chosen now, and for rivals while they matter."""
-    work = study.work
-    first = leader([Candidate.of(o, work) for o in study.stage("confirm") if o.ok], work)
+    """More final rounds for the one that would be chosen now, and at first for its rivals."""
+    work, finals = study.work, [outcome for outcome in study.stage("confirm") if outcome.ok]
+    most = max((outcome.order.rounds for outcome in finals), default=0)
+    still_in = [outcome for outcome in finals if outcome.order.rounds == most]
+    first = leader([Candidate.of(outcome, work) for outcome in still_in], work)
     if first is None or first.outcome is None or first.score.below(1):
         return []
-    look = next_look(first.outcome, work)
+    rivals_s = sum(outcome.elapsed_s for outcome in finals if outcome is not first.outcome)
+    look = next_look(first.outcome, work, rivals_s)
     if look is None:
         return []
 
-    keeps_rivals = look <= RIVALS_UNTIL
+    def is_open(rival: Estimate) -> bool:
+        is_outdone = first.score.above(1) and rival.value < EASIER_SHARE * first.score.value
+        return not (is_outdone or first.score.beats(rival))
 
-    def is_open(outcome: Outcome) -> bool:
-        found = score(outcome, work)
-        if outcome is first.outcome or not first.score.above(1):
-            return not first.score.beats(found)
-        return keeps_rivals and found.value >= EASIER_SHARE * first.score.value
-
-    finals = study.stage("confirm")
-    going_on = [o for o in finals if next_look(o, work) == look and is_open(o)]
+    going_on = [first.outcome]
+    if look <= RIVALS_UNTIL:
+        rivals = [o for o in still_in if o is not first.outcome and next_look(o, work)]
+        going_on += [rival for rival in rivals if is_open(score(rival, work))]
     if work.goal.tune:
         round_s = budget.final_round_s([outcome.cell for outcome in going_on])
         look = min(look, going_on[0].order.rounds + int(budget.left_s / round_s))
