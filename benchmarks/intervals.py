@@ -23,6 +23,12 @@ from harness import WORKLOADS, Run, header, options, planned, row
 USE = f"{WORKLOADS}/known.py:build"
 WORKS = ("loop", "cnn1")
 PLANTED, MARGIN = 0.07, 0.03
+# With one thread or page faults, the CNN has a larger gain, which would rightly win.
+RETAIN = {"MALLOC_TRIM_THRESHOLD_": 1 << 30, "MALLOC_MMAP_MAX_": 0}
+OTHERWISE_HEALTHY = {
+    "loop": {"modes": ["serial"]},
+    "cnn2": {"modes": ["intra_op"], "threads": [2], "env": RETAIN},
+}
 
 
 def sides(kind, number):
@@ -100,13 +106,11 @@ def planted(given):
     """Whole runs, in which today's step is the slower one."""
     header("work", "recommended", "final rounds", "time")
     proven = 0
-    for number, work in zip(range(given.tries), itertools.cycle(WORKS)):
-        workload = {"name": f"try {number}", "use": USE, "modes": ["serial"]}
-        workload |= {
-            "params": {"work": work, "extra": PLANTED},
-            "settings": {"params": {"extra": 0}},
-        }
-        top = {"rounds": "auto", "margin": MARGIN, "seconds": given.seconds}
+    for number, work in zip(range(given.tries), itertools.cycle(OTHERWISE_HEALTHY)):
+        workload = {"name": f"try {number}", "use": USE, **OTHERWISE_HEALTHY[work]}
+        workload["params"] = {"work": work, "extra": PLANTED}
+        workload["settings"] = {"params": {"extra": 0}}
+        top = {"rounds": 4, "margin": MARGIN, "seconds": given.seconds}
         run = Run(given.folder / f"planted-{number}", [workload], **top).finish()
         [study], [entry] = run.studies(), run.advice()
         finals = [o for o in study.stage("confirm") if "params" in o.cell.settings]

@@ -83,3 +83,25 @@ def test_a_heap_may_be_each_sides_own_or_left_alone():
         return {luck(work(heap=heap), order, 1, is_baseline) for is_baseline in (False, True)}
 
     assert (len(seeds("shared")), len(seeds("independent")), seeds("off")) == (1, 2, {None})
+
+
+def test_neither_side_is_always_the_last_to_warm_up(project):
+    project.write(
+        "w.py",
+        """
+        import time
+        def build(name="baseline"):
+            steps = []
+            def step():
+                steps.append(time.sleep(0.002))
+                if len(steps) == 4:  # past those of the build
+                    print(name, file=open("warm", "a"), flush=True)
+            return step
+        """,
+    )
+    [(plan, _)] = project.plan({"use": "w.py:build"})
+    order = Order(with_settings(plan.serial, params={"name": "cell"}), "matrix", 2)
+    (project.folder / "warm").unlink(missing_ok=True)
+    for number in (1, 2):
+        Supervisor([Comparison.of(target_of(plan), order)], number, read_host()).measure()
+    assert (project.folder / "warm").read_text().split() == ["baseline", "cell", "cell", "baseline"]

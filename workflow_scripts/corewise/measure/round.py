@@ -13,7 +13,7 @@ from corewise.measure.importers import Importers
 from corewise.measure.launch import Launch, prepare
 from corewise.measure.machine import available_memory_mb
 from corewise.measure.outputs import compare
-from corewise.measure.pace import Pace
+from corewise.measure.pace import Pace, first_side
 from corewise.measure.pausing import without_a_pause
 from corewise.measure.target import Comparison, Side
 from corewise.records.errors import OutOfTimeError, RefusalError
@@ -111,6 +111,10 @@ class Supervisor:
         challengers = [each for each in self.challengers if each.is_in]
         return [self.baseline, *challengers] if self.baseline.is_in and challengers else []
 
+    def _in_order(self) -> list[Entrant]:
+        """Rounds alternate it. Whoever warms up last has the awake core, which can be worth 5%."""
+        return self._remaining()[::-1] if first_side(self.number, 0) else self._remaining()
+
     def _sides(self) -> dict[Side, Entrant]:
         return {each.side: each for each in self._remaining() if each.side}
 
@@ -134,15 +138,15 @@ class Supervisor:
         return entrant.side
 
     def _together(self, launches: dict[Entrant, Launch]) -> None:
-        for each in self._remaining():
+        for each in self._in_order():
             with each.may_refuse():
                 self._start(each, launches[each])
         for kind in {type(side) for side in self._sides()}:
             self._await_builds(kind)
-        for side, each in self._sides().items():
-            if self._remaining():
+        for each in self._in_order():
+            if each.side and self._remaining():
                 with each.may_refuse():
-                    side.warm_up()
+                    each.side.warm_up()
         if entrants := self._sides():
             turns.alternate(
                 list(entrants),
@@ -175,8 +179,8 @@ class Supervisor:
         return entrant.is_in
 
     def _in_sequence(self, launches: dict[Entrant, Launch]) -> None:
-        turn, entrants = 1, self._remaining()
-        for each in entrants if self.number % 2 else reversed(entrants):
+        turn = 1
+        for each in self._in_order():
             with each.may_refuse():
                 side = self._start(each, launches[each])
                 side.await_builds([side])
