@@ -2,23 +2,24 @@
 
 import itertools
 import statistics
-import subprocess
 import sys
 import time
 
 import psutil
 
 from corewise.measure.counters import cpu_clock_s
-from harness import Run, header, options, row
+from harness import WORKLOADS, Run, header, options, row
 
-BARE = "from corewise.worker.workloads.models import *; import os; torch_inference(); os._exit(0)"
+# Other variables would each need an importer of their own.
+NINE_ALIKE = [{"history": number} for number in range(9)]
 
 
-def beyond_the_turns(folder, workload):
+def beyond_the_turns(folder, work):
     """The median from one job's end to the next one's, less the turns with their lead-ins."""
+    workload = {"use": f"{WORKLOADS}/known.py:build", "params": {"work": work}}
     run = Run(
         folder,
-        [{**workload, "modes": ["serial"], "settings": {"env": [{"N": n} for n in range(9)]}}],
+        [{**workload, "modes": ["serial"], "settings": {"params": NINE_ALIKE}}],
         rounds=1,
     ).finish()
     [study] = run.studies()
@@ -32,12 +33,6 @@ def beyond_the_turns(folder, workload):
         turns_s = sum(side.records[0].counters.window_s for side in (outcome.own, outcome.baseline))
         extras.append(after - before - turns_s)
     return statistics.median(extras)
-
-
-def bare_import_s():
-    began = time.monotonic()
-    subprocess.run([sys.executable, "-c", BARE], check=True)
-    return time.monotonic() - began
 
 
 def share_during_a_turn(folder, jobs):
@@ -79,15 +74,10 @@ def main():
     header("what", "figure")
     row(
         "a pure-Python job, beyond its turns",
-        f"{beyond_the_turns(given.folder / 'loop', {'use': 'cpu_loop'}):.2f} s",
+        f"{beyond_the_turns(given.folder / 'loop', 'loop'):.2f} s",
     )
-    bare_s = [bare_import_s() for _ in range(3)]
-    torch_s = beyond_the_turns(given.folder / "torch", {"use": "torch_inference"})
-    bare_s += [bare_import_s() for _ in range(3)]
-    row(
-        "a torch job, beyond its turns and one bare import and build",
-        f"{torch_s - statistics.median(bare_s):.2f} s",
-    )
+    torch_s = beyond_the_turns(given.folder / "torch", "cnn1")
+    row("a forked torch job, beyond its turns", f"{torch_s:.2f} s")
     share = share_during_a_turn(given.folder / "many", given.jobs)
     row(
         f"Snakemake and the supervisor during a turn, after {given.jobs} jobs",
