@@ -28,7 +28,7 @@ class Candidate:
     @classmethod
     def of(cls, outcome: Outcome, work: Work) -> "Candidate":
         found = score(outcome, work)
-        if outcome.order.stage == "tune" and len(outcome.rounds) > 1:
+        if _was_raced(outcome):
             # A racer was picked for its first round, and ran it in another heat than its rivals.
             side_by_side = score(replace(outcome, rounds=outcome.rounds[1:]), work)
             found = found.scaled(side_by_side.value / found.value)
@@ -62,7 +62,8 @@ def candidates(study: Study) -> list[Candidate]:
 
 def leader(field: Sequence[Candidate], work: Work) -> Candidate | None:
     """The simplest of those that are as good as the fastest."""
-    if any(map(_was_raced, field)):  # a trial that missed the race still has all its luck
+    if any(_was_raced(candidate.outcome) for candidate in field):
+        # A trial that missed the race still has all its luck.
         field = [candidate for candidate in field if candidate.score.low is not None]
     if not field:
         return None
@@ -71,9 +72,8 @@ def leader(field: Sequence[Candidate], work: Work) -> Candidate | None:
     def is_as_good(other: Candidate) -> bool:
         if is_close(other.score.value, top.score.value):
             return True
-        is_smaller = other.cell == replace(
-            top.cell, threads=min(other.cell.threads, top.cell.threads)
-        )
+        differs_only_in_count = replace(other.cell, threads=top.cell.threads) == top.cell
+        is_smaller = differs_only_in_count and other.cell.threads < top.cell.threads
         is_easier = is_smaller or effort(other.cell, work) < effort(top.cell, work)
         costs_little = other.score.value >= EASIER_SHARE * top.score.value
         return is_easier and costs_little and is_tie(other.score, top.score)
@@ -85,6 +85,5 @@ def leader(field: Sequence[Candidate], work: Work) -> Candidate | None:
     return min(filter(is_as_good, field), key=simplest_first)
 
 
-def _was_raced(candidate: Candidate) -> bool:
-    outcome = candidate.outcome
+def _was_raced(outcome: Outcome | None) -> bool:
     return outcome is not None and outcome.order.stage == "tune" and len(outcome.rounds) > 1

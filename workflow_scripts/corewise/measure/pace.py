@@ -51,7 +51,7 @@ class Pace:
             seconds = max(seconds, min(CONFIRM_S, work.profile.startup_s / 2))
         elif work.goal.tune and order.shares_a_job:
             seconds = CONFIRM_S if is_costly(order.cell.settings) else min(seconds, TRIAL_S)
-        elif order.stage == "probe":  # it looks for a large effect, and no gain is stated from it
+        elif order.stage == "probe":  # it looks for a large effect
             seconds = max(seconds / 2, min(seconds, TRIAL_S))
         return cls(turn_s, QUOTA_LEAD_IN_S if under_quota else LEAD_IN_S, seconds)
 

@@ -112,7 +112,7 @@ class Supervisor:
         return [self.baseline, *challengers] if self.baseline.is_in and challengers else []
 
     def _in_order(self) -> list[Entrant]:
-        """Rounds alternate it. Whoever warms up last has the awake core, which can be worth 5%."""
+        """Rounds alternate it. Whoever warms up first may find its core slow from idling."""
         return self._remaining()[::-1] if first_side(self.number, 0) else self._remaining()
 
     def _sides(self) -> dict[Side, Entrant]:

@@ -12,7 +12,7 @@ from corewise.plan.config import Config, Workload
 from corewise.plan.source import Place, Source
 from corewise.records.cells import Cell
 from corewise.records.modes import SHAPES, ModeChoice, modes_for
-from corewise.records.orders import LOOKS, Order
+from corewise.records.orders import LEAST_USEFUL_ROUNDS, LOOKS, Order
 from corewise.records.storage import canonical
 from corewise.records.work import Goal, Interpreter, Work
 from corewise.settings import SETTINGS
@@ -21,7 +21,6 @@ MAX_JOBS = 200_000
 MOST_USUAL_MODES = max(len(modes_for(shape).usual) for shape in SHAPES)
 # If its start-ups would take more of a tuner's budget, `default` gets the fewest rounds of any use.
 DEFAULTS_SHARE = 0.15
-LEAST_DEFAULT_ROUNDS = 3
 
 
 def product(choices: Mapping[str, Sequence[Any]]) -> Iterator[dict[str, Any]]:
@@ -92,7 +91,7 @@ def order(work: Work, cell: Cell) -> Order:
     if not (work.goal.tune and cell == work.default):
         return Order(cell, "matrix", work.rounds, has_looks=work.auto_rounds).placed(work)
     is_dear = work.rounds * work.profile.startup_s > DEFAULTS_SHARE * work.goal.budget_s
-    rounds = min(work.rounds, LEAST_DEFAULT_ROUNDS) if is_dear else work.rounds
+    rounds = min(work.rounds, LEAST_USEFUL_ROUNDS) if is_dear else work.rounds
     return Order(cell, "matrix", rounds).placed(work)
 
 

@@ -12,6 +12,8 @@ from corewise.records.work import Work
 
 # Where rounds that aim for a margin may stop. Each look has about half as many again as the last.
 LOOKS = (4, 6, 9, 13, 20, 30)
+# With two rounds, Student's t makes the interval too wide to prove anything.
+LEAST_USEFUL_ROUNDS = 3
 
 
 @dataclass(frozen=True)

@@ -23,9 +23,7 @@ OPENING_S = 3.0
 MOST_FIXED_SHARE = 0.3
 # However costly confirmation looks, the search itself gets this much.
 LEAST_SEARCH_SHARE = 0.25
-# With two rounds, Student's t makes the interval too wide to prove anything.
-LEAST_CONFIRM_ROUNDS = 3
-# What is set aside for them while searching; a fourth halves what Student's t adds.
+# What is set aside for final rounds while searching; a fourth halves what Student's t adds.
 RESERVED_CONFIRM_ROUNDS = 4
 # For the lead-ins, and for sides that hinder one another as they start.
 SLACK = 1.2

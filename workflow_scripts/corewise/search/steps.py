@@ -10,8 +10,8 @@ from corewise.analyse.intervals import Estimate
 from corewise.analyse.ranking import EASIER_SHARE, Candidate, leader, score
 from corewise.analyse.study import Study
 from corewise.records.cells import Cell
-from corewise.records.orders import Order
-from corewise.search.budget import LEAST_CONFIRM_ROUNDS, Budget
+from corewise.records.orders import LEAST_USEFUL_ROUNDS, Order
+from corewise.search.budget import Budget
 from corewise.search.costs import MOST_PROBES
 from corewise.search.finalists import expected_gain, finalists
 from corewise.search.looks import next_look
@@ -19,8 +19,6 @@ from corewise.search.proposals import Scores
 from corewise.search.space import Space
 from corewise.settings import is_costly
 
-# The fewest rounds whose interval is of any use.
-RACE_ROUNDS = 3
 # The most of a tuner's budget that goes to explaining, beyond the test of the main suspicion.
 PROBE_SHARE = 0.08
 # However little is left, a trial may take as long as this many usual rounds.
@@ -55,7 +53,7 @@ def probe(study: Study, budget: Budget) -> list[Order]:
     work, cells = study.work, probe_cells(study)
     if not work.goal.tune:
         return [Order(cell, "probe", work.rounds) for cell in cells]
-    rounds = min(work.rounds, RACE_ROUNDS)
+    rounds = min(work.rounds, LEAST_USEFUL_ROUNDS)
     # They share a baseline, which is the other half of a round.
     sides = int(PROBE_SHARE * budget.total_s / (rounds * budget.round_s / 2))
     has_room_for_one = budget.search_left_s([]) >= rounds * budget.round_s
@@ -109,9 +107,11 @@ class Race:
         patience_s = max(left_s, LEAST_PATIENCE_ROUNDS * budget.round_s)
         orders = []
         for cell in cells:
-            left_s -= (RACE_ROUNDS - (cell in done)) * budget.trial_s(cell)
+            left_s -= (LEAST_USEFUL_ROUNDS - (cell in done)) * budget.trial_s(cell)
             if left_s >= 0:
-                orders.append(Order(cell, "tune", RACE_ROUNDS, timeout=patience_s, bar=_bar(study)))
+                orders.append(
+                    Order(cell, "tune", LEAST_USEFUL_ROUNDS, timeout=patience_s, bar=_bar(study))
+                )
         return orders if len(orders) > 1 else []
 
 
@@ -123,7 +123,7 @@ def confirm(study: Study, budget: Budget) -> list[Order]:
     work, cells = study.work, finalists(study)
     rounds = work.rounds
     if work.goal.tune and cells:
-        least = min(work.rounds, LEAST_CONFIRM_ROUNDS)
+        least = min(work.rounds, LEAST_USEFUL_ROUNDS)
         # The leader is confirmed whatever it costs.
         while len(cells) > 1 and least * budget.final_round_s(cells) > budget.left_s:
             cells.pop()
