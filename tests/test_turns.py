@@ -59,8 +59,10 @@ def test_lead_ins_and_turn_lengths():
     assert [pace.lead_in(step_s) for step_s in (0.001, 0.2, 1.0)] == [5, 1, 0]
     assert pace.lead_in(0.2, backlog=6) == 6
     assert (steps_in_turn(0.05, 20, 4), steps_in_turn(0.05, 1000, 4)) == (4, 48)
-    assert Pace.of(work(), Order(cell("serial"), "confirm", 1)).turn_s == 0.2
-    assert Pace.of(work(), Order(cell("serial"), "matrix", 1), under_quota=True).turn_s >= 0.5
+    assert Pace.of(work(), Order(cell("serial"), "confirm", 1)).turn_s == 0.05
+    assert Pace.of(work(), Order(cell("multiprocessing", 2), "confirm", 1)).turn_s == 0.2
+    throttled = Pace.of(work(), Order(cell("serial"), "matrix", 1), under_quota=True)
+    assert throttled.overtime_share * throttled.turn_s >= 0.5
 
 
 def test_the_interval_is_students_t_on_log_ratios():

@@ -11,7 +11,7 @@ from corewise.analyse.intervals import EXACTLY_ONE
 from corewise.analyse.objections import objection
 from corewise.analyse.probes import WORTHWHILE, if_faster
 from corewise.analyse.study import Outcome, Study
-from corewise.analyse.ties import is_close, is_tie
+from corewise.analyse.ties import is_tie
 from corewise.records.cells import Cell
 from corewise.records.fix import Delivery, Fix
 from corewise.search.finalists import is_behind
@@ -60,29 +60,19 @@ class Recommendation:
 
 
 def recommend(study: Study) -> Recommendation | NoWinner:
-    best = _choice(study, _proven(study, "confirm"))
+    best = _choice(study, ranking.proven(study))
     if best is None:
         return _no_winner(study)
     takes_code = needs_code(study.target, best.outcome.cell, best.outcome)
     return Recommendation(best, _variables_only(study) if takes_code else None)
 
 
-def _proven(study: Study, stage: str) -> list[Outcome]:
-    def is_proven(outcome: Outcome) -> bool:
-        gain = ranking.score(outcome, study.work).value
-        return outcome.ratio.above(1) and gain > 1 and not is_close(gain, 1)
-
-    usable = [o for o in study.stage(stage) if o.ok and not objection(o, study.target)]
-    return list(filter(is_proven, usable))
-
-
 def _choice(study: Study, outcomes: Sequence[Outcome]) -> Choice | None:
-    field = [ranking.Candidate.of(outcome, study.work) for outcome in outcomes]
-    winner = ranking.leader(field, study.work)
-    if winner is None or winner.outcome is None:
+    winner = ranking.winner(outcomes, study.work)
+    if winner is None:
         return None
-    fix = make_fix(study.target, study.machine, winner.outcome)
-    return Choice(winner.outcome, fix, study.target.deliver(fix))
+    fix = make_fix(study.target, study.machine, winner)
+    return Choice(winner, fix, study.target.deliver(fix))
 
 
 def _variables_only(study: Study) -> Choice | None:
@@ -93,7 +83,7 @@ def _variables_only(study: Study) -> Choice | None:
         return [o for o in fresh if not needs_code(study.target, o.cell, o)]
 
     stage = "confirm" if plain(study.stage("confirm")) else "probe"
-    return _choice(study, plain(_proven(study, stage)))
+    return _choice(study, plain(ranking.proven(study, stage)))
 
 
 def _no_winner(study: Study) -> NoWinner:

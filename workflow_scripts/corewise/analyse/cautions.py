@@ -6,7 +6,7 @@ from enum import Enum, auto
 
 from corewise.analyse.facts import of_default
 from corewise.analyse.objections import TOLERANCE, objection
-from corewise.analyse.ranking import Candidate, leader
+from corewise.analyse.ranking import proven, winner
 from corewise.analyse.study import Outcome, Study
 from corewise.records.rounds import UNLIKE
 
@@ -73,9 +73,8 @@ def _is_noisy(outcome: Outcome, study: Study) -> bool:
     if (ratio.high or 0) <= NOISY * ratio.value:
         return False
     finals = [final for final in study.stage("confirm") if final.ok]
-    proven = [Candidate.of(final, study.work) for final in finals if final.ratio.above(1)]
-    if winner := leader(proven, study.work):
-        return outcome is winner.outcome
+    if chosen := winner(proven(study), study.work):
+        return outcome is chosen
     if outcome.order.stage != "matrix":
         return outcome.order.stage == "confirm"
     if objection(outcome, study.target) or any(final.cell == outcome.cell for final in finals):

@@ -85,5 +85,21 @@ def leader(field: Sequence[Candidate], work: Work) -> Candidate | None:
     return min(filter(is_as_good, field), key=simplest_first)
 
 
+def proven(study: Study, stage: str = "confirm") -> list[Outcome]:
+    """Those of a stage against `default` that beat it, and may be recommended."""
+
+    def is_proven(outcome: Outcome) -> bool:
+        gain = score(outcome, study.work).value
+        return outcome.ratio.above(1) and gain > 1 and not is_close(gain, 1)
+
+    usable = [o for o in study.stage(stage) if o.ok and not objection(o, study.target)]
+    return list(filter(is_proven, usable))
+
+
+def winner(outcomes: Sequence[Outcome], work: Work) -> Outcome | None:
+    first = leader([Candidate.of(outcome, work) for outcome in outcomes], work)
+    return first.outcome if first else None
+
+
 def _was_raced(outcome: Outcome | None) -> bool:
     return outcome is not None and outcome.order.stage == "tune" and len(outcome.rounds) > 1

@@ -7,10 +7,14 @@ import atexit
 import gc
 import importlib
 import os
+import signal
 import sys
+import time
 
 # The exit status of a job that has told the user what is wrong: sysexits' EX_CANTCREAT.
 EXPLAINED = 73
+# Snakemake's own handler needs a few milliseconds, and more on a busy machine.
+SIGNAL_DELAY_S = 2.0
 JOBS = {
     "measure": "measure_job:measure",
     "heats": "heats_job:heats",
@@ -27,6 +31,13 @@ def spare_the_collector() -> None:
     atexit.register(gc.freeze)
 
 
+def let_snakemake_stop_first(number: int, _: object) -> None:
+    """A signal to the whole group reaches us too. Our death before it acts would be an error."""
+    time.sleep(SIGNAL_DELAY_S)
+    signal.signal(number, signal.SIG_DFL)
+    signal.raise_signal(number)
+
+
 def main(results: str, parent: str, job: str, *arguments: str) -> int:
     from pathlib import Path
 
@@ -35,6 +46,8 @@ def main(results: str, parent: str, job: str, *arguments: str) -> int:
     from corewise.measure.exclusive import die_with
 
     die_with(int(parent))
+    for number in (signal.SIGINT, signal.SIGTERM):
+        signal.signal(number, let_snakemake_stop_first)
     if job in ("decide", "report", "stopped"):
         spare_the_collector()
     module, function = JOBS[job].split(":")

@@ -4,14 +4,17 @@ import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+from corewise.plan.cells import layout_of
+from corewise.records.cells import Cell
+from corewise.records.modes import WITH_DATASET
 from corewise.records.orders import Order
 from corewise.records.work import Work
 from corewise.settings import is_costly
 
 # Shorter turns cancel more drift, but the barrier and the cold caches start to show.
 TURN_S = 0.05
-# What a turn's start and its last straggler cost is a quarter of what it is in a short turn. Longer
-# turns would cancel less drift, and widen the interval that matters most.
+# For several workers: a turn's start and its last straggler cost a quarter of what they do in a
+# short turn. Longer turns would cancel less drift, and widen the interval that matters most.
 CONFIRM_TURN_S = 0.2
 # A final round pays for a whole start-up. Where that is slow, it is timed for longer, up to this.
 CONFIRM_S = 0.7
@@ -41,25 +44,34 @@ class Pace:
     turn_s: float
     lead_in_s: float
     seconds: float
+    overtime_share: float = OVERTIME_SHARE
 
     @classmethod
     def of(cls, work: Work, order: Order, under_quota: bool = False) -> "Pace":
         turn_s = QUOTA_TURN_S if under_quota else min(TURN_S, work.seconds)
         seconds = work.seconds
         if order.stage == "confirm":
-            turn_s = max(turn_s, CONFIRM_TURN_S)
+            if any(_has_workers(cell, work) for cell in (order.cell, work.default)):
+                turn_s = max(turn_s, CONFIRM_TURN_S)
             seconds = max(seconds, min(CONFIRM_S, work.profile.startup_s / 2))
         elif work.goal.tune and order.shares_a_job:
             seconds = CONFIRM_S if is_costly(order.cell.settings) else min(seconds, TRIAL_S)
         elif order.stage == "probe":  # it looks for a large effect
             seconds = max(seconds / 2, min(seconds, TRIAL_S))
-        return cls(turn_s, QUOTA_LEAD_IN_S if under_quota else LEAD_IN_S, seconds)
+        if under_quota:
+            return cls(turn_s, QUOTA_LEAD_IN_S, seconds, overtime_share=1.0)
+        return cls(turn_s, LEAD_IN_S, seconds)
 
     def lead_in(self, step_s: float, backlog: int = 0) -> int:
         """Untimed steps for each worker. A loader's backlog must go, however slow its steps."""
         if step_s >= NO_LEAD_IN_FROM_S:
             return backlog
         return max(backlog, math.ceil(self.lead_in_s / max(step_s, 1e-9)))
+
+
+def _has_workers(cell: Cell, work: Work) -> bool:
+    layout = layout_of(cell, work.today)
+    return layout.workers > 1 or (layout.loader_workers != 0 and work.profile.shape in WITH_DATASET)
 
 
 def steps_in_turn(turn_s: float, steps_per_s: float, multiple: int) -> int:

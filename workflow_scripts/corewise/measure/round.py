@@ -62,7 +62,9 @@ class Supervisor:
         self.importers, self.deadline = importers, deadline
         self.order, self.work = comparisons[0].order, comparisons[0].challenger.target.work
         quota = host.machine.quota
-        self.pace = Pace.of(self.work, self.order, quota is not None and quota < host.machine.cpus)
+        under_quota = quota is not None and quota < host.machine.cpus
+        paces = [Pace.of(self.work, each.order, under_quota) for each in comparisons]
+        self.pace = max(paces, key=lambda pace: pace.turn_s)
         self.logs: dict[str, str] = {}
         """What both sides printed, by the order's id."""
 

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Callable, Sequence
 
-from corewise.measure.pace import OVERTIME_SHARE, Pace, first_side, is_enough
+from corewise.measure.pace import Pace, first_side, is_enough
 from corewise.measure.target import Side
 from corewise.records.errors import RefusalError
 
@@ -36,7 +36,7 @@ def alternate(
             return
         for side in playing[::-1] if first_side(round_number, passes) else playing[:]:
             number += 1
-            least_s = turn_s if passes < planned else OVERTIME_SHARE * turn_s
+            least_s = turn_s if passes < planned else pace.overtime_share * turn_s
             length_s = max(least_s, _stretched(turn_s, pace.seconds - timed_s[side], passes))
             try:
                 timed_s[side] += side.take_turn(number, length_s).wall_s

@@ -9,8 +9,11 @@ from corewise.settings import SETTINGS
 # What the diagnosis and the ranking will ask for cannot be known yet; these are typical.
 USUAL_PROBES = 1.3
 USUAL_FINALISTS = 1.3
-USUAL_TRIALS = {"singles": 9, "combine": 4, "refine": 3, "rest": 0, "race": 14}
-STEPS = ("narrow", "probe", *USUAL_TRIALS, "costly", "confirm", "settle")
+USUAL_TRIALS = {"singles": 9, "combine": 4, "refine": 3, "race": 14}
+STEPS = (
+    *("narrow", "probe", "singles", "combine", "refine", "rest", "race", "costly"),
+    *("confirm", "settle"),
+)
 # Rounds that aim for a margin end at the third look or so.
 USUAL_MORE_ROUNDS = 5
 REPEATED = ("narrow", "settle")
