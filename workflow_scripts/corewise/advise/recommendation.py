@@ -6,6 +6,7 @@ from enum import Enum, auto
 
 from corewise.advise.fix import make_fix
 from corewise.analyse import ranking
+from corewise.analyse.doubts import Doubt, doubt
 from corewise.analyse.effort import needs_code
 from corewise.analyse.intervals import EXACTLY_ONE
 from corewise.analyse.objections import objection
@@ -33,6 +34,7 @@ class Lack(Enum):
     FAILED = auto()
     MEASURED_ELSEWHERE = auto()
     USES_GPU = auto()
+    IN_DOUBT = auto()
     PROBE_NOT_FOLLOWED = auto()
     LEADER_NOT_CONFIRMED = auto()
     NO_ALTERNATIVE = auto()
@@ -50,6 +52,7 @@ class NoWinner:
     lack: Lack
     cell: Cell | None = None
     outcome: Outcome | None = None
+    doubt: Doubt | None = None
 
 
 @dataclass(frozen=True)
@@ -60,6 +63,8 @@ class Recommendation:
 
 
 def recommend(study: Study) -> Recommendation | NoWinner:
+    if found := doubt(study):
+        return NoWinner(Lack.IN_DOUBT, doubt=found)
     best = _choice(study, ranking.proven(study))
     if best is None:
         return _no_winner(study)

@@ -4,23 +4,33 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from enum import Enum, auto
 
+from corewise.analyse.doubts import MayReverse, doubt
 from corewise.analyse.facts import of_default
 from corewise.analyse.objections import TOLERANCE, objection
 from corewise.analyse.ranking import proven, winner
+from corewise.analyse.steadiness import Steadiness
 from corewise.analyse.study import Outcome, Study
 from corewise.records.rounds import UNLIKE
+from corewise.records.steps import Cycle
 
 # The half-width of an interval from which a speedup says little.
 NOISY = 1.25
 # Daemons and the workflow itself stay under both of these.
 DISTURBED_CORES = 0.2
 DISTURBED_SHARE = 0.05
+# Past this share of `stop_after`, a start that is a little slower leaves no steps at all.
+START_UP_SHARE = 0.75
 
 
 class Concern(Enum):
     DISTURBED = auto()
     NOISY = auto()
     UNPAIRED = auto()
+    CLASHES = auto()
+    OVERRULED = auto()
+    PAUSE_LEFT_OUT = auto()
+    TABLE_LACKS_PAUSE = auto()
+    MOSTLY_START_UP = auto()
     UNSHARDED = auto()
     DOWNLOADS_AGAIN = auto()
     GIL_BACK_ON = auto()
@@ -34,6 +44,7 @@ class Caution:
     concern: Concern
     outcomes: Sequence[Outcome] = ()
     counters: Sequence[str] = ()
+    cycle: Cycle | None = None
 
 
 def disturbance(outcome: Outcome) -> float:
@@ -48,7 +59,10 @@ def cautions(study: Study) -> list[Caution]:
     checks: dict[Concern, Callable[[Outcome], bool]] = {
         Concern.DISTURBED: lambda outcome: disturbance(outcome) > most_taken,
         Concern.NOISY: lambda outcome: _is_noisy(outcome, study),
-        Concern.UNPAIRED: lambda outcome: not all(each.paired for each in outcome.rounds),
+        Concern.UNPAIRED: lambda outcome: _is_short_of_memory(outcome, study),
+        Concern.CLASHES: lambda outcome: any(each.clashed for each in outcome.rounds),
+        Concern.OVERRULED: lambda outcome: bool(overruled(outcome)),
+        Concern.MOSTLY_START_UP: lambda outcome: _is_mostly_start_up(outcome, study),
         Concern.UNSHARDED: lambda outcome: any(side.unsharded for side in outcome.own.records),
         Concern.DOWNLOADS_AGAIN: _downloads_again,
         Concern.GIL_BACK_ON: _has_gil_back_on,
@@ -57,6 +71,7 @@ def cautions(study: Study) -> list[Caution]:
     for concern, applies in checks.items():
         if outcomes := [outcome for outcome in study.outcomes if outcome.ok and applies(outcome)]:
             found.append(Caution(concern, outcomes))
+    found += _about_pauses(study)
     if (facts := of_default(study)) and facts.unread:
         found.append(Caution(Concern.UNREAD_COUNTERS, counters=facts.unread))
     error = (study.default.output_error if study.default else None) or 0
@@ -65,6 +80,30 @@ def cautions(study: Study) -> list[Caution]:
     elif error > TOLERANCE:
         found.append(Caution(Concern.RANDOM_OUTPUT))
     return found
+
+
+def overruled(outcome: Outcome) -> set[str]:
+    return {name for side in outcome.own.records for name in side.overruled}
+
+
+def _about_pauses(study: Study) -> list[Caution]:
+    seen = Steadiness(study)
+    if seen.left_out and not isinstance(doubt(study), MayReverse):
+        return [Caution(Concern.PAUSE_LEFT_OUT, cycle=seen.left_out)]
+    short = [outcome for outcome in study.cells if outcome.ok and not outcome.order.cycle_steps]
+    if seen.has_whole_cycles and short:
+        return [Caution(Concern.TABLE_LACKS_PAUSE, short, cycle=seen.cycle)]
+    return []
+
+
+def _is_short_of_memory(outcome: Outcome, study: Study) -> bool:
+    is_apart = any(not (each.paired or each.clashed) for each in outcome.rounds)
+    return is_apart and not study.target.runs_apart
+
+
+def _is_mostly_start_up(outcome: Outcome, study: Study) -> bool:
+    stop_after = study.work.stop_after
+    return bool(stop_after and (outcome.startup_s or 0) > START_UP_SHARE * stop_after)
 
 
 def _is_noisy(outcome: Outcome, study: Study) -> bool:

@@ -7,6 +7,7 @@ from graphlib import TopologicalSorter
 from corewise.analyse.causes import FALLBACKS, RULES, unknown
 from corewise.analyse.facts import Facts, of_default
 from corewise.analyse.probes import WORTHWHILE
+from corewise.analyse.steadiness import Steadiness
 from corewise.analyse.study import Outcome, Study
 from corewise.analyse.suspicion import Suspicion
 from corewise.records.cells import Cell
@@ -73,6 +74,8 @@ def diagnose_study(study: Study) -> list[Finding]:
     facts = of_default(study)
     if facts is None:
         return [Finding("unknown", Suspicion(unknown.NotMeasured(), lost=0.0))]
+    if Steadiness(study).idle_runs:
+        return [Finding("unknown", Suspicion(unknown.NotTheWork(), lost=0.0))]
     # Final rounds meet `default` too, and are the better test of the same cell.
     return diagnose(facts, lambda cell: study.find(cell, "confirm") or study.find(cell, "probe"))
 

@@ -210,7 +210,7 @@ def of_default(study: Study) -> Facts | None:
     default, work = study.default, study.work
     if default is None:
         return None
-    records = default.own.records
+    records, seen = default.own.records, default.own.read_back
     timed = from_counters(study.machine, [record.counters for record in records])
     watched = from_counters(
         study.machine, [record.watched or record.counters for record in records]
@@ -227,8 +227,8 @@ def of_default(study: Study) -> Facts | None:
         threads=watched.threads,
         gil_waiters=watched.gil_waiters,
         libraries=watched.libraries,
-        variables=work.variables,
-        read_back=replace(default.own.read_back, uses_gpu=study.uses_gpu),
+        variables=work.variables if seen.variables is None else seen.variables,
+        read_back=replace(seen, uses_gpu=study.uses_gpu),
         shape=work.profile.shape,
         reaches_code=study.target.reaches_code,
         python=work.python,

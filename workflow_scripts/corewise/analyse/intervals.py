@@ -54,6 +54,10 @@ class Estimate:
         factor = math.exp(math.hypot(self._half_width, other._half_width))
         return Estimate(value, value / factor, value * factor)
 
+    def over(self, other: "Estimate") -> "Estimate":
+        low, high = other.high and 1 / other.high, other.low and 1 / other.low
+        return self.times(Estimate(1 / other.value, low, high))
+
     def scaled(self, factor: float) -> "Estimate":
         return self.times(Estimate(factor, factor, factor))
 

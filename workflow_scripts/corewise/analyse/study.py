@@ -1,5 +1,6 @@
 """All that was measured of one piece of work on one machine, summed up by cell."""
 
+import math
 import statistics
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
@@ -11,6 +12,7 @@ from corewise.records.cells import Cell
 from corewise.records.machine import Machine
 from corewise.records.orders import Order
 from corewise.records.rounds import ReadBack, Round, SideRecord
+from corewise.records.steps import Steps
 from corewise.records.work import Work
 from corewise.settings import is_costly
 
@@ -163,6 +165,8 @@ class Study:
     target: Target
     machine: Machine
     outcomes: Sequence[Outcome]
+    aside: Sequence[Outcome] = ()
+    """Long runs, and rounds that others over whole cycles have replaced. They give no figure."""
 
     @property
     def work(self) -> Work:
@@ -190,6 +194,14 @@ class Study:
         return self.find(self.work.default, "matrix")
 
     @property
+    def steps(self) -> Steps | None:
+        """What was counted in a command. If any of the rounds left a pause out, it says that."""
+        ran = [outcome for outcome in self.stage("confirm") or self.cells if outcome.ok]
+        seen = [record.steps for o in ran for record in o.own.records if record.steps]
+        seen.sort(key=lambda steps: steps.cycle.steps if steps.cycle else math.inf)
+        return seen[0] if seen else self.work.profile.steps
+
+    @property
     def uses_gpu(self) -> bool:
         records = self.default.own.records if self.default else ()
         return any(
@@ -207,6 +219,20 @@ def merged(orders: Iterable[Order]) -> list[Order]:
     return list(by_id.values())
 
 
+def _study(target: Target, machine: Machine, outcomes: Sequence[Outcome]) -> Study:
+    whole = [outcome.order for outcome in outcomes if outcome.order.cycle_steps]
+
+    def is_aside(order: Order) -> bool:
+        if order.stage == "endurance":
+            return True
+        same_stage = [other.cell for other in whole if other.stage == order.stage]
+        is_replaced = bool(same_stage) if order.stage == "confirm" else order.cell in same_stage
+        return is_replaced and not order.cycle_steps
+
+    kept = [outcome for outcome in outcomes if not is_aside(outcome.order)]
+    return Study(target, machine, kept, [o for o in outcomes if is_aside(o.order)])
+
+
 def studies(
     target: Target, orders: Iterable[Order], rounds: Mapping[str, Sequence[Round]]
 ) -> list[Study]:
@@ -220,5 +246,5 @@ def studies(
             by_machine.setdefault(found.machine.label, []).append(found)
         for label, own in by_machine.items():
             outcomes.setdefault(label, []).append(Outcome(order, own))
-    found_studies = [Study(target, machines[label], outcomes[label]) for label in sorted(machines)]
+    found_studies = [_study(target, machines[label], outcomes[label]) for label in sorted(machines)]
     return sorted(found_studies, key=lambda study: -sum(len(o.rounds) for o in study.outcomes))

@@ -19,6 +19,10 @@ class Subcommand:
     """What follows `--` reaches it as `options.program`."""
 
 
+def seconds_or_auto(text: str) -> float | str:
+    return "auto" if text.strip().lower() == "auto" else positive_seconds(text)
+
+
 def positive_seconds(text: str) -> float:
     if not 0 < float(text) < math.inf:
         raise ValueError(text)

@@ -10,13 +10,13 @@ from typing import Any
 from ruamel.yaml import YAML
 
 from corewise.cli.run import become_snakemake
-from corewise.cli.subcommand import Subcommand, positive_seconds
+from corewise.cli.subcommand import Subcommand, positive_seconds, seconds_or_auto
 from corewise.flow import ownership
 from corewise.flow.store import has_text
-from corewise.plan.load import validate
 from corewise.plan.source import ConfigError, parse
 
 CONFIG_NAME = "corewise-tune"
+DRY_RUN = {"-n", "--dry-run", "--dryrun"}
 HEADER = "# Written by `corewise tune`. Edit it, and run it with `corewise run --configfile`."
 
 
@@ -35,7 +35,11 @@ def _add_arguments(parser: argparse.ArgumentParser) -> None:
     )
     add("--python", help="the interpreter to measure in")
     add("--goal", choices=["throughput", "latency"])
-    add("--budget", type=positive_seconds, help="seconds to spend (default: 300)")
+    add(
+        "--budget",
+        type=positive_seconds,
+        help="seconds to spend (default: 300; for a command 120, or what ten trials need)",
+    )
     add(
         "--allow",
         action="append",
@@ -45,8 +49,8 @@ def _add_arguments(parser: argparse.ArgumentParser) -> None:
     add("--max-latency-p95-s", type=positive_seconds)
     add(
         "--stop-after",
-        type=positive_seconds,
-        help="stop the command after so many seconds, and time its steps",
+        type=seconds_or_auto,
+        help="time the command's steps for so many seconds (default: auto, as long as it takes)",
     )
     add("--progress", metavar="REGEX", help="a line that the command prints at each step")
     add(
@@ -61,13 +65,16 @@ def _add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def _execute(options: argparse.Namespace) -> None:
-    from corewise.flow.planner import Planner
+    from corewise.flow import first_run
 
     note = _choose_results_folder(options)
-    text = config_text(options)
-    source = parse("corewise tune", text.encode())
+    source = parse("corewise tune", config_text(options).encode())
     source.lines.clear()
-    Planner(source, validate(source), os.getcwd(), print).locate()
+    if options.program and options.budget is None:
+        options.budget = first_run.budget(source, is_dry=bool(DRY_RUN & set(options.flags)))
+    else:
+        first_run.check(source)
+    text = config_text(options)
     path = _config_path(text)
     path.write_text(text, encoding="utf-8")
     print(f"The config is in {path}.{note}")
@@ -92,6 +99,8 @@ def config_text(options: argparse.Namespace) -> str:
             raise ConfigError(f'--param {pair}: write it as name=value, as in "batch_size=8"')
         workload.setdefault("params", {})[name] = parse(f"--param {name}", value.encode()).data
     workload |= given("python", "stop_after", "progress", "allow")
+    if program:
+        workload.setdefault("stop_after", "auto")
     limits = given("goal", "budget", "max_memory_mb", "max_latency_p95_s")
     workload |= {"modes": [], "tune": limits or True}
     text = io.StringIO()

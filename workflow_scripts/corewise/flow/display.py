@@ -1,6 +1,7 @@
 """Shows a run's progress on one line, in place of Snakemake's block for every job."""
 
 import logging
+import os
 import sys
 import time
 from collections.abc import Callable
@@ -20,6 +21,8 @@ from corewise.start import STOPPED
 # In a log file, a line this often shows life without burying the answer.
 LOG_EVERY_S = 20.0
 BAR_WIDTH = 12
+# The command line has asked already, before it became Snakemake.
+AGREED_VARIABLE = "COREWISE_AGREED"
 
 
 class Display(logging.Filter):
@@ -33,7 +36,7 @@ class Display(logging.Filter):
         self.time_left = TimeLeft(Outlook(), time.monotonic())
         self.latest_outlook: Callable[[], Outlook] = Outlook
         self.rule = ""
-        self.dry = self.silent = self.has_said_all = False
+        self.dry = self.silent = self.has_said_all = self.has_asked = False
 
     def say(self, text: str) -> None:
         if not self.silent:
@@ -54,6 +57,9 @@ class Display(logging.Filter):
 
     def ask(self, warning: str) -> None:
         """On a terminal, go on only if the user says so."""
+        if os.environ.pop(AGREED_VARIABLE, None):
+            return
+        self.has_asked = True
         notify(warning)
         if self.live and sys.stdin is not None and sys.stdin.isatty():
             print("Go on with real writes? [y/N] ", end="", file=sys.stderr, flush=True)

@@ -10,6 +10,7 @@ from corewise.flow.folders import Folders
 from corewise.flow.store import read_json
 from corewise.measure import fingerprint
 from corewise.measure.installation import read_installation
+from corewise.measure.target import Target
 from corewise.plan import matrix
 from corewise.plan.config import Workload
 from corewise.plan.source import ConfigError, Place, Source
@@ -26,6 +27,7 @@ class Located(NamedTuple):
     pythons: dict[str, Python]
     """By the name in the config; "" if it has none."""
     files: list[str]
+    target: Target
 
 
 class Locator:
@@ -47,7 +49,7 @@ class Locator:
             raise self._error(("use",), str(error)) from None
         outputs = read_json(folders.written_by(self.target.label), [])
         named = [name for name in self.target.named_files() if name not in outputs]
-        return Located(pythons, watched + named)
+        return Located(pythons, watched + named, self.target)
 
     def _error(self, place: Place, message: str) -> ConfigError:
         return self.source.error(("workloads", self.index, *place), message)

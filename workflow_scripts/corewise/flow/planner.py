@@ -18,9 +18,11 @@ from corewise.measure.view import View
 from corewise.plan import matrix
 from corewise.plan.config import Config, Workload
 from corewise.plan.source import Place, Source
-from corewise.records.orders import Plan, PlannedWork
+from corewise.records.cells import Cell
+from corewise.records.orders import Order, Plan, PlannedWork
 from corewise.records.storage import digest
 from corewise.records.work import Interpreter, Profile, Survey, Work
+from corewise.report.announce import about_survey
 from corewise.targets import target_of
 
 # One value of a sweep may be too large or plain wrong, and must not condemn the others.
@@ -37,13 +39,17 @@ class Planner:
         folder: str,
         say: Callable[[str], None],
         ask: Callable[[str], None] = notify,
+        is_dry: bool = False,
     ) -> None:
-        """`ask` gets a warning before the user's code runs, and may end the run."""
+        """`ask` gets a warning before the user's code runs, and may end the run.
+
+        A dry plan builds functions, but starts no command.
+        """
         self.ask, self.warning = ask, ""
         self.source, self.config, self.folder, self.say = source, config, folder, say
         self.folders = Folders(Path(os.path.expanduser(config.results)))
         self.host = read_host()
-        self.surveys = Surveys(self.folders, self.host, self._before_build)
+        self.surveys = Surveys(self.folders, self.host, self._before_build, is_dry)
 
     def locate(self) -> list[Located]:
         """Check the config against the disk, without running any of its code."""
@@ -76,17 +82,23 @@ class Planner:
         interpreters: dict[str, Interpreter] = {}
         files: dict[str, str] = {}
         for name, python in located.pythons.items():
-            found = self._survey(workload, name, python)
+            found = self._survey(workload, name, python, located.files)
             own = fingerprint.hash_files(self.folder, [*located.files, *found.files])
             # Contents without paths: a moved checkout or a reinstall changes no timing.
-            mark = digest([python.installation.version, found.libraries, sorted(own.values())])
+            code = [*sorted(own.values()), *located.target.changes(self.folders.caches)]
+            mark = digest([python.installation.version, found.libraries, code])
             interpreters[name] = Interpreter(python.executable, mark, found.profile)
             files |= own
             under_it = next(self._works(workload, {name: interpreters[name]}, {}))
             matrix.check_fit(self.source, index, workload, target_of(under_it).modes)
         works = list(self._works(workload, interpreters, files))
         cells = matrix.cells(workload, target_of(works[0]).modes)
-        return [PlannedWork(work, [matrix.order(work, cell) for cell in cells]) for work in works]
+        return [PlannedWork(work, self._orders(work, cells)) for work in works]
+
+    def _orders(self, work: Work, cells: list[Cell]) -> list[Order]:
+        one_round = Order(work.default, "matrix", 1)
+        round_s = target_of(work).round_seconds(one_round, self.host.machine.usable)
+        return [matrix.order(work, cell, round_s) for cell in cells]
 
     def _works(
         self, workload: Workload, interpreters: dict[str, Interpreter], files: dict[str, str]
@@ -95,18 +107,21 @@ class Planner:
         private = workload.writes != "real" and self.view_refusal is None
         return matrix.works(workload, interpreters, os.environ, private=private, **where)
 
-    def _survey(self, workload: Workload, name: str, python: Python) -> Survey:
+    def _survey(self, workload: Workload, name: str, python: Python, files: list[str]) -> Survey:
         unsurveyed = {name: Interpreter(python.executable, "", Profile())}
         works = list(itertools.islice(self._works(workload, unsurveyed, {}), MOST_SURVEYS))
         for work in works:
-            found = self.surveys.of(target_of(work), python.installation)
+            found = self.surveys.of(target_of(work), python.installation, files)
             if found.profile.shape is not None or len(works) == 1:
                 return found
         return Survey(Profile())
 
     def _before_build(self, work: Work) -> None:
         self.before_running()
-        self.say(f"Building {work.name} once, to see what it is.")
+        if target_of(work).is_program:
+            notify(about_survey(work))
+        else:
+            self.say(f"Building {work.name} once, to see what it is.")
 
     @functools.cached_property
     def view_refusal(self) -> str | None:

@@ -1,7 +1,7 @@
 """Surveys targets, and remembers what a build showed for as long as its files stay the same."""
 
 import os
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import asdict
 from typing import Any
 
@@ -17,27 +17,43 @@ from corewise.records.work import Installation, Profile, Survey, Work
 
 
 class Surveys:
-    def __init__(self, folders: Folders, host: Host, before_build: Callable[[Work], None]) -> None:
+    def __init__(
+        self, folders: Folders, host: Host, before_build: Callable[[Work], None], is_dry: bool
+    ) -> None:
         self.folders, self.host, self.before_build = folders, host, before_build
+        self.is_dry = is_dry
         self.path = folders.state / "surveys.json"
         self.known: dict[str, Any] = read_json(self.path, {})
         self.used: dict[str, Any] = {}
 
-    def of(self, target: Target, installation: Installation) -> Survey:
+    def of(self, target: Target, installation: Installation, named: Sequence[str]) -> Survey:
+        """`named` are the files that the config names or watches."""
         if not target.survey_runs_code:
             return target.survey(installation, self.host, self.folders.caches)
         work = target.work
-        executable = work.interpreters[work.python].executable
-        identity = [METHOD_VERSION, work.folder, work.use, work.command, work.params, work.env]
-        key = digest([*identity, executable, os.environ.get("PYTHONPATH"), asdict(installation)])
+        key = self._key(target, installation, named)
         entry = self.used.get(key) or self.known.get(key)
         if entry is None or fingerprint.hash_files(work.folder, entry["files"]) != entry["files"]:
+            if self.is_dry and target.is_program:
+                return Survey(Profile("command"))
             found = self._build(target, installation)
             if found.profile.shape is None:
                 return found
             entry = {**asdict(found), "files": fingerprint.hash_files(work.folder, found.files)}
         self.used[key] = entry
-        return Survey(Profile(**entry["profile"]), list(entry["files"]), entry["libraries"])
+        profile = Profile.from_stored(entry["profile"])
+        return Survey(profile, list(entry["files"]), entry["libraries"])
+
+    def _key(self, target: Target, installation: Installation, named: Sequence[str]) -> str:
+        work = target.work
+        executable = work.interpreters[work.python].executable
+        identity = [METHOD_VERSION, work.folder, work.use, work.command, work.params, work.env]
+        identity += [executable, os.environ.get("PYTHONPATH"), asdict(installation)]
+        if target.is_program:  # it is surveyed as it runs today, and its windows follow from that
+            identity += [work.progress, work.seconds, work.variables, asdict(work.today)]
+            identity += [fingerprint.hash_files(work.folder, named), work.machine]
+            identity += [target.changes(self.folders.caches)]
+        return digest(identity)
 
     def save(self) -> None:
         write_json(self.path, self.used, private=True)

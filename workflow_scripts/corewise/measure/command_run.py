@@ -1,25 +1,20 @@
-"""One run of a command, in one or more copies."""
+"""One run of a command, in one or more copies, watched as it goes."""
 
 import contextlib
-import os
 import select
-import shlex
-import signal
-import sys
 import time
+from collections.abc import Callable, Sequence
+from typing import Any
 
 from corewise.measure import downloads, memory
-from corewise.measure.cgroups import read_text
+from corewise.measure.command_copy import Copy
 from corewise.measure.counters import Watcher
-from corewise.measure.events import Events, ProgressLines
 from corewise.measure.launch import Launch
-from corewise.measure.link import WORKER
 from corewise.measure.log import Log
 from corewise.measure.pausing import raise_if_paused
-from corewise.measure.tree import Ending, Tree
+from corewise.measure.sources import Source
 from corewise.records.counters import Counters
-from corewise.records.errors import CellError
-from corewise.worker.refusals import describe_exit
+from corewise.records.errors import CellError, OutOfTimeError
 
 # A command cannot be suspended to be read, so it is sampled as it runs, for this share of a core.
 SAMPLING_SHARE = 0.004
@@ -27,105 +22,93 @@ SAMPLE_GAP_S = 0.06
 MEMORY_EVERY = 4
 # Spent in advance, so that a run of half a second is seen more than once.
 SAMPLING_ADVANCE_S = 0.003
+# How often its steps are looked at, to start the counters and to stop it.
+LOOK_EVERY_S = 0.1
 
-
-class Copy:
-    """One of the copies that a run starts side by side."""
-
-    def __init__(self, launch: Launch, rank: int) -> None:
-        work = launch.work
-        self.tree = Tree(launch.view)
-        self.events_file = f"{self.tree.folder}/events"
-        self.progress = ProgressLines(work.progress) if work.progress else None
-        self.ending: Ending | None = None
-        self.is_open = True
-        env = {**launch.env, "COREWISE_EVENTS": self.events_file}
-        env["PATH"] = with_interpreter(launch, self.tree)
-        env["PYTHONPATH"] = ":".join(filter(None, [str(WORKER / "hook"), env.get("PYTHONPATH")]))
-        # Most programs hold back what they print to a pipe, but not to a terminal.
-        self.output, theirs = os.openpty() if self.progress else os.pipe()
-        if self.progress:
-            env["PYTHONUNBUFFERED"] = "1"
-        cpus = launch.pinned[rank] if launch.pinned else []
-        argv = ["/bin/sh", "-c", str(work.command)]
-        self.tree.start(argv, env, work.folder, (self.output, theirs), cpus=cpus)
-        os.close(theirs)
-
-    def has_stepped(self) -> bool:
-        return (
-            bool(self.progress.times) if self.progress else '"step"' in read_text(self.events_file)
-        )
-
-    def close(self, log: Log) -> None:
-        log.drain_waiting(self.output)
-        self.tree.close()
-        os.close(self.output)
-
-
-def with_interpreter(launch: Launch, tree: Tree) -> str:
-    """A PATH on which `python` is the configured interpreter; else the shell's, or else ours."""
-    path = launch.env.get("PATH", os.defpath)
-    if not launch.cell.python:
-        return f"{path}:{os.path.dirname(sys.executable)}"
-    # Not links: through one, a venv would lose itself.
-    shim = f'#!/bin/sh\nexec {shlex.quote(launch.executable)} "$@"\n'
-    tree.programs = dict.fromkeys(("python", "python3"), os.fsencode(shim))
-    return f"{tree.folder}/bin:{os.path.dirname(launch.executable)}:{path}"
+# Gives a copy's steps, or None while it has none.
+Finder = Callable[[Copy], Source | None]
 
 
 class CommandRun:
-    """Runs the command to its end or to `stop_after`; what it saw is left in the attributes."""
+    """Runs the command to its end, to `stop_after`, or until the steps found are enough.
+
+    What it saw is left in the attributes. Without a finder, it is timed whole.
+    """
 
     counters: Counters
-    events: list[Events]
     saved: downloads.Saved
 
-    def __init__(self, launch: Launch, timeout: float, log: Log) -> None:
-        self.side, self.work = launch.side, launch.work
-        self.timeout, self.log = timeout, log
-        self.counts_steps = bool(self.work.stop_after or self.work.progress)
+    def __init__(
+        self,
+        launch: Launch,
+        timeout: float,
+        log: Log,
+        find: Finder | None = None,
+        is_enough: Callable[[Source], bool] | None = None,
+        **hook: Any,
+    ) -> None:
+        self.launch, self.timeout = launch, timeout
+        self.find, self.is_enough = find, is_enough
         self.memory_mb = 0.0
         self.copies: list[Copy] = []
         with contextlib.ExitStack() as stack:
             for rank in range(launch.layout.workers):
-                self.copies.append(Copy(launch, rank))
-                stack.callback(self.copies[-1].close, log)
+                self.copies.append(Copy(launch, rank, log, find is not None, **hook))
+                stack.callback(self.copies[-1].close)
             self.launched = self.watched_from = time.monotonic()
-            self._follow()
-            self.events = [
-                Events.parse(read_text(copy.events_file), self.watched_from) for copy in self.copies
-            ]
-            first_step = min(self.step_times()[0], default=None)
-            has_ended = self.copies[0].ending is not None
-            self.saved = downloads.save(self.copies[0].tree, first_step, has_ended)
+            enough = self._follow()
+            self.stopped = time.monotonic()
+            self.sources: Sequence[Source | None] = enough or self._sources()
+            self._look_last()
 
-    def step_times(self) -> list[list[float]]:
-        return [
-            copy.progress.times if copy.progress else events.step_times
-            for copy, events in zip(self.copies, self.events, strict=True)
-        ]
+    @property
+    def has_ended(self) -> bool:
+        return all(copy.ending for copy in self.copies)
 
-    def _pids(self) -> list[int]:
+    def pids(self) -> list[int]:
         return [pid for copy in self.copies for pid in copy.tree.pids()]
 
+    def _look_last(self) -> None:
+        """While what is left of it still runs."""
+        first, steps = self.copies[0], self.sources[0]
+        for copy in self.copies:
+            copy.check_pipelines()
+        trained = [one for one in first.events.sources() if one.kind == "optimizer"]
+        first_step = min((one.times[0] for one in (steps, *trained) if one), default=None)
+        self.saved = downloads.save(first.tree, first_step, first.ending is not None)
+
+    def _sources(self) -> list[Source | None]:
+        for copy in self.copies:
+            copy.events.read_new()
+        return [self.find(copy) if self.find else None for copy in self.copies]
+
     def _note_memory(self) -> None:
-        self.memory_mb = max(self.memory_mb, memory.peak_mb(self._pids()) or 0.0)
+        self.memory_mb = max(self.memory_mb, memory.peak_mb(self.pids()) or 0.0)
 
     def _watch(self) -> Watcher:
-        watcher = Watcher(self._pids, [copy.tree.keeper for copy in self.copies])
+        watcher = Watcher(self.pids, [copy.tree.keeper for copy in self.copies])
         watcher.open()
         self.watched_from = time.monotonic()
         return watcher
 
-    def _follow(self) -> None:
-        deadline = self.launched + (self.work.stop_after or self.timeout)
+    def _follow(self) -> list[Source]:
+        """Returns the steps, if it stopped because they were enough."""
+        stop_after = self.launch.work.stop_after
+        deadline = self.launched + (stop_after or self.timeout)
         watcher, next_sample = self._watch(), self.launched + SAMPLE_GAP_S
-        starting, spent_s = self.counts_steps, -SAMPLING_ADVANCE_S
-        while any(copy.ending is None for copy in self.copies) and time.monotonic() < deadline:
-            self._read(min(deadline, next_sample))
-            raise_if_paused()
-            if starting and all(copy.has_stepped() for copy in self.copies):
-                watcher, starting = self._watch(), False  # imports say nothing about the steps
+        starting, spent_s, next_look = self.find is not None, -SAMPLING_ADVANCE_S, 0.0
+        enough: list[Source] = []
+        while not (self.has_ended or enough) and time.monotonic() < deadline:
+            looks = starting or self.is_enough is not None
+            self._read(min(deadline, next_sample, next_look if looks else deadline))
+            if looks and time.monotonic() >= next_look:
+                found = [source for source in self._sources() if source]
+                if len(found) == len(self.copies):
+                    if starting:  # imports say nothing about the steps
+                        watcher, starting = self._watch(), False
+                    if self.is_enough and all(map(self.is_enough, found)):
+                        enough = found
+                next_look = time.monotonic() + LOOK_EVERY_S
             if time.monotonic() >= next_sample:
                 spent_s -= time.thread_time()
                 if not starting:
@@ -138,33 +121,27 @@ class CommandRun:
         watcher.close()
         watcher.read_maps()
         self.counters = watcher.counters()
-        if any(copy.ending is None for copy in self.copies):
+        if not self.has_ended:
             self._note_memory()
-            if not self.work.stop_after:
-                raise CellError(
-                    f"the command ran longer than the timeout of {self.timeout:g} s; "
-                    "raise `timeout`, or set `stop_after` to time only its first steps",
-                    self.side,
-                )
+            if not (stop_after or enough):
+                raise CellError(self._why_too_long(), self.launch.side)
+        return enough
+
+    def _why_too_long(self) -> str:
+        if self.launch.work.finds_steps:
+            return (
+                f"in the timeout of {self.timeout:g} s the command neither ended nor took steps "
+                "enough; raise `timeout`, or set `progress` to a line that it prints at each step"
+            )
+        return (
+            f"the command ran longer than the timeout of {self.timeout:g} s; "
+            "raise `timeout`, or set `stop_after: auto` to time only its first steps"
+        )
 
     def _read(self, until: float) -> None:
-        outputs = {copy.output: copy for copy in self.copies if copy.is_open}
-        statuses = {copy.tree.status: copy for copy in self.copies if copy.ending is None}
-        wait_s = max(0, until - time.monotonic())
-        for fd in select.select([*outputs, *statuses], [], [], wait_s)[0]:
-            if copy := outputs.get(fd):
-                chunk = self.log.drain(fd)
-                copy.is_open = bool(chunk)
-                if copy.progress:
-                    copy.progress.feed(chunk, time.monotonic())
-            else:
-                ending = statuses[fd].ending = statuses[fd].tree.ending()
-                if ending.code:
-                    how = describe_exit(_as_subprocess_code(ending.code))
-                    raise CellError(f"the command {how}", self.side)
-
-
-def _as_subprocess_code(status: int) -> int:
-    """A shell reports a child's death by signal N as 128 + N, where Python has -N."""
-    number = status - 128
-    return -number if 0 < number <= signal.SIGSYS else status
+        owners = {fd: copy for copy in self.copies for fd in copy.descriptors}
+        for fd in select.select(list(owners), [], [], max(0, until - time.monotonic()))[0]:
+            owners[fd].read(fd)
+        raise_if_paused()
+        if time.monotonic() > self.launch.deadline:
+            raise OutOfTimeError("the budget ran out during a run", self.launch.side)

@@ -1,20 +1,26 @@
-"""One side of a round for a `command:` workload: each turn is a fresh run."""
+"""One side of a round for a command that cannot be held between turns: each is a fresh run."""
 
-import itertools
+import os
 import random
 import time
 from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any, Self
 
+from corewise.measure import step_facts, step_finder
+from corewise.measure.command_copy import Copy, check_libraries
 from corewise.measure.command_run import CommandRun
 from corewise.measure.function_side import LATENCIES_PER_ROUND
 from corewise.measure.launch import Launch, check_reach
 from corewise.measure.log import Log
-from corewise.records.counters import total
-from corewise.records.errors import CellError
+from corewise.measure.pace import Pace
+from corewise.measure.sources import OUTSIDE, Source
+from corewise.measure.threads import TICK_S
+from corewise.measure.windows import Window, common_window
+from corewise.records.counters import Counters, total
+from corewise.records.errors import CellError, EndedError
 from corewise.records.rounds import SideRecord, Turn
-from corewise.settings import each_of
+from corewise.records.steps import KINDS
 from corewise.worker.values import Output
 
 # Lines that arrive closer together than this were held back and printed at once.
@@ -28,14 +34,18 @@ SUMMED = (
 class CommandSide:
     mirrored = False  # each turn pays for a start, and its writes may be real
     least_turn_s = 0.0
-    output: Output | None = None
+    outputs: Sequence[Output] = ()
 
-    def __init__(self, launch: Launch, timeout: float, log: Log) -> None:
+    def __init__(self, launch: Launch, pace: Pace, timeout: float, log: Log) -> None:
         self.launch, self.timeout, self.log = launch, timeout, log
+        work = self.work = launch.work
+        self.counts_steps = bool(work.stop_after or work.progress or work.profile.steps)
+        self.window: Window | None = None
+        """Fixed beforehand, if there was a survey."""
+        if pace.course and (steps := work.profile.steps):
+            self.window = Window(steps.warm_up, steps.warm_up + pace.course.steps)
         self.turns: list[Turn] = []
         self.runs: list[CommandRun] = []
-        self.latencies_s: list[float] = []
-        self.startup_s: float | None = None
 
     @classmethod
     def await_builds(cls, sides: Sequence[Self]) -> None:
@@ -45,14 +55,130 @@ class CommandSide:
         """Each turn starts cold."""
 
     def take_turn(self, number: int, turn_s: float) -> Turn:
-        run = CommandRun(self.launch, self.timeout, self.log)
-        if run.saved.spares_work and not run.counts_steps:  # its time holds a download
-            run = CommandRun(self.launch, self.timeout, self.log)
-        self._check_libraries(run.counters.libraries)
-        check_reach(self.launch, run.events[0].read_back)
-        started, steps, wall_s, cpu_s = self._steps(run) if run.counts_steps else self._whole(run)
-        share = run.events[0].data_wait_share
-        turn = Turn(
+        run = self._run()
+        if run.saved.spares_work and not self.counts_steps:  # its time holds a download
+            run = self._run()
+        check_libraries(self.launch, run.counters.libraries)
+        check_reach(self.launch, run.copies[0].events.read_back())
+        if self.counts_steps:
+            self._check_steps(run)
+        self.turns.append(self._turn(number, run, self.window))
+        self.runs.append(run)
+        return self.turns[-1]
+
+    def finish(self, is_sampled: bool) -> SideRecord:
+        last = self.runs[-1]
+        counters = [_beyond_ticks(run.counters) for run in self.runs]
+        sums: dict[str, Any] = {
+            name: total(getattr(one, name) for one in counters) for name in SUMMED
+        }
+        ended = [copy.ending for run in self.runs for copy in run.copies if copy.ending]
+        # A run too short to be sampled still leaves its largest process's peak with the kernel.
+        peak_mb = max(run.memory_mb for run in self.runs) or max(
+            (ending.largest_rss_mb for ending in ended), default=None
+        )
+        latencies_s = [ending.ended - ending.started for ending in ended]
+        sources = self._sources()
+        if sources:
+            latencies_s = [s.seconds / s.steps for source in sources for s in source.stretches()]
+        read_back = last.copies[0].events.read_back()
+        first_steps = [source.times[0] for source in last.sources if source]
+        return SideRecord(
+            turns=self.turns,
+            counters=replace(last.counters, threads=[], **sums),
+            read_back=read_back,
+            watched=counters[-1] if is_sampled else None,
+            latencies_s=random.Random(0).sample(
+                latencies_s, min(len(latencies_s), LATENCIES_PER_ROUND)
+            ),
+            startup_s=max(first_steps) - last.launched if first_steps else None,
+            memory_mb=peak_mb,
+            total_steps=sum(turn.steps for turn in self.turns),
+            masks=self.launch.pinned,
+            downloads_again=last.saved.missed,
+            overruled=last.copies[0].overruled(read_back),
+        )
+
+    def beside(self, other: Self, record: SideRecord) -> SideRecord:
+        sources = sorted([*self._sources(), *other._sources()], key=lambda one: one.times[0])
+        if self.window or not sources:
+            return record
+        if len({(source.kind, source.counter) for source in sources}) > 1:
+            raise CellError(
+                "the two sides did not reach the same kind of step; "
+                "raise `stop_after`, or set it to auto",
+                self.launch.side,
+            )
+        are_whole = all(run.has_ended for run in (*self.runs, *other.runs))
+        window = None if are_whole else common_window(sources)
+        turns = [
+            self._turn(turn.number, run, window)
+            for turn, run in zip(record.turns, self.runs, strict=False)
+        ]
+        steps = replace(step_facts.named(sources[0]), cycle=window.cycle if window else None)
+        return replace(record, turns=turns, steps=steps)
+
+    def close(self) -> None:
+        """Every run has cleaned up after itself."""
+
+    def _sources(self) -> list[Source]:
+        return [source for run in self.runs for source in run.sources if source]
+
+    def _run(self) -> CommandRun:
+        start, window = (self.launch, self.timeout, self.log), self.window
+        if not self.counts_steps:
+            return CommandRun(*start)
+        if window:
+            return CommandRun(*start, self._find, lambda found: found.counts[-1] >= window.last)
+        if self.work.progress:
+            return CommandRun(*start, self._find)
+        return CommandRun(*start, self._find, kinds=KINDS)
+
+    def _find(self, copy: Copy) -> Source | None:
+        known = self.work.profile.steps
+        if known is None and not self.work.progress:
+            return step_finder.when_stopped(copy.events, time.monotonic())
+        lines = copy.events.lines.get((known.key if known else str(self.work.progress), OUTSIDE))
+        source = lines.as_source() if lines else None
+        return source if source and source.times else None
+
+    def _check_steps(self, run: CommandRun) -> None:
+        for source in run.sources:
+            count = source.counts[-1] if source else 0
+            if self.window and count < self.window.last:
+                raise ended_early(self.launch, count)
+            if source is None or count < 2 or source.span_s < LEAST_SPAN_S:
+                raise CellError(self._why_too_few(run, source), self.launch.side)
+
+    def _why_too_few(self, run: CommandRun, source: Source | None) -> str:
+        work = self.work
+        what = f"lines that match {work.progress!r}" if work.progress else "steps"
+        count = len(source.times) if source else 0
+        saw = f"saw {count} {what}, and need two or more, some time apart"
+        if run.has_ended:
+            return f"{saw}; set `progress` to a line of each step, or leave out both keys"
+        return (
+            f"{saw}; its start-up has used up the {work.stop_after:g} s of `stop_after`, unless it "
+            "has no such steps; raise that, or set it to auto"
+        )
+
+    def _turn(self, number: int, run: CommandRun, window: Window | None) -> Turn:
+        sources = [source for source in run.sources if source]
+        if sources:
+            windows = [(one, window or Window(1, one.counts[-1])) for one in sources]
+            started = min(source.time_at(own.first) for source, own in windows)
+            steps = sum(own.last - own.first for _, own in windows)
+            # Copies start and stop at different moments, so it is their rates that add up.
+            rates = ((own.last - own.first) / max(own.seconds(one), 1e-9) for one, own in windows)
+            wall_s = steps / sum(rates)
+            cpu_s = run.counters.cores_busy * wall_s
+        else:
+            endings = [copy.ending for copy in run.copies if copy.ending]
+            started, steps = min(ending.started for ending in endings), len(endings)
+            wall_s = max(ending.ended for ending in endings) - started
+            cpu_s = sum(ending.cpu_s for ending in endings)
+        share = run.copies[0].events.data_wait_share(run.watched_from)
+        return Turn(
             number=number,
             started_at=time.time() - (time.monotonic() - started),
             steps=steps,
@@ -61,64 +187,21 @@ class CommandSide:
             cpu_s=cpu_s,
             data_wait_s=None if share is None else share * wall_s,
         )
-        self.turns.append(turn)
-        self.runs.append(run)
-        return turn
 
-    def finish(self, is_sampled: bool) -> SideRecord:
-        last = self.runs[-1]
-        sums: dict[str, Any] = {
-            name: total(getattr(run.counters, name) for run in self.runs) for name in SUMMED
-        }
-        ended = [copy.ending for run in self.runs for copy in run.copies if copy.ending]
-        # A run too short to be sampled still leaves its largest process's peak with the kernel.
-        peak_mb = max(run.memory_mb for run in self.runs) or max(
-            (ending.largest_rss_mb for ending in ended), default=None
-        )
-        kept = min(len(self.latencies_s), LATENCIES_PER_ROUND)
-        return SideRecord(
-            turns=self.turns,
-            counters=replace(last.counters, threads=[], **sums),
-            read_back=last.events[0].read_back,
-            watched=last.counters if is_sampled else None,
-            latencies_s=random.Random(0).sample(self.latencies_s, kept),
-            startup_s=self.startup_s,
-            memory_mb=peak_mb,
-            total_steps=sum(turn.steps for turn in self.turns),
-            masks=self.launch.pinned,
-            downloads_again=last.saved.missed,
-        )
 
-    def close(self) -> None:
-        """Every run has cleaned up after itself."""
+def ended_early(launch: Launch, count: int) -> EndedError:
+    steps = launch.work.profile.steps
+    reason = (
+        f"it ended after {count} steps, where its first run took {steps and steps.seen} or more"
+    )
+    if not launch.work.private:
+        reason += "; if it resumes from a checkpoint, set `writes: private` or send that elsewhere"
+    return EndedError(reason, launch.side)
 
-    def _whole(self, run: CommandRun) -> tuple[float, int, float, float]:
-        endings = [copy.ending for copy in run.copies if copy.ending]
-        started = min(ending.started for ending in endings)
-        self.latencies_s += [ending.ended - ending.started for ending in endings]
-        wall_s = max(ending.ended for ending in endings) - started
-        return started, len(endings), wall_s, sum(ending.cpu_s for ending in endings)
 
-    def _steps(self, run: CommandRun) -> tuple[float, int, float, float]:
-        copies, work = run.step_times(), self.launch.work
-        for times in copies:
-            if len(times) < 2 or times[-1] - times[0] < LEAST_SPAN_S:
-                what = f"lines that match {work.progress!r}" if work.progress else "optimizer steps"
-                raise CellError(
-                    f"saw {len(times)} {what}, and need two or more, some time apart; "
-                    "raise `stop_after`, or set `progress` to a line that is printed at each step",
-                    self.launch.side,
-                )
-            self.latencies_s += [after - before for before, after in itertools.pairwise(times)]
-        steps = sum(len(times) - 1 for times in copies)
-        # Copies start and stop at different moments, so it is their rates that add up.
-        wall_s = steps / sum((len(times) - 1) / (times[-1] - times[0]) for times in copies)
-        self.startup_s = max(times[0] for times in copies) - run.launched
-        busy = run.counters.cores_busy
-        return min(times[0] for times in copies), steps, wall_s, busy * wall_s
-
-    def _check_libraries(self, libraries: Sequence[str]) -> None:
-        if not libraries:
-            return  # it ended before it could be looked at
-        for setting, value in each_of(self.launch.layout.settings):
-            setting.check_libraries(value, libraries)
+def _beyond_ticks(counters: Counters) -> Counters:
+    """Idle time comes in ticks. In a short run, what one tick can explain is nobody's doing."""
+    if counters.foreign_s is None:
+        return counters
+    unsure_s = TICK_S * len(os.sched_getaffinity(0))
+    return replace(counters, foreign_s=max(0.0, counters.foreign_s - unsure_s))

@@ -239,7 +239,7 @@ class Watcher:
         idle_s, steal_s = idle_and_steal_s(self.cpus, stat)
         return _Sums(
             wall_s=time.monotonic(),
-            own_s=time.process_time(),
+            own_s=time.process_time() + sum(cpu_clock_s(pid) or 0 for pid in self.keepers),
             cpu_s=cpu_s,
             system_s=system_s,
             faults=faults,

@@ -6,8 +6,9 @@ import hashlib
 import itertools
 import os
 import re
-import shlex
 from collections.abc import Iterable
+
+from corewise.plan.command_line import tokens
 
 # Reading a data set at every start would take too long; its size and date must do.
 MAX_HASHED_BYTES = 64 * 2**20
@@ -45,12 +46,7 @@ def watched_files(folder: str, pattern: str) -> list[str]:
 
 def command_words(command: str) -> list[str]:
     """The words that could name an input file: not those that output is redirected to."""
-    lexer = shlex.shlex(command, posix=True, punctuation_chars=True)
-    lexer.whitespace_split = True
-    try:
-        words = list(lexer)
-    except ValueError:
-        words = command.split()
+    words = tokens(command)
     names = []
     for before, word in zip(["", *words], words, strict=False):
         if before == "-m":

@@ -19,7 +19,7 @@ from corewise.settings import is_costly
 
 
 def may_fork(work: Work, order: Order) -> bool:
-    if work.fresh or order.stage == "confirm":
+    if work.fresh or order.stage == "confirm" or order.baseline_run_s:
         return False
     for cell in (order.cell, order.baseline(work)):
         layout = layout_of(cell, work.today)
@@ -46,7 +46,7 @@ def importer_spec(launch: Launch, cache: Path) -> ImporterSpec:
     return ImporterSpec(launch.executable, modules, launch.work.folder, env, incidental)
 
 
-def refusal_mark(work: Work, cache: Path) -> Path:
-    """It exists once this code has failed in a fork and worked in a new interpreter."""
+def refusal_mark(work: Work, cache: Path, way: str) -> Path:
+    """It exists once this code has failed when started in that way, and worked in another."""
     code = [found.fingerprint for found in work.interpreters.values()]
-    return cache / "unforkable" / digest([work.key, work.use, code])
+    return cache / "refused" / digest([way, work.key, work.use, work.command, code])

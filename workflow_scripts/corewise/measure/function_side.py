@@ -20,6 +20,7 @@ from corewise.records.counters import Counters
 from corewise.records.modes import MODES, WITH_DATASET
 from corewise.records.rounds import ReadBack, SideRecord, Turn
 from corewise.records.spec import Spec
+from corewise.records.work import Profile
 from corewise.settings import is_costly
 from corewise.worker.values import Output
 
@@ -29,6 +30,8 @@ WARM_UP_S = 0.015
 # Beside steps this long, what a later one still has to set up does not show.
 WARM_ANYWAY_S = 0.25
 LATENCIES_PER_ROUND = 200
+# A race takes two.
+LEAST_CHECKED_STEPS = 2
 
 
 def make_spec(launch: Launch) -> Spec:
@@ -51,8 +54,16 @@ def make_spec(launch: Launch) -> Spec:
         heap_seed=launch.heap_seed,
         as_today=layout.as_today,
         start_method=layout.start_method,
+        checked_steps=_checked_steps(work.profile),
         is_forked=launch.importer is not None,
     )
+
+
+def _checked_steps(profile: Profile) -> int:
+    """A survey, which has no profile yet, takes one."""
+    if profile.shape is None:
+        return 1
+    return WARM_UP_STEPS if profile.step_s < WARM_ANYWAY_S else LEAST_CHECKED_STEPS
 
 
 class FunctionSide:
@@ -61,7 +72,7 @@ class FunctionSide:
     start: dict[str, Any]
     watcher: Watcher
     steps_per_s: float
-    output: Output | None
+    outputs: Sequence[Output]
 
     def __init__(self, launch: Launch, pace: Pace, timeout: float, log: Log) -> None:
         self.launch, self.pace, self.timeout = launch, pace, timeout
@@ -129,13 +140,16 @@ class FunctionSide:
             unsharded=self.start["unsharded"],
         )
 
+    def beside(self, other: Self, record: SideRecord) -> SideRecord:
+        return record
+
     def close(self) -> None:
         self.link.close()
 
     def warm_up(self) -> None:
         layout, start = self.launch.layout, self.start
         downloads.save(self.link.tree, start["ready_at"] - start["first_step_s"], is_at_rest=True)
-        self.output = Output(**start["output"]) if start["output"] else None
+        self.outputs = [Output(**output) for output in start["outputs"]]
         self.total_steps: int = start["steps"]
         self.concurrent = 1 if MODES[layout.mode].engine == "ddp" else layout.workers
         self.multiple: int = self.concurrent * max(1, start["loader_workers"])
@@ -167,6 +181,11 @@ class FunctionSide:
         return Watcher(self.link.tree.pids, [self.link.tree.keeper])
 
     def _steps(self, turn_s: float) -> int:
+        if course := self.pace.course:
+            # Each process that takes steps of its own has a cycle of its own.
+            copies = self.concurrent if MODES[self.launch.layout.mode].has_processes else 1
+            end = course.end_of(len(self.turns) + 1, copies, self.multiple)
+            return max(1, end - sum(turn.steps for turn in self.turns))
         return self.launch.work.steps or steps_in_turn(turn_s, self.steps_per_s, self.multiple)
 
     def _lead_in(self) -> int:

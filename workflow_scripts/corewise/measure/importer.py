@@ -1,7 +1,7 @@
 """Imports a workload's libraries once, runs nothing, and forks a keeper for each side.
 
-`python importer.py CHANNEL_FD OWNER_PID MODULE...`, in the workload's interpreter. A request is six
-descriptors. The keeper lives by its own lifeline, so the importer may be killed at any time.
+`python importer.py CHANNEL_FD OWNER_PID MODULE...`, in the workload's interpreter. A request is a
+few descriptors. The keeper lives by its own lifeline, so the importer may be killed at any time.
 """
 
 from __future__ import annotations
@@ -30,6 +30,7 @@ from typing import Any, NamedTuple  # noqa: E402
 from corewise.measure import keeper  # noqa: E402
 from corewise.measure.exclusive import die_with  # noqa: E402
 from corewise.worker import server  # noqa: E402
+from corewise.worker.script import forked  # noqa: E402
 
 
 class Request(NamedTuple):
@@ -37,8 +38,9 @@ class Request(NamedTuple):
     status: int
     output_reader: int
     output_writer: int
-    requests: int
-    replies: int
+    requests: int = -1
+    """A function's worker has these two, and a script has neither."""
+    replies: int = -1
 
 
 def main(channel: socket.socket, modules: list[str]) -> None:
@@ -72,6 +74,8 @@ def _keep(request: Request, import_s: float, libraries_set: dict[str, str]) -> N
         os.environ.clear()
         os.environ.update(libraries_set | orders["env"])
         tempfile.tempdir = None  # it remembers the importer's
+        if orders["script"]:
+            forked.run(*orders["script"])
         server.serve(request.requests, request.replies)
 
     os.setsid()
@@ -80,7 +84,7 @@ def _keep(request: Request, import_s: float, libraries_set: dict[str, str]) -> N
         os.dup2(request.output_writer, stream.fileno())
     os.close(request.output_writer)
     os.write(request.status, marshal.dumps((os.getpid(), import_s)))
-    passed = [request.requests, request.replies]
+    passed = [fd for fd in (request.requests, request.replies) if fd >= 0]
     keeper.keep(request.lifeline, request.status, work, output=request.output_reader, passed=passed)
 
 

@@ -9,7 +9,6 @@ import contextlib
 import json
 import os
 import socket
-import struct
 import subprocess
 import threading
 from dataclasses import asdict, dataclass
@@ -17,6 +16,7 @@ from pathlib import Path
 from typing import Protocol
 
 from corewise.measure.machine import available_memory_mb
+from corewise.measure.sockets import peer
 from corewise.records.storage import digest
 
 IMPORTER = Path(__file__).with_name("importer.py")
@@ -24,7 +24,6 @@ IMPORTER = Path(__file__).with_name("importer.py")
 MOST_IMPORTERS = 7
 # With less memory free than a few of them take, only the newest is kept.
 LEAST_FREE_MB = 2000
-CREDENTIALS = struct.Struct("iII")
 
 
 @dataclass(frozen=True)
@@ -116,7 +115,7 @@ class BorrowedImporters:
         with socket.socket(socket.AF_UNIX) as connection:
             connection.connect(_address(self.lender))
             # Anyone may take that name, and what we send holds the user's variables.
-            if _peer(connection) != (self.lender, os.geteuid()):
+            if peer(connection) != (self.lender, os.geteuid()):
                 raise PermissionError("another process listens there")
             return connection.dup()
 
@@ -136,7 +135,7 @@ def _lend(listener: socket.socket, importers: OwnImporters) -> None:
     while True:
         connection, _ = listener.accept()
         with contextlib.suppress(OSError, ValueError), connection, connection.makefile() as lines:
-            _, user = _peer(connection)
+            _, user = peer(connection)
             if user == os.geteuid():
                 with importers.channel(ImporterSpec(**json.loads(lines.readline()))) as channel:
                     socket.send_fds(connection, [b"."], [channel.fileno()])
@@ -144,10 +143,3 @@ def _lend(listener: socket.socket, importers: OwnImporters) -> None:
 
 def _address(pid: int) -> str:
     return f"\0corewise-importers-{pid}"
-
-
-def _peer(connection: socket.socket) -> tuple[int, int]:
-    """The process and the user at the other end."""
-    packed = connection.getsockopt(socket.SOL_SOCKET, socket.SO_PEERCRED, CREDENTIALS.size)
-    pid, user, _ = CREDENTIALS.unpack(packed)
-    return pid, user

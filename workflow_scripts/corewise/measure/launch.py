@@ -48,6 +48,9 @@ class Launch:
     pinned: list[list[int]] | None
     heap_seed: int | None
     view: View | None
+    changed: dict[str, str | None]
+    """The variables that the cell sets or unsets."""
+    cache: Path | None
     importer: socket.socket | None = None
     """The channel to the importer that forks it; None for a new interpreter."""
     deadline: float = math.inf
@@ -75,7 +78,8 @@ def prepare(
                 f"{setting.name} cannot reach into a command; give the work as `use:` to try it"
             )
         setting.require(value, start)
-    wanted = {**_users_variables(work), **variables.changes(start)}
+    changed = variables.changes(start)
+    wanted = {**_users_variables(work), **changed}
     env = {name: value for name, value in wanted.items() if value is not None}
     if seed is not None:
         env.setdefault("PYTHONHASHSEED", str(seed))
@@ -83,7 +87,7 @@ def prepare(
         env[CACHE_VARIABLE] = str(cache / _cache_name(work, cell))
     name = digest([work.folder, work.use, work.command, work.params, work.env])
     view = View.of(work.folder, env, cache, name) if work.private else None
-    return Launch(side, work, cell, layout, env, _pin(layout, host), seed, view)
+    return Launch(side, work, cell, layout, env, _pin(layout, host), seed, view, changed, cache)
 
 
 def check_reach(launch: Launch, seen: ReadBack) -> None:

@@ -4,19 +4,38 @@ import json
 import os
 import select
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, Protocol
 
 from corewise.measure.launch import Launch
 from corewise.measure.log import Log
 from corewise.measure.pausing import raise_if_paused
 from corewise.measure.tree import Tree
-from corewise.records.errors import BY_STATUS, CellError, OutOfTimeError
+from corewise.records.errors import BY_STATUS, CellError, OutOfTimeError, RefusalError
 from corewise.worker.refusals import describe_exit
 
 WORKER = Path(__file__).parent.parent / "worker"
 SAMPLE_EVERY_S = 0.008
+
+
+def start_tree(
+    tree: Tree,
+    launch: Launch,
+    argv: Sequence[str],
+    env: Mapping[str, str],
+    output: tuple[int, int],
+    passed: Sequence[int] = (),
+    cpus: Sequence[int] = (),
+) -> None:
+    work = launch.work
+    timeout = max(0, min(work.timeout, launch.deadline - time.monotonic()))
+    try:
+        tree.start(argv, env, work.folder, output, passed, cpus, launch.importer, timeout)
+    except CellError:
+        if time.monotonic() > launch.deadline:
+            raise OutOfTimeError("the budget ran out during its imports") from None
+        raise
 
 
 class Link:
@@ -31,14 +50,10 @@ class Link:
         self.tree = Tree(launch.view)
         passed = (their_requests, their_replies)
         argv = [launch.executable, str(WORKER / "main.py"), *map(str, passed)]
-        output, folder = (self.output, their_output), launch.work.folder
-        timeout = max(0, min(launch.work.timeout, self.deadline - time.monotonic()))
         try:
-            self.tree.start(argv, launch.env, folder, output, passed, (), launch.importer, timeout)
-        except CellError:
+            start_tree(self.tree, launch, argv, launch.env, (self.output, their_output), passed)
+        except RefusalError:
             self.close()
-            if time.monotonic() > self.deadline:
-                raise OutOfTimeError("the budget ran out during its imports") from None
             raise
         finally:
             for fd in (*passed, their_output):
@@ -52,6 +67,10 @@ class Link:
                 print(json.dumps([request, arguments]), file=pipe)
         except BrokenPipeError:
             pass  # it has died, and waiting for the reply will tell us how
+
+    @property
+    def descriptors(self) -> list[int]:
+        return [*self.readable, self.tree.status]
 
     def read(self, fd: int) -> None:
         if fd == self.tree.status:
@@ -84,8 +103,21 @@ class Link:
             self.requests = -1
 
 
+class Answering(Protocol):
+    side: str
+    deadline: float
+    reply: dict[str, Any] | None
+
+    @property
+    def descriptors(self) -> list[int]: ...
+
+    def read(self, fd: int) -> None: ...
+
+    def take_reply(self) -> dict[str, Any]: ...
+
+
 def replies(
-    links: Sequence[Link], timeout: float, doing: str, sample: Callable[[], None] | None = None
+    links: Sequence[Answering], timeout: float, doing: str, sample: Callable[[], None] | None = None
 ) -> list[dict[str, Any]]:
     """Sleep until each link has answered; a death, a refusal or the timeout raises at once.
 
@@ -104,7 +136,7 @@ def replies(
                 "if it is only slow, raise `timeout`",
                 waiting[0].side,
             )
-        owners = {fd: link for link in links for fd in (*link.readable, link.tree.status)}
+        owners = {fd: link for link in links for fd in link.descriptors}
         wake = min(deadline, out_of_budget, next_sample if sample else deadline)
         for fd in select.select(list(owners), [], [], max(0, wake - time.monotonic()))[0]:
             owners[fd].read(fd)

@@ -1,11 +1,11 @@
 """Keeps the end of what a workload prints."""
 
 import os
-import re
+
+from corewise.worker.script.lines import ANSI
 
 MAX_LOG_BYTES = 32 * 1024
 MOST_LAST_READS = 32
-ANSI = re.compile(r"\x1b\[[0-9;?]*[A-Za-z]")
 
 
 class Log:

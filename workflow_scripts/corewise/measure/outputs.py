@@ -1,18 +1,46 @@
 """How far a cell's output is from its baseline's."""
 
 import math
+from collections.abc import Sequence
 
 from corewise.records.rounds import UNLIKE
 from corewise.worker.values import Output
 
+# Closer than this, two outputs are each other's match, and no other need be looked for.
+SURELY_A_MATCH = 1e-6
 
-def compare(baseline: Output | None, cell: Output | None) -> float | None:
-    """None if there was nothing to compare."""
-    if baseline is None or cell is None or not (baseline.numbers or cell.numbers):
+
+def compare(baseline: Sequence[Output], cell: Sequence[Output]) -> float | None:
+    """The worst of the steps; None if there was nothing to compare.
+
+    Steps that ran at once may have ended in any order, so each meets the nearest that is left.
+    """
+    if not (baseline and cell and any(output.numbers for output in (*baseline, *cell))):
         return None
+    left, worst = list(cell), 0.0
+    for expected in baseline[: len(cell)]:
+        errors = []
+        for found in left:
+            errors.append(_difference(expected, found))
+            if errors[-1] <= SURELY_A_MATCH:
+                break
+        worst = max(worst, min(errors))
+        del left[errors.index(min(errors))]
+    return worst
+
+
+def has_nan(outputs: Sequence[Output]) -> bool:
+    return any(math.isnan(number) for output in outputs for number in output.numbers)
+
+
+def keeps_state(outputs: Sequence[Output]) -> bool:
+    return any(_difference(outputs[0], later) > SURELY_A_MATCH for later in outputs[1:])
+
+
+def _difference(baseline: Output, cell: Output) -> float:
     if (baseline.shapes, baseline.not_finite) != (cell.shapes, cell.not_finite):
         return UNLIKE
-    return output_error(baseline.numbers, cell.numbers)
+    return (output_error(baseline.numbers, cell.numbers) or 0.0) if cell.numbers else 0.0
 
 
 def output_error(baseline: list[float] | None, cell: list[float] | None) -> float | None:

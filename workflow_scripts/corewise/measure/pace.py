@@ -2,8 +2,9 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
+from corewise.measure.course import Course
 from corewise.plan.cells import layout_of
 from corewise.records.cells import Cell
 from corewise.records.modes import WITH_DATASET
@@ -45,9 +46,25 @@ class Pace:
     lead_in_s: float
     seconds: float
     overtime_share: float = OVERTIME_SHARE
+    course: Course | None = None
+    """If there is one, it fixes the steps and the turns, and `seconds` does not."""
+    is_unbroken: bool = False
+    """No step between two turns is untimed: it might be the heavy one."""
 
     @classmethod
     def of(cls, work: Work, order: Order, under_quota: bool = False) -> "Pace":
+        pace, steps = cls._by_the_clock(work, order, under_quota), work.profile.steps
+        if order.long_run_s:
+            return replace(pace, turn_s=TURN_S, seconds=order.long_run_s, is_unbroken=True)
+        if steps:
+            course = Course.of_script(steps, work.profile, order, pace.seconds, pace.turn_s)
+            return replace(pace, course=course, is_unbroken=True)
+        if order.cycle_steps:
+            return replace(pace, course=Course.of_function(order), is_unbroken=True)
+        return pace
+
+    @classmethod
+    def _by_the_clock(cls, work: Work, order: Order, under_quota: bool) -> "Pace":
         turn_s = QUOTA_TURN_S if under_quota else min(TURN_S, work.seconds)
         seconds = work.seconds
         if order.stage == "confirm":
@@ -64,6 +81,8 @@ class Pace:
 
     def lead_in(self, step_s: float, backlog: int = 0) -> int:
         """Untimed steps for each worker. A loader's backlog must go, however slow its steps."""
+        if self.is_unbroken:
+            return 0
         if step_s >= NO_LEAD_IN_FROM_S:
             return backlog
         return max(backlog, math.ceil(self.lead_in_s / max(step_s, 1e-9)))

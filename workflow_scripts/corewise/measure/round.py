@@ -1,18 +1,20 @@
 """Measures one round of one cell, or of several in a heat, against one baseline."""
 
 import contextlib
+import functools
 import math
 import time
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
+from typing import Any, NamedTuple
 
 from corewise.measure import failures, forking, turns
 from corewise.measure.entrant import Entrant
 from corewise.measure.importers import Importers
 from corewise.measure.launch import Launch, prepare
 from corewise.measure.machine import available_memory_mb
-from corewise.measure.outputs import compare
+from corewise.measure.outputs import compare, has_nan, keeps_state
 from corewise.measure.pace import Pace, first_side
 from corewise.measure.pausing import without_a_pause
 from corewise.measure.target import Comparison, Side
@@ -46,6 +48,14 @@ def fit_together(comparisons: Sequence[Comparison]) -> bool:
     return MEMORY_MARGIN * sum(side.memory_mb for side in sides) <= available_memory_mb()
 
 
+class Way(NamedTuple):
+    """How a heat's sides are started."""
+
+    is_forked: bool
+    is_together: bool
+    clashes: bool
+
+
 class Supervisor:
     """The comparisons have one stage and one baseline. With `importers`, sides may be forked."""
 
@@ -70,35 +80,54 @@ class Supervisor:
 
     def measure(self) -> list[Round]:
         """Whatever the workload does, this returns a record for each and leaves no process."""
-        may_fork = all(forking.may_fork(self.work, each.order) for each in self.comparisons)
-        mark = self.cache and forking.refusal_mark(self.work, self.cache)
-        if not (self.importers and mark and may_fork) or mark.exists():
-            return without_a_pause(lambda: self._try(self.comparisons, forked=False))
-        rounds = without_a_pause(lambda: self._try(self.comparisons, forked=True))
-        failed = [at for at, found in enumerate(rounds) if found.status == "failed"]
-        if not failed or time.monotonic() > self.deadline:
-            return rounds
-        # The fork may be at fault, and not the work.
-        again = [self.comparisons[at] for at in failed]
-        retried = without_a_pause(lambda: self._try(again, forked=False))
-        for at, found in zip(failed, retried, strict=True):
-            rounds[at] = replace(found, elapsed_s=found.elapsed_s + rounds[at].elapsed_s)
-        if any(found.status == "ok" for found in retried):
-            mark.parent.mkdir(parents=True, exist_ok=True)
-            mark.touch()
+        way, *plainer = self._ways()
+        rounds = without_a_pause(functools.partial(self._try, self.comparisons, way))
+        for other in plainer:  # the way that it was started may be at fault, and not the work
+            failed = [at for at, found in enumerate(rounds) if found.status == "failed"]
+            if not failed or time.monotonic() > self.deadline:
+                break
+            again = [self.comparisons[at] for at in failed]
+            retried = without_a_pause(functools.partial(self._try, again, other))
+            for at, found in zip(failed, retried, strict=True):
+                rounds[at] = replace(found, elapsed_s=found.elapsed_s + rounds[at].elapsed_s)
+            mark = self._mark("forked" if way.is_forked else "together")
+            if mark and any(found.status == "ok" for found in retried):
+                mark.parent.mkdir(parents=True, exist_ok=True)
+                mark.touch()
+            way = other
         return rounds
 
-    def _try(self, comparisons: Sequence[Comparison], forked: bool) -> list[Round]:
-        began = time.monotonic()
+    def _mark(self, way: str) -> Path | None:
+        return forking.refusal_mark(self.work, self.cache, way) if self.cache else None
+
+    def _was_refused(self, way: str) -> bool:
+        mark = self._mark(way)
+        return mark is not None and mark.exists()
+
+    def _ways(self) -> list[Way]:
+        """The quickest first."""
+        target = self.comparisons[0].challenger.target
+        clashes = self._was_refused("together")
+        fits = len(self.comparisons) > 1 or fit_together(self.comparisons)
+        is_together = fits and not (target.runs_apart or clashes or self.order.long_run_s)
+        ways = [Way(False, is_together, clashes)]
+        may_fork = all(forking.may_fork(self.work, each.order) for each in self.comparisons)
+        if self.importers and self.cache and may_fork and not self._was_refused("forked"):
+            ways.insert(0, Way(True, is_together, clashes))
+        if is_together and target.is_program and target.stays_alive:
+            ways.append(Way(False, False, clashes=True))
+        return ways
+
+    def _try(self, comparisons: Sequence[Comparison], way: Way) -> list[Round]:
+        began, self.was_together = time.monotonic(), way.is_together
         self.baseline = Entrant("baseline", comparisons[0].baseline, None)
         self.challengers = [
             Entrant(f"cell {at}", each.challenger, each.order)
             for at, each in enumerate(comparisons)
         ]
-        paired = len(comparisons) > 1 or fit_together(comparisons)
         with contextlib.ExitStack() as self.stack:
-            launches = self._launches(forked)
-            if paired:
+            launches = self._launches(way.is_forked)
+            if way.is_together:
                 self._together(launches)
             else:
                 self._in_sequence(launches)
@@ -106,11 +135,22 @@ class Supervisor:
         for each, challenger in zip(comparisons, self.challengers, strict=True):
             self.logs[each.order.id] = self._log_text(challenger)
         rounds = map(self._round, self.challengers)
-        return [replace(found, paired=paired, forked=forked, elapsed_s=each_s) for found in rounds]
+        how: dict[str, Any] = {
+            "paired": way.is_together,
+            "forked": way.is_forked,
+            "clashed": way.clashes,
+        }
+        return [replace(found, elapsed_s=each_s, **how) for found in rounds]
+
+    @property
+    def _is_solo(self) -> bool:
+        return bool(self.order.long_run_s and not self.order.baseline_run_s)
 
     def _remaining(self) -> list[Entrant]:
         """The baseline first; nobody, once there is nothing left to compare."""
         challengers = [each for each in self.challengers if each.is_in]
+        if self._is_solo:
+            return challengers
         return [self.baseline, *challengers] if self.baseline.is_in and challengers else []
 
     def _in_order(self) -> list[Entrant]:
@@ -181,31 +221,46 @@ class Supervisor:
         return entrant.is_in
 
     def _in_sequence(self, launches: dict[Entrant, Launch]) -> None:
+        """The baseline goes first where the clock may cut the heat short."""
         turn = 1
-        for each in self._in_order():
+        for each in self._remaining() if self.order.within_s else self._in_order():
+            if self.baseline.refusal or all(other.refusal for other in self.challengers):
+                return
             with each.may_refuse():
                 side = self._start(each, launches[each])
                 side.await_builds([side])
                 side.warm_up()
-                turn = turns.alone(side, self.pace, turn)
+                turn = self._run_alone(side, each is self.baseline, turn)
             each.finish()
-            if each.refusal:
-                return
+
+    def _run_alone(self, side: Side, is_baseline: bool, turn: int) -> int:
+        if not self.order.long_run_s:
+            return turns.alone(side, self.pace, turn)
+        seconds = self.order.baseline_run_s if is_baseline else self.order.long_run_s
+        return turns.long_run(side, self.pace, seconds, turn)
 
     def _round(self, challenger: Entrant) -> Round:
         own, baseline = challenger.record, self.baseline.record
-        if not (own and baseline and challenger.side and self.baseline.side):
+        if own and self._is_solo:
+            return Round(self.number, self.host.machine, "ok", cell=own)
+        side, base_side = challenger.side, self.baseline.side
+        if not (own and baseline and side and base_side):
             return self._refused(challenger if challenger.refusal else self.baseline)
-        if len(self.challengers) > 1:  # it may have left before the others
+        if len(self.challengers) > 1 and self.was_together:  # it may have left before the others
             baseline = replace(baseline, turns=baseline.turns[: len(own.turns)])
-        return Round(
-            self.number,
-            self.host.machine,
-            "ok",
-            baseline=baseline,
-            cell=own,
-            output_error=compare(self.baseline.side.output, challenger.side.output),
-        )
+        with challenger.may_refuse():
+            return Round(
+                self.number,
+                self.host.machine,
+                "ok",
+                baseline=base_side.beside(side, baseline),
+                cell=side.beside(base_side, own),
+                output_error=compare(base_side.outputs, side.outputs),
+                checked_steps=sum(output.steps for output in side.outputs),
+                has_nan=has_nan(side.outputs),
+                keeps_state=keeps_state(base_side.outputs),
+            )
+        return self._refused(challenger)
 
     def _refused(self, entrant: Entrant) -> Round:
         error, work = entrant.refusal, entrant.contender.target.work

@@ -85,7 +85,7 @@ class Stopper:
 
     def _reach_step_end(self) -> bool:
         events = processes.read_bytes(f"{self.folder}/events")
-        steppers = {int(pid) for pid in re.findall(rb'"pid": (\d+), "step"', events)}
+        steppers = {int(pid) for pid in re.findall(rb'"pid": (\d+), "can_stop"', events)}
 
         def none_steps() -> bool:
             return not any(map(processes.is_alive, steppers))

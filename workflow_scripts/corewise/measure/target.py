@@ -29,8 +29,8 @@ class Side(Protocol):
 
     mirrored: bool
     """Whether its turns are cheap enough for each AB to be followed by a BA."""
-    output: Output | None
-    """What its first steps gave, once it is ready; None if that cannot be seen."""
+    outputs: Sequence[Output]
+    """What its first steps gave, once it is ready; empty if that cannot be seen."""
     turns: list[Turn]
 
     @property
@@ -47,6 +47,9 @@ class Side(Protocol):
 
     def finish(self, is_sampled: bool) -> SideRecord: ...
 
+    def beside(self, other: Self, record: SideRecord) -> SideRecord:
+        """Its record, cut to the steps that the other side took as well."""
+
     def close(self) -> None:
         """Leave no process. It may be called twice."""
 
@@ -57,11 +60,25 @@ class Target(Protocol):
     work: Work
     reaches_code: bool
     """Whether we can act on its model and overrule its calls, and not just set its variables."""
-    stays_alive: bool
-    """Whether one start serves all of a side's turns. Otherwise each turn is a fresh run."""
+    is_program: bool
+    """Whether each start runs all of the user's code, with its saves and its ports."""
     workers_share_work: bool
     """If not, more workers only repeat it."""
-    survey_runs_code: bool
+
+    @property
+    def stays_alive(self) -> bool:
+        """Whether one start serves all of a side's turns. Otherwise each turn is a fresh run."""
+
+    @property
+    def runs_apart(self) -> bool:
+        """Whether two of its sides must never be alive together."""
+
+    @property
+    def survey_runs_code(self) -> bool: ...
+
+    @property
+    def unit(self) -> str:
+        """What its items are, in the plural."""
 
     @property
     def label(self) -> str:
@@ -81,6 +98,9 @@ class Target(Protocol):
 
     def named_files(self) -> list[str]:
         """Those that its config names, from the config's folder. Nothing is run."""
+
+    def changes(self, cache: Path) -> list[str]:
+        """Hashes of what earlier runs were seen to load, where that has changed since."""
 
     def survey(self, installation: Installation, host: Host, cache: Path) -> Survey:
         """Learn what planning needs. A failure is part of the answer."""

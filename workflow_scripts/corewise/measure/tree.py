@@ -53,6 +53,8 @@ class Tree:
         self.stopped: list[int] = []
         self.programs: dict[str, bytes] = {}
         """Scripts by name, which `start` puts in the folder's bin/."""
+        self.script: tuple[list[str], int | None] | None = None
+        """The arguments of `script.forked.run`, if an importer is to run a script."""
         self.own_keeper: subprocess.Popen[bytes] | None = None
         self.keeper = 0
         self.import_s = 0.0
@@ -102,6 +104,7 @@ class Tree:
             "output": output[0],
             "folder": self.folder,
             "programs": self.programs,
+            "script": self.script,
             "view": view,
         }
         with open(self.lifeline, "wb", closefd=False) as pipe:

@@ -3,9 +3,13 @@
 import math
 from collections.abc import Callable, Sequence
 
+from corewise.measure.cycles import Stretch, find_cycle
 from corewise.measure.pace import Pace, first_side, is_enough
 from corewise.measure.target import Side
-from corewise.records.errors import RefusalError
+from corewise.records.errors import EndedError, RefusalError
+
+# A long run goes on for a pause to come round again, but for no more than this.
+MOST_LONG_RUN_S = 20.0
 
 
 def _raise(side: Side, error: RefusalError) -> None:
@@ -32,7 +36,7 @@ def alternate(
     planned = 2 * math.ceil(pace.seconds / turn_s / 2)
     passes = number = 0
     while baseline in playing and len(playing) > 1:
-        if is_enough(passes, [timed_s[side] for side in playing], pace.seconds, mirrored):
+        if _is_over(pace, passes, [timed_s[side] for side in playing], mirrored):
             return
         for side in playing[::-1] if first_side(round_number, passes) else playing[:]:
             number += 1
@@ -49,6 +53,12 @@ def alternate(
         playing = list(filter(stays, playing))
 
 
+def _is_over(pace: Pace, passes: int, timed_s: Sequence[float], mirrored: bool) -> bool:
+    if pace.course:
+        return passes >= (pace.course.turns if mirrored else 1)
+    return is_enough(passes, timed_s, pace.seconds, mirrored)
+
+
 def _stretched(turn_s: float, missing_s: float, pairs: int) -> float:
     """Aim a little past the goal, or falling a hair short would cost two more pairs."""
     left = max(1, math.ceil(missing_s / turn_s - 0.5))
@@ -58,8 +68,28 @@ def _stretched(turn_s: float, missing_s: float, pairs: int) -> float:
 
 def alone(side: Side, pace: Pace, first_number: int) -> int:
     """Time one side with no other beside it; returns the next turn's number."""
-    timed_s, number = 0.0, first_number
-    while timed_s < pace.seconds:
-        timed_s += side.take_turn(number, pace.turn_s).wall_s
-        number += 1
-    return number
+    timed_s, passes = 0.0, 0
+    while not _is_over(pace, passes, [timed_s], mirrored=pace.course is not None and side.mirrored):
+        timed_s += side.take_turn(first_number + passes, pace.turn_s).wall_s
+        passes += 1
+    return first_number + passes
+
+
+def long_run(side: Side, pace: Pace, seconds: float, first_number: int) -> int:
+    """As `alone`, but for so many seconds, and for longer after one pause. A script may end."""
+    stretches: list[Stretch] = []
+    timed_s = 0.0
+    while timed_s < max(seconds, MOST_LONG_RUN_S):
+        if timed_s >= seconds:
+            cycle = find_cycle(stretches)
+            if cycle is None or cycle.steps:
+                break
+        try:
+            turn = side.take_turn(first_number + len(stretches), pace.turn_s)
+        except EndedError:
+            if not stretches:
+                raise
+            break
+        stretches.append(Stretch(turn.steps, turn.wall_s))
+        timed_s += turn.wall_s
+    return first_number + len(stretches)

@@ -124,6 +124,9 @@ Share: Any = Annotated[
 ]
 Steps: Any = number(int, ge=1, le=10**9)
 Seconds: Any = number(float, gt=0, le=MAX_SECONDS)
+SecondsOrAuto: Any = Annotated[
+    Seconds, WrapValidator(or_auto, json_schema_input_type=Seconds | Literal["auto"])
+]
 Megabytes: Any = number(float, gt=0, le=10**9)
 Text = Annotated[str, Field(min_length=1)]
 Variables = Annotated[
@@ -248,10 +251,10 @@ class Workload(SharedKeys):
     """Steps in a turn, shared among the workers; calibrated if absent."""
     watch: Texts = Field(default=[])
     """More files whose change makes results stale."""
-    stop_after: Seconds = None
-    """Stop a command after this many seconds, and time its steps."""
+    stop_after: SecondsOrAuto = None
+    """Time a command's steps: for as long as it takes with `auto`, or for this many seconds."""
     progress: Text | None = None
-    """A regex: each matching line of a command's output is one step."""
+    """A regex: each matching line of a command's output is a step, or has their count."""
     tune: Annotated[Tune | None, BeforeValidator(_as_tune, json_schema_input_type=Tune | bool)] = (
         None
     )

@@ -8,6 +8,7 @@ from typing import Any
 
 from corewise.plan import variables
 from corewise.plan.cells import make_cell
+from corewise.plan.command_line import CommandLine
 from corewise.plan.config import Config, Workload
 from corewise.plan.source import Place, Source
 from corewise.records.cells import Cell
@@ -20,6 +21,7 @@ from corewise.settings import SETTINGS
 MAX_JOBS = 200_000
 MOST_USUAL_MODES = max(len(modes_for(shape).usual) for shape in SHAPES)
 # If its start-ups would take more of a tuner's budget, `default` gets the fewest rounds of any use.
+# If even those would, a script gets one: its counters need no interval.
 DEFAULTS_SHARE = 0.15
 
 
@@ -86,12 +88,14 @@ def cells(workload: Workload, choice: ModeChoice) -> list[Cell]:
     return list(dict.fromkeys(found))
 
 
-def order(work: Work, cell: Cell) -> Order:
-    """A tuner's budget is for finding a gain, so its `default` stops at the first look."""
+def order(work: Work, cell: Cell, round_s: float) -> Order:
+    """A tuner's budget is for finding a gain, so its `default` stops by the first look."""
     if not (work.goal.tune and cell == work.default):
         return Order(cell, "matrix", work.rounds, has_looks=work.auto_rounds).placed(work)
     is_dear = work.rounds * work.profile.startup_s > DEFAULTS_SHARE * work.goal.budget_s
     rounds = min(work.rounds, LEAST_USEFUL_ROUNDS) if is_dear else work.rounds
+    if LEAST_USEFUL_ROUNDS * round_s > DEFAULTS_SHARE * work.goal.budget_s and work.finds_steps:
+        rounds = 1
     return Order(cell, "matrix", rounds).placed(work)
 
 
@@ -104,6 +108,7 @@ def works(
     """One for each sweep value. `where` has the fields of `Work` that the disk decides."""
     sweep = sweep_params(workload)
     today, tune = workload.today, workload.tune
+    env = workload.env | CommandLine.of(workload.command or "").variables
     goal = Goal(allow=sorted(set(workload.allow)))
     if tune is not None:
         goal = replace(
@@ -133,10 +138,11 @@ def works(
             seconds=workload.seconds,
             timeout=workload.timeout,
             steps=workload.steps,
-            stop_after=workload.stop_after,
+            stop_after=None if workload.stop_after == "auto" else workload.stop_after,
+            finds_steps=workload.stop_after == "auto",
             progress=workload.progress,
-            variables=variables.recorded({**shell, **workload.env}),
-            env=workload.env,
+            variables=variables.recorded({**shell, **env}),
+            env=env,
             writes=workload.writes,
             **where,
         )

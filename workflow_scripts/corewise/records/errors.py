@@ -28,6 +28,10 @@ class CellError(RefusalError):
     status = "failed"
 
 
+class EndedError(CellError):
+    """A script came to its end before the steps that were asked of it."""
+
+
 BY_STATUS = {kind.status: kind for kind in (SkipError, CellError)}
 
 

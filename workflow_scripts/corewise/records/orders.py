@@ -22,7 +22,7 @@ class Order:
 
     cell: Cell
     stage: str
-    """`matrix`, `probe`, `tune` or `confirm`."""
+    """`matrix`, `probe`, `tune`, `confirm` or `endurance`."""
     rounds: int
     step: str = ""
     """The step of the search that asked for it."""
@@ -37,6 +37,12 @@ class Order:
     """The seconds for all the trials of its step. Those that they do not reach are dropped."""
     bar: float | None = None
     """A trial that is slower than this after a few turns gets no more."""
+    cycle_steps: int = 0
+    """Each side is timed over whole cycles of so many steps."""
+    long_run_s: float = 0.0
+    """The cell runs for this long with no rest, instead of taking turns."""
+    baseline_run_s: float = 0.0
+    """And its baseline for this long; with 0, a long run has none."""
 
     @property
     def shares_a_job(self) -> bool:
@@ -47,7 +53,7 @@ class Order:
     def against(self) -> str:
         if self.leader:
             return "leader"
-        return "default" if self.stage in ("probe", "confirm") else "serial"
+        return "default" if self.stage in ("probe", "confirm", "endurance") else "serial"
 
     @property
     def is_sampled(self) -> bool:
@@ -61,10 +67,13 @@ class Order:
     def placed(self, work: Work) -> Order:
         """With its id: a hash of all that could change the timings, and the rounds' folder."""
         sides = [self.cell, self.baseline(work)]
+        steps = work.profile.steps
         identity = {
             "method": METHOD_VERSION,
             "work": [work.name, work.params, work.use, work.command, work.env, work.variables],
             "turns": [work.seconds, work.steps, work.stop_after, work.progress],
+            "window": [self.cycle_steps, self.long_run_s, self.baseline_run_s, work.finds_steps],
+            "counted": steps and [steps.kind, steps.key, steps.items],
             "writes": [work.private, work.writes == "real"],
             "stage": self.stage,
             "luck": [work.heap, work.fresh],

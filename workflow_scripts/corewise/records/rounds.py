@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 
 from corewise.records.counters import Counters
 from corewise.records.machine import Machine
+from corewise.records.steps import Steps
 
 # The `output_error` of outputs that cannot be compared: another shape, or NaN for a number.
 UNLIKE = 1e9
@@ -28,6 +29,8 @@ class ReadBack:
     glibc: bool = True
     torch_has_mimalloc: bool = False
     uses_gpu: bool = False
+    variables: dict[str, str] | None = None
+    """A script's recorded variables, with those that its command or its code has set."""
 
     @property
     def adjustable_pools(self) -> dict[str, int]:
@@ -64,6 +67,10 @@ class SideRecord:
     unsharded: bool = False
     downloads_again: bool = False
     """It downloaded something that was thrown away with its private writes."""
+    steps: Steps | None = None
+    """What was counted, in a command that had no survey."""
+    overruled: list[str] = field(default_factory=list)
+    """The variables that we set, and that the command set to something else."""
 
     @property
     def wall_s(self) -> float:
@@ -88,7 +95,7 @@ class Round:
     cell: SideRecord | None = None
     output_error: float | None = None
     paired: bool = True
-    """False if the sides did not fit in memory together, and ran one after the other."""
+    """False if the sides could not be alive together, and ran one after the other."""
     elapsed_s: float = 0.0
     """Where rounds shared a baseline, each has an equal part of their time."""
     log_tail: str = ""
@@ -96,5 +103,13 @@ class Round:
     """Its sides came from an importer. No gain is stated from such rounds."""
     out_of_time: bool = False
     """It was skipped because the budget ran out, and so says nothing about its cell."""
+    clashed: bool = False
+    """Two copies of it fail side by side, though each runs alone."""
     overhead_s: float = 0.0
     """Since the timing job before it ended: scheduling, deciding, and the job's own start."""
+    checked_steps: int = 0
+    """How many steps `output_error` covers; 0 in rounds that did not say."""
+    has_nan: bool = False
+    """Both outputs hold NaN in the same places, which shows nothing about those."""
+    keeps_state: bool = False
+    """The baseline's output changes from step to step."""

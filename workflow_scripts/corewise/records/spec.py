@@ -24,5 +24,7 @@ class Spec:
     heap_seed: int | None = None
     as_today: bool = False
     start_method: str | None = None
+    checked_steps: int = 1
+    """How many steps' outputs are kept, unless it trains."""
     is_forked: bool = False
     """Its libraries were loaded before its thread counts were in the environment."""

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field, replace
 from typing import Any
 
 from corewise.records.cells import Cell
+from corewise.records.steps import Steps
 
 
 @dataclass(frozen=True)
@@ -25,6 +26,15 @@ class Profile:
     """The libraries' modules that an importer may load for it, in order."""
     import_s: float = 0.0
     """The part of its start-up that those took."""
+    steps: Steps | None = None
+    """Those that the survey of a command found."""
+    survey_s: float = 0.0
+    """How long the survey of a command ran."""
+
+    @classmethod
+    def from_stored(cls, data: dict[str, Any]) -> Profile:
+        steps = data.get("steps")
+        return cls(**{**data, "steps": steps and Steps.from_stored(steps)})
 
 
 @dataclass(frozen=True)
@@ -100,6 +110,8 @@ class Work:
     heap: str = "shared"
     fresh: bool = False
     """Whether every side is a new interpreter, and none is forked from an importer."""
+    finds_steps: bool = False
+    """`stop_after: auto`, which leaves `stop_after` itself None."""
 
     @property
     def has_margin(self) -> bool:
@@ -136,7 +148,7 @@ class Work:
     @classmethod
     def from_stored(cls, data: dict[str, Any]) -> Work:
         interpreters = {
-            name: Interpreter(**{**found, "profile": Profile(**found["profile"])})
+            name: Interpreter(**{**found, "profile": Profile.from_stored(found["profile"])})
             for name, found in data["interpreters"].items()
         }
         nested = {"today": Cell.from_stored(data["today"]), "goal": Goal(**data["goal"])}

@@ -5,8 +5,10 @@ import math
 from collections.abc import Mapping
 from dataclasses import dataclass
 
+from corewise.measure import shell
 from corewise.measure.target import Target
 from corewise.plan.cells import layout_of
+from corewise.plan.command_line import CommandLine
 from corewise.records.machine import Machine
 from corewise.records.orders import LOOKS, Order, Plan, PlannedWork
 from corewise.records.work import Work
@@ -21,6 +23,7 @@ MOST_LINES = 20
 # Past this a page is neither quick to build nor to read; the tables beside it hold everything.
 MOST_CHARTED = 12
 REAL_WRITES = "  Its writes are real: send them to $COREWISE_SCRATCH, a fresh folder for each run."
+NO_BASH = "  There is no bash here, so a crash before a `|` in it would go unseen."
 TRY_PRIVATE = "  Or set `writes: auto`, which throws them away."
 PRIVATE_WRITES = (
     "are private: what a run writes in the project, your home folder and /tmp is thrown away.\n"
@@ -86,7 +89,7 @@ def announce(plan: Plan, missing: Mapping[str, int], machine: Machine) -> str:
     ]
     width = min(30, max(len(planned.work.name) for planned in plan))
     for at, each in enumerate(forecasts):
-        if at < MOST_LINES or not each.target.stays_alive:
+        if at < MOST_LINES or each.target.is_program:
             lines.append(each.line(width))
     if len(forecasts) > MOST_LINES:
         lines.append(f"  ({len(forecasts)} workloads in all)")
@@ -109,9 +112,11 @@ def about_writes(plan: Plan, missing: Mapping[str, int]) -> str:
     lines = []
     for planned, *_ in _by_workload(plan):
         work, target = planned.work, target_of(planned.work)
-        if target.stays_alive:
+        if not target.is_program:
             continue
         lines.append(f"`{target.label}` {_how_often(planned, missing)}.")
+        if CommandLine.of(target.label).has_pipe and not shell.bash():
+            lines.append(NO_BASH)
         if not work.private:
             lines.append(REAL_WRITES)
         if work.writes == "real":
@@ -122,6 +127,13 @@ def about_writes(plan: Plan, missing: Mapping[str, int]) -> str:
     elif private:
         lines.append(f"In {', '.join(dict.fromkeys(private))}, writes {PRIVATE_WRITES}")
     return words.printable("\n".join(lines))
+
+
+def about_survey(work: Work) -> str:
+    writes = "thrown away" if work.private else "real"
+    return words.printable(
+        f"Running `{work.command}` once, to find its steps. Its writes are {writes}."
+    )
 
 
 def _by_workload(plan: Plan) -> list[Plan]:
@@ -147,4 +159,6 @@ def _how_often(planned: PlannedWork, missing: Mapping[str, int]) -> str:
         if work.auto_rounds:
             later += (final_rounds - work.rounds) * sum(_runs(work, o) for o in orders)
         more = f", and up to {later} more to explain and confirm"
+    if work.profile.steps:
+        return f"will start {runs} times{more}, and be stopped after its first steps"
     return f"will run {runs} times{more} (oftener if a run times under {work.seconds:g} s)"

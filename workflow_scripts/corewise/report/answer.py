@@ -9,11 +9,12 @@ from corewise.analyse.cautions import cautions
 from corewise.analyse.diagnosis import diagnose_study
 from corewise.analyse.study import Outcome, Study
 from corewise.records.cells import Cell
-from corewise.report import so_far, words
+from corewise.report import doubts, so_far, words
 from corewise.report.causes import Cause, in_words
 from corewise.report.cautions import caution_text, more_rounds
 from corewise.report.objections import why_barred
 from corewise.report.recipe import Recipe
+from corewise.report.timing import timing
 from corewise.search import untried
 
 KEEP = "Keep what you have."
@@ -37,6 +38,9 @@ class Answer:
     headline: str
     detail: str
     cautions: list[str]
+    timing: str = ""
+    is_in_doubt: bool = False
+    """Then `detail` says why no figure can be trusted."""
 
     def to_json(self) -> dict[str, Any]:
         work = self.study.work
@@ -47,7 +51,9 @@ class Answer:
             "causes": [cause.to_json() for cause in self.causes],
             "best": self.best and self.best.to_json(),
             "variables_only": self.variables_only and self.variables_only.to_json(),
-            "warnings": self.cautions,
+            "warnings": [self.detail, *self.cautions] if self.is_in_doubt else self.cautions,
+            "unit": self.study.target.unit,
+            "timing": self.timing,
         }
 
 
@@ -57,34 +63,35 @@ def answer_for(study: Study, is_stopped: bool = False) -> Answer:
     best = variables_only = None
     is_searched = study.default is not None and not study.uses_gpu
     likely = untried.likely(study) if is_searched else []
-    if isinstance(found, NoWinner):
+    doubt = found.doubt if isinstance(found, NoWinner) else None
+    if doubt:
+        headline, detail = doubts.HEADLINE, doubts.doubt_text(doubt, study)
+    elif isinstance(found, NoWinner):
         headline, detail = _no_winner(found, study)
         if is_stopped:
-            headline, detail = (
-                UNPROVEN,
-                _stopped(study),
-            )
+            headline, detail = UNPROVEN, _stopped(study)
         elif likely and (headline == KEEP or found.lack is Lack.NO_ALTERNATIVE):
             headline = f"{causes[0].marked_headline} {NO_FIX_YET}"
     else:
         best = Recipe.of(found.best, study)
         if found.variables_only:
             variables_only = Recipe.of(found.variables_only, study)
-        headline, detail = _gain(best)
-    if is_searched and not is_stopped and (study.work.goal.tune or not best):
+        headline, detail = _gain(best, study.target.unit)
+    if is_searched and not (is_stopped or doubt) and (study.work.goal.tune or not best):
         detail += _not_tried(likely, study)
     warnings = [caution_text(caution, study.work) for caution in cautions(study)]
-    return Answer(study, causes, best, variables_only, headline, detail, warnings)
+    said = headline, detail, warnings, timing(study), doubt is not None
+    return Answer(study, causes, best, variables_only, *said)
 
 
-def _gain(best: Recipe) -> tuple[str, str]:
+def _gain(best: Recipe, unit: str) -> tuple[str, str]:
     outcome = best.outcome
     before, after = words.rate(outcome.baseline.rate.value), words.rate(outcome.own.rate.value)
     low, high = outcome.ratio.printed_bounds()
     gain = f"At least {low}" if outcome.ratio.is_useless else f"{outcome.ratio.value:.2f}"
     return (
         f"{gain}× as fast with {best.name}.",
-        f"From {before} to {after} items a second; the gain is between {low}× and {high}× with "
+        f"From {before} to {after} {unit} a second; the gain is between {low}× and {high}× with "
         "95% confidence.",
     )
 

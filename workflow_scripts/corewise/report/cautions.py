@@ -2,11 +2,12 @@
 
 from collections.abc import Sequence
 
-from corewise.analyse.cautions import NOISY, Caution, Concern, disturbance
+from corewise.analyse.cautions import NOISY, Caution, Concern, disturbance, overruled
 from corewise.analyse.study import Outcome
 from corewise.records.work import Work
 from corewise.report import words
 from corewise.report.causes.base import either
+from corewise.report.timing import pause_in_words
 
 # More would bury the remedy.
 MOST_NAMED = 3
@@ -29,6 +30,7 @@ def more_rounds(work: Work) -> str:
 
 def caution_text(caution: Caution, work: Work) -> str:
     cells = _some(caution.outcomes, work)
+    pause = pause_in_words(caution.cycle) if caution.cycle else ""
     match caution.concern:
         case Concern.DISTURBED:
             return (
@@ -46,6 +48,29 @@ def caution_text(caution: Caution, work: Work) -> str:
                 "Two sides did not fit in memory together, so these ran one after the other, and "
                 f"drift in the machine's speed does not cancel: {cells}. Free some memory, or "
                 "raise `rounds`."
+            )
+        case Concern.CLASHES:
+            return (
+                "Two copies of it fail side by side, perhaps over a port or a lock, so these ran "
+                f"one after the other, and drift in the machine's speed does not cancel: {cells}."
+            )
+        case Concern.OVERRULED:
+            names = sorted(set().union(*map(overruled, caution.outcomes)))
+            return (
+                f"The command sets {', '.join(names)} itself, so these did not run as asked: "
+                f"{cells}. Take that out of the script, or put it in front of the command."
+            )
+        case Concern.PAUSE_LEFT_OUT:
+            return (
+                f"The timed steps of some or all cells leave out {pause}. Their rates and gains "
+                "hold only for the steps between such pauses."
+            )
+        case Concern.TABLE_LACKS_PAUSE:
+            return f"These rows of the table leave out {pause}, which the answer counts: {cells}."
+        case Concern.MOSTLY_START_UP:
+            return (
+                f"Start-up used up most of the {work.stop_after:g} s of `stop_after`, so few steps "
+                f"were timed in: {cells}. Raise it, or set it to auto."
             )
         case Concern.UNSHARDED:
             return (

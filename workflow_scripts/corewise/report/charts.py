@@ -251,7 +251,7 @@ class Charts:
         axes.xaxis.set_major_formatter(
             FuncFormatter(lambda s, _: words.duration(s) if s > 0 else "0")
         )
-        axes.set(xlabel="median time of a step", ylabel="items a second")
+        axes.set(xlabel="median time of a step", ylabel=f"{self.study.target.unit} a second")
         legend_below(figure, axes)
 
     def _loss(self, figure: Any) -> None:

@@ -73,7 +73,7 @@ def _costs(study: Study, outcome: Outcome) -> Iterator[str]:
     yield f"a step takes {was} → {now}"
     if startup := _startup(study, outcome):
         yield startup
-    yield _results(outcome.output_error)
+    yield _results(outcome)
     if MODES[outcome.cell.mode].changes_results and (losses := losses_in_equal_time(outcome)):
         yield f"loss in equal time {losses.baseline:.3g} → {losses.own:.3g}"
 
@@ -92,7 +92,19 @@ def _startup(study: Study, outcome: Outcome) -> str | None:
     return text
 
 
-def _results(error: float | None) -> str:
+def _results(outcome: Outcome) -> str:
+    """No more than was checked."""
+    error, first = outcome.output_error, outcome.rounds[0]
     if error is None:
         return "results not compared"
-    return "same results" if error <= TOLERANCE else f"results differ by {error:.2%}"
+    if error > TOLERANCE:
+        return f"results differ by {error:.2%}"
+    mode = MODES[outcome.cell.mode]
+    if first.keeps_state and mode.engine == "processes" and outcome.cell.threads > 1:
+        return (
+            "each process repeats today's first steps on a state of its own, so share out the work"
+        )
+    checked = f"first {first.checked_steps} steps" if first.checked_steps > 1 else "first step"
+    if any(found.has_nan for found in outcome.rounds):
+        return f"its output holds NaN, as today's does; the other numbers agree in the {checked}"
+    return f"same results in the {checked}" if first.checked_steps else "same results"

@@ -26,6 +26,7 @@ TIMINGS = {
     "started_at": pa.timestamp("us", tz="UTC"),
     "steps": WHOLE,
     **dict.fromkeys(("items", "wall_s", "cpu_s", "data_wait_s", "loss"), REAL),
+    "cycle_steps": WHOLE,
 }
 SUMMARY = {
     **KEY,
@@ -39,13 +40,17 @@ SUMMARY = {
     "gil": pa.bool_(),
     "torch_version": TEXT,
     "stage": TEXT,
+    "unit": TEXT,
+    "cycle_steps": WHOLE,
 }
 
 
 def _key(study: Study, outcome: Outcome) -> dict[str, Any]:
     work = study.work
     key = {"machine": study.machine.label, "workload": work.name, "params": work.params}
-    return {**key, **as_stored(outcome.cell), "stage": outcome.order.stage}
+    order = outcome.order
+    how = {"stage": order.stage, "cycle_steps": order.cycle_steps or None}
+    return {**key, **as_stored(outcome.cell), **how}
 
 
 def _timing_rows(study: Study, outcome: Outcome) -> Iterator[dict[str, Any]]:
@@ -72,6 +77,7 @@ def _summary_row(study: Study, outcome: Outcome) -> dict[str, Any]:
     own, ratio = outcome.own, outcome.ratio
     return {
         **row,
+        "unit": study.target.unit,
         "items_per_s": own.rate.value,
         "speedup": ratio.value,
         "speedup_low": ratio.low,
@@ -94,7 +100,8 @@ def _table(rows: Iterable[dict[str, Any]], columns: dict[str, Any]) -> Any:
 
 
 def timings(studies: Iterable[Study]) -> Any:
-    return _table((row for s in studies for o in s.outcomes for row in _timing_rows(s, o)), TIMINGS)
+    measured = ((study, o) for study in studies for o in (*study.outcomes, *study.aside))
+    return _table((row for study, o in measured for row in _timing_rows(study, o)), TIMINGS)
 
 
 def summary(studies: Iterable[Study]) -> Any:

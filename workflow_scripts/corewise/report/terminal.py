@@ -55,7 +55,7 @@ class Screen:
 
 def _table(study: Study) -> Table:
     table = Table("cell", box=None, header_style="dim", pad_edge=False)
-    for name in ("over serial (95%)", "items/s", "cores busy"):
+    for name in ("over serial (95%)", f"{study.target.unit}/s", "cores busy"):
         table.add_column(name, justify="right", no_wrap=True)
     table.add_column("held back by")
     most_rows = MOST_TUNED_ROWS if study.work.goal.tune else MOST_ROWS
@@ -84,6 +84,8 @@ def _answer(screen: Screen, answer: Answer, several_machines: bool) -> None:
     if study.default is None:
         return
     screen.line(answer.detail)
+    if answer.timing:
+        screen.line(answer.timing, "dim")
     for at, cause in enumerate(answer.causes[:MOST_CAUSES]):
         # With a proven gain, "more threads will not help" and the like would only confuse.
         remedy = "" if answer.best and cause.cause in FALLBACKS else cause.remedy
@@ -101,7 +103,7 @@ def _answer(screen: Screen, answer: Answer, several_machines: bool) -> None:
     if plain := answer.variables_only:
         screen.line(f"With no change to the code: {plain.outcome.ratio}, with {plain.name}.")
         screen.verbatim(plain.paste, "cyan", 4)
-    if study.work.goal.tune:
+    if study.work.goal.tune and not answer.is_in_doubt:
         for sentence in sentences.what_won(study)[1:]:  # the answer has covered throughput
             screen.line(sentence)
     for caution in answer.cautions:

@@ -4,6 +4,7 @@ Each round stores the time that it took and the time since the job before it. So
 follows from the clock, and yet a second run, which reads the same rounds, finds the same.
 """
 
+import math
 import statistics
 from collections.abc import Sequence
 
@@ -11,7 +12,7 @@ from corewise.analyse.study import Study
 from corewise.measure.pace import Pace
 from corewise.plan.cells import copies_in_memory
 from corewise.records.cells import Cell
-from corewise.records.orders import Order
+from corewise.records.orders import LEAST_USEFUL_ROUNDS, Order
 from corewise.search import costs
 from corewise.settings import start_cost
 
@@ -25,6 +26,8 @@ MOST_FIXED_SHARE = 0.3
 LEAST_SEARCH_SHARE = 0.25
 # What is set aside for final rounds while searching; a fourth halves what Student's t adds.
 RESERVED_CONFIRM_ROUNDS = 4
+# If four would take more of the budget than this, three are set aside.
+DEAR_FINALS_SHARE = 0.3
 # For the lead-ins, and for sides that hinder one another as they start.
 SLACK = 1.2
 
@@ -35,20 +38,27 @@ class Budget:
         rounds = study.default.rounds if study.default else []
         self.round_s = statistics.median(found.elapsed_s + found.overhead_s for found in rounds)
         budget_s = self.work.goal.budget_s
-        fixed_s = OPENING_S + self.work.profile.startup_s + costs.REPORT_S + costs.CHARTS_S
+        survey_s = self.work.profile.survey_s or self.work.profile.startup_s
+        fixed_s = OPENING_S + survey_s + costs.REPORT_S + costs.CHARTS_S
         self.total_s = USABLE_SHARE * budget_s - min(fixed_s, MOST_FIXED_SHARE * budget_s)
 
     @property
     def left_s(self) -> float:
         """Other cells of the user's matrix are not the tuner's to pay for."""
         spent = [o for o in self.study.outcomes if o.order.shares_a_job or o is self.study.default]
-        return self.total_s - sum(outcome.elapsed_s for outcome in spent)
+        spent_s = sum(outcome.elapsed_s for outcome in (*spent, *self.study.aside))
+        if not self.study.aside:  # the long run is still to come
+            spent_s += costs.long_run_s(self.study.target, self.study.machine.usable)
+        return self.total_s - spent_s
 
     def search_left_s(self, possible_winners: Sequence[Cell]) -> float:
         """What may be spent on these cells, if any of them might then have to be confirmed."""
         rounds = min(self.work.rounds, RESERVED_CONFIRM_ROUNDS)
         finalists = [self.work.default, *possible_winners]
-        reserve_s = rounds * max(self.final_round_s([cell]) for cell in finalists)
+        round_s = max(self.final_round_s([cell]) for cell in finalists)
+        if rounds * round_s > DEAR_FINALS_SHARE * self.total_s:
+            rounds = min(rounds, LEAST_USEFUL_ROUNDS)
+        reserve_s = rounds * round_s
         searched_s = sum(outcome.elapsed_s for outcome in self.study.stage("tune"))
         promised_s = LEAST_SEARCH_SHARE * self.total_s - searched_s
         return max(self.left_s - reserve_s, min(promised_s, self.left_s))
@@ -59,6 +69,14 @@ class Budget:
         prices = [found.elapsed_s + found.overhead_s for found in rounds] or [self.round_s]
         return statistics.median(prices) + start_cost(cell.settings).cold_s
 
+    def heat_s(self, cells: Sequence[Cell]) -> float:
+        """For first trials of these, as far as the fewest final rounds can spare it."""
+        if not cells:
+            return 0.0
+        round_s = self.study.target.round_seconds(Order(cells[0], "tune", 1), cores=math.inf)
+        spare_s = self.left_s - LEAST_USEFUL_ROUNDS * self.final_round_s(cells[:1])
+        return min(spare_s, SLACK * (1 + len(cells)) * round_s / 2)
+
     def final_round_s(self, cells: Sequence[Cell]) -> float:
         """One final round of these together: as measured, or else as `default`'s rounds suggest."""
         known = [o for o in self.study.stage("confirm") if o.cell in cells]
@@ -66,13 +84,14 @@ class Budget:
             return sum(outcome.elapsed_s / len(outcome.rounds) for outcome in known)
         work, sides = self.work, 1 + len(cells)
         total_s = sides * self.round_s / 2 + sum(map(self._warm_start_s, cells))
-        if self.study.target.stays_alive:  # otherwise a turn is a whole run, at every stage
+        if not self.study.target.is_program:  # which is timed for about as long at both stages
             pace = Pace.of(work, Order(work.default, "confirm", 1))
             total_s += SLACK * sides * (max(pace.seconds, 2 * pace.turn_s) - work.seconds)
         if self.study.default and self.study.default.is_forked:
             has_processes = [copies_in_memory(cell, work.today) > 1 for cell in cells]
             imports = sides + sum(has_processes) / 2  # workers share a forkserver's, in part
-            total_s += SLACK * work.profile.import_s * max(1, imports / self.study.machine.usable)
+            at_once = 1 if self.study.target.runs_apart else self.study.machine.usable
+            total_s += SLACK * work.profile.import_s * max(1, imports / at_once)
         return total_s
 
     def _warm_start_s(self, cell: Cell) -> float:

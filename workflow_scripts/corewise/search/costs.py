@@ -2,8 +2,10 @@
 
 import math
 
+from corewise.measure.target import Target
 from corewise.plan.cells import copies_in_memory
 from corewise.records.cells import Cell
+from corewise.records.orders import Order
 from corewise.records.work import Work
 
 # Measured on 2 cores: Snakemake, the supervisor and the warm-up; and one stage's checkpoint.
@@ -16,6 +18,23 @@ CHARTS_S = 1.2
 MOST_PROBES = 3
 # With more, the baseline's share is hardly smaller, and its turns lie too far from a cell's.
 MOST_IN_HEAT = 6
+# Turns of a fraction of a second miss what needs seconds to show. Longer would catch more, and
+# every run that recommends something pays for it.
+LONG_RUN_S = 4.0
+
+
+def may_be_unsteady(target: Target) -> bool:
+    """A torch model on fixed inputs has no data to run out of, and nothing to save or queue."""
+    profile = target.work.profile
+    return target.stays_alive and not (profile.shape == "inputs" and profile.has_model)
+
+
+def long_run_s(target: Target, cores: float) -> float:
+    """With its checkpoint."""
+    if not may_be_unsteady(target):
+        return 0.0
+    order = Order(target.work.default, "endurance", 1, long_run_s=LONG_RUN_S)
+    return target.round_seconds(order, cores) + STAGE_S
 
 
 def crowding(work: Work, cell: Cell, cores: float) -> float:

@@ -1,9 +1,11 @@
 """How long a piece of work will take, said before any of it is measured."""
 
+import math
 from collections.abc import Mapping, Sequence
 
 from corewise.measure.target import Target
-from corewise.records.orders import Order
+from corewise.records.orders import LEAST_USEFUL_ROUNDS, Order
+from corewise.search.costs import CHARTS_S, MOST_IN_HEAT, REPORT_S, STAGE_S, long_run_s
 from corewise.settings import SETTINGS
 
 # What the diagnosis and the ranking will ask for cannot be known yet; these are typical.
@@ -12,10 +14,11 @@ USUAL_FINALISTS = 1.3
 USUAL_TRIALS = {"singles": 9, "combine": 4, "refine": 3, "race": 14}
 STEPS = (
     *("narrow", "probe", "singles", "combine", "refine", "rest", "race", "costly"),
-    *("confirm", "settle"),
+    *("confirm", "settle", "endure", "endure again", "cycles", "settle cycles", "epoch"),
 )
 # Rounds that aim for a margin end at the third look or so.
 USUAL_MORE_ROUNDS = 5
+USUAL_STAGES = 10
 REPEATED = ("narrow", "settle")
 # The leader and its rivals; all kinds are seldom there at once.
 MOST_FINALISTS = 3
@@ -62,6 +65,19 @@ def later_s(
     return max(0.0, min(total_s, work.goal.budget_s - spent_s))
 
 
+def budget_for(target: Target, trials: int, cores: float) -> float:
+    """The least that buys so many trials, and their proof."""
+    work = target.work
+
+    def round_s(stage: str) -> float:
+        return target.round_seconds(Order(work.default, stage, 1), cores)
+
+    sides = trials + math.ceil(trials / MOST_IN_HEAT) + 1  # a heat is seldom full
+    timing_s = round_s("matrix") + sides * round_s("tune") / 2
+    timing_s += LEAST_USEFUL_ROUNDS * round_s("confirm") + long_run_s(target, cores)
+    return work.profile.survey_s + timing_s + USUAL_STAGES * STAGE_S + REPORT_S + CHARTS_S
+
+
 def _usual_steps(target: Target, matrix: Sequence[Order], cores: float) -> dict[str, float]:
     work, by_step = target.work, {}
 
@@ -75,6 +91,7 @@ def _usual_steps(target: Target, matrix: Sequence[Order], cores: float) -> dict[
         by_step["probe"] = work.rounds * shared_s("probe", USUAL_PROBES)
     if work.rounds > 1 and (work.goal.tune or len(matrix) > 1):
         by_step["confirm"] = work.rounds * shared_s("confirm", USUAL_FINALISTS)
+        by_step["endure"] = long_run_s(target, cores)
         if work.has_margin:
             by_step["settle"] = USUAL_MORE_ROUNDS * shared_s("confirm", 1)
     if work.goal.tune:

@@ -15,6 +15,9 @@ USUAL_MARGIN = 0.05
 # Up to this many rounds, only the width counts. Beyond, one interval may take this long in all.
 ALWAYS_AFFORDED = 9
 MOST_S = 45.0
+# The same for a tuner without a `margin`, whose answer is due in about a minute.
+ALWAYS_WHEN_TUNING = 6
+MOST_TUNING_S = 30.0
 # A tuner's user wants the answer more than its decimals. Unless `margin` is set, it settles for
 # half of a small gain, up to 10%, and for 15% of a large gain's logarithm, which is 21% at 4×.
 SHARE_OF_SMALL_GAIN = 0.5
@@ -41,4 +44,8 @@ def next_look(outcome: Outcome, work: Work, rivals_s: float = 0.0) -> int | None
     if look is None or estimate.is_within(margin_for(work, estimate)):
         return None
     round_s = outcome.elapsed_s / len(outcome.rounds)
-    return look if look <= ALWAYS_AFFORDED or rivals_s + look * round_s <= MOST_S else None
+    is_in_a_hurry = work.goal.tune and work.margin is None
+    always, most_s = (
+        (ALWAYS_WHEN_TUNING, MOST_TUNING_S) if is_in_a_hurry else (ALWAYS_AFFORDED, MOST_S)
+    )
+    return look if look <= always or rivals_s + look * round_s <= most_s else None

@@ -6,10 +6,11 @@ The answer depends on the stored rounds alone, so a second run asks for the same
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 
+from corewise.analyse.steadiness import Steadiness
 from corewise.analyse.study import Study, merged
 from corewise.records.orders import Order
 from corewise.records.work import Work
-from corewise.search import proposals, steps
+from corewise.search import endurance, proposals, steps
 from corewise.search.budget import Budget
 from corewise.search.steps import Race, Trials
 
@@ -29,7 +30,7 @@ class Policy:
 
     def next_orders(self, study: Study, so_far: Sequence[Order]) -> list[Order]:
         """Those of the next step that has anything to measure; empty when the work is done."""
-        if study.default is None or study.uses_gpu:
+        if study.default is None or study.uses_gpu or Steadiness(study).idle_runs:
             return []
         budget = Budget(study)
         ordered = {order.id: order.rounds for order in merged(so_far)}
@@ -69,18 +70,31 @@ def _is_tuned(work: Work) -> bool:
     return work.goal.tune
 
 
+def _settles(work: Work) -> bool:
+    return work.has_margin
+
+
+def _has_unseen_epoch(work: Work) -> bool:
+    return work.profile.steps is not None and work.profile.steps.unseen_epoch > 0
+
+
 # Each share leaves room for the steps after it.
 POLICY = Policy(
     (
         SearchStep("narrow", lambda work: work.auto_rounds, steps.narrow_matrix, repeats=True),
         SearchStep("probe", _has_intervals, steps.probe),
-        SearchStep("singles", _is_tuned, Trials(proposals.singles, share=0.6, at_least_one=True)),
+        SearchStep("singles", _is_tuned, Trials(proposals.singles, share=0.6, least_trials=3)),
         SearchStep("combine", _is_tuned, Trials(proposals.combinations, share=0.65)),
         SearchStep("refine", _is_tuned, Trials(proposals.neighbours, share=0.45)),
         SearchStep("rest", _is_tuned, Trials(proposals.singles, share=0.7)),
         SearchStep("race", _is_tuned, Race(proposals.racers)),
         SearchStep("costly", _is_tuned, Trials(proposals.costly_changes, share=0.85)),
         SearchStep("confirm", _has_intervals, steps.confirm),
-        SearchStep("settle", lambda work: work.has_margin, steps.narrow_finals, repeats=True),
+        SearchStep("settle", _settles, steps.narrow_finals, repeats=True),
+        SearchStep("endure", _has_intervals, endurance.first_look),
+        SearchStep("endure again", _has_intervals, endurance.second_look),
+        SearchStep("cycles", _has_intervals, endurance.whole_cycles),
+        SearchStep("settle cycles", _settles, endurance.narrow_cycles, repeats=True),
+        SearchStep("epoch", _has_unseen_epoch, endurance.whole_epoch),
     )
 )

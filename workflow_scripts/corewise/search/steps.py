@@ -57,6 +57,8 @@ def probe(study: Study, budget: Budget) -> list[Order]:
     # They share a baseline, which is the other half of a round.
     sides = int(PROBE_SHARE * budget.total_s / (rounds * budget.round_s / 2))
     has_room_for_one = budget.search_left_s([]) >= rounds * budget.round_s
+    if study.target.is_program:  # its trials and final rounds will test the same change
+        has_room_for_one = rounds * budget.round_s <= 2 * PROBE_SHARE * budget.total_s
     tests_the_main = has_room_for_one and cells[:1] == _tests(study)[:1]
     affordable = max(sides - 1, int(tests_the_main))
     return [Order(cell, "probe", rounds) for cell in cells[:affordable]]
@@ -77,7 +79,8 @@ class Trials:
     propose: Proposer
     share: float
     """How much of the budget that is left it may spend."""
-    at_least_one: bool = False
+    least_trials: int = 0
+    """It makes one whatever that costs, and so many if the final rounds can spare the time."""
 
     def __call__(self, study: Study, budget: Budget) -> list[Order]:
         tried = {outcome.cell for outcome in study.cells}
@@ -85,8 +88,9 @@ class Trials:
         # What is set aside for the final rounds is for one likely winner, not for the dearest.
         left_s = budget.search_left_s(cells[:1])
         within_s = self.share * left_s
-        if not cells or (budget.trial_s(cells[0]) > within_s and not self.at_least_one):
+        if not cells or (budget.trial_s(cells[0]) > within_s and not self.least_trials):
             return []
+        within_s = max(within_s, budget.heat_s(cells[: self.least_trials]))
         # A trial that hangs, or compiles for minutes, must not eat what confirmation needs.
         patience_s = max(left_s, LEAST_PATIENCE_ROUNDS * budget.round_s)
         trial = Order(cells[0], "tune", 1, timeout=patience_s, within_s=within_s, bar=_bar(study))

@@ -19,4 +19,4 @@ workloads:
 
   # An unmodified script works too. It runs many times.
   # - command: python train.py
-  #   stop_after: 20                 # seconds; its optimizer steps are counted
+  #   stop_after: auto               # find its steps, and time only those

@@ -1,5 +1,6 @@
-"""A shell command, which we start unmodified and watch from outside."""
+"""A shell command, which we start unmodified, and watch through the hook and from outside."""
 
+import os
 import shlex
 import shutil
 import sys
@@ -7,11 +8,17 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from corewise.advise import paste
-from corewise.measure import fingerprint
+from corewise.measure import command_survey, failures, fingerprint
 from corewise.measure.command_side import CommandSide
-from corewise.measure.launch import Launch
+from corewise.measure.forking import may_fork
+from corewise.measure.launch import Launch, prepare
+from corewise.measure.loaded import Loaded
 from corewise.measure.log import Log
-from corewise.measure.pace import Pace
+from corewise.measure.pace import WATCH_S, Pace
+from corewise.measure.script_side import ScriptSide
+from corewise.measure.target import Contender, Side
+from corewise.plan.command_line import CommandLine
+from corewise.records.errors import RefusalError
 from corewise.records.fix import Delivery, Fix
 from corewise.records.machine import Host
 from corewise.records.modes import ModeChoice
@@ -27,15 +34,33 @@ GUESSED_RUN_S = 3.0
 class CommandTarget:
     work: Work
     command: str
-
     reaches_code = False
-    stays_alive = False
+    is_program = True
     workers_share_work = False
-    survey_runs_code = False
 
     @property
     def label(self) -> str:
         return self.command
+
+    @property
+    def stays_alive(self) -> bool:
+        steps = self.work.profile.steps
+        return steps is not None and steps.can_park
+
+    @property
+    def runs_apart(self) -> bool:
+        steps = self.work.profile.steps
+        return self.stays_alive and (not self.work.private or bool(steps and steps.holds_port))
+
+    @property
+    def survey_runs_code(self) -> bool:
+        return self.work.finds_steps
+
+    @property
+    def unit(self) -> str:
+        if steps := self.work.profile.steps:
+            return steps.unit
+        return "steps" if self.work.stop_after or self.work.progress else "runs"
 
     @property
     def modes(self) -> ModeChoice:
@@ -46,7 +71,10 @@ class CommandTarget:
         return True
 
     def usual_python(self) -> str:
-        return shutil.which("python") or sys.executable
+        named = CommandLine.of(self.command).python or "python"
+        if "/" in named:
+            named = os.path.join(self.work.folder, named)
+        return shutil.which(named) or sys.executable
 
     def check(self) -> None:
         """Only the shell can tell."""
@@ -54,22 +82,49 @@ class CommandTarget:
     def named_files(self) -> list[str]:
         return fingerprint.command_files(self.work.folder, self.command)
 
+    def changes(self, cache: Path) -> list[str]:
+        return Loaded.of(self.work, cache).changes()
+
     def survey(self, installation: Installation, host: Host, cache: Path) -> Survey:
-        """It may import any of the interpreter's packages."""
-        return Survey(Profile("command"), libraries=installation.distributions)
+        """As it runs today. It may import any of the interpreter's packages."""
+        profile, log = Profile("command"), Log()
+        if self.work.finds_steps:
+            try:
+                launch = prepare(Contender(self, self.work.default), host, cache)
+                profile = command_survey.survey(launch, log)
+            except RefusalError as error:
+                profile = Profile(
+                    failure="\n".join(failures.describe(error, log.text(), self.work))
+                )
+        return Survey(profile, libraries=installation.distributions)
 
     def round_seconds(self, order: Order, cores: float) -> float:
-        return JOB_OVERHEAD_S + 2 * (self.work.stop_after or GUESSED_RUN_S)
+        work, profile = self.work, self.work.profile
+        if profile.steps is None:
+            return JOB_OVERHEAD_S + 2 * (work.stop_after or profile.step_s or GUESSED_RUN_S)
+        sides = 1 if order.long_run_s and not order.baseline_run_s else 2
+        start_s = profile.startup_s - (profile.import_s if may_fork(work, order) else 0)
+        starts = 1 if self.stays_alive and not self.runs_apart else sides
+        course = Pace.of(work, order).course
+        timed_s = sides * course.seconds(profile) if course else order.long_run_s
+        timed_s += order.baseline_run_s + (WATCH_S if order.is_sampled else 0)
+        warm_up_s = sides * (profile.steps.warm_up - 1) * profile.step_s
+        return JOB_OVERHEAD_S + starts * start_s + warm_up_s + timed_s
 
     @property
     def guessed_run_s(self) -> float | None:
-        return None if self.work.stop_after else GUESSED_RUN_S
+        return None if self.work.stop_after or self.work.profile.step_s else GUESSED_RUN_S
 
-    def start_side(self, launch: Launch, pace: Pace, timeout: float, log: Log) -> CommandSide:
-        return CommandSide(launch, timeout, log)
+    def start_side(self, launch: Launch, pace: Pace, timeout: float, log: Log) -> Side:
+        steps = self.work.profile.steps
+        if steps and steps.can_park:
+            return ScriptSide(launch, steps, pace, timeout, log)
+        return CommandSide(launch, pace, timeout, log)
 
     def deliver(self, fix: Fix) -> Delivery:
-        command = self.command
+        command, line = self.command, CommandLine.of(self.command)
+        if line.variables.keys() & fix.variables.keys():  # they would overrule the fix
+            command = line.without(fix.variables)
         if fix.masks:
             cpus = ",".join(map(str, fix.masks[0]))
             command = f"taskset -c {cpus} sh -c {shlex.quote(command)}"

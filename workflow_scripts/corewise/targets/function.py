@@ -39,7 +39,10 @@ class FunctionTarget:
     use: str
 
     reaches_code = True
+    is_program = False
     stays_alive = True
+    runs_apart = False
+    unit = "items"
     workers_share_work = True
     survey_runs_code = True
 
@@ -68,6 +71,9 @@ class FunctionTarget:
     def named_files(self) -> list[str]:
         path = self._file()
         return [os.path.realpath(path)] if path else []
+
+    def changes(self, cache: Path) -> list[str]:
+        return []  # its survey names them all
 
     def survey(self, installation: Installation, host: Host, cache: Path) -> Survey:
         """Build it once, as its serial baseline would."""
@@ -129,6 +135,10 @@ class FunctionTarget:
         return None
 
     def _turns_seconds(self, order: Order, step_s: float, cores: float) -> float:
+        if order.long_run_s:
+            return order.long_run_s + order.baseline_run_s
+        if order.cycle_steps:
+            return 2 * order.cycle_steps * step_s
         pace = Pace.of(self.work, order)
         workers = layout_of(order.cell, self.work.today).workers
         turn_s = max(pace.turn_s, step_s * max(1, workers / cores))

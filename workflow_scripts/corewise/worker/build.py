@@ -5,7 +5,8 @@ from __future__ import annotations
 import os
 import random
 import sys
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from typing import Any
 
 from corewise.records.spec import Spec
 from corewise.worker import enforce, fetches, heap, native
@@ -22,6 +23,8 @@ class Built:
     """What variables alone did not achieve, so that we had to set it by a call."""
     pools: list[str]
     """The thread pools that were loaded by the end of the build."""
+    first_batches: list[Any] = field(default_factory=list)
+    """Loaded once, for all the threads that share this build."""
 
 
 def build(spec: Spec, mask: list[int] | None) -> Built:

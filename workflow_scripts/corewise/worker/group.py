@@ -29,7 +29,7 @@ class WorkerGroup:
             "ready_at": max(first["ready_at"] for first in firsts),
             "first_step_s": max(first["first_step_s"] for first in firsts),
             "steps": self._count([first["steps"] for first in firsts]),
-            "output": firsts[0]["output"],
+            "outputs": [output for first in firsts for output in first["outputs"]],
             "unsharded": unsharded,
             "loader_workers": firsts[0]["loader_workers"],
             "loader_backlog": firsts[0]["loader_backlog"],

@@ -17,6 +17,7 @@ from corewise.worker.imports import around_imports
 FORK_SAFE = {
     *("numpy", "scipy", "pandas", "sklearn", "PIL"),
     *("torch", "torchvision", "torchaudio", "timm", "transformers", "sentence_transformers"),
+    *("accelerate", "lightning", "pytorch_lightning", "torchmetrics"),
 }
 # Scripts often set these at their top, and none of those libraries reads them as it loads.
 HARMLESS = {b"TOKENIZERS_PARALLELISM", b"TF_CPP_MIN_LOG_LEVEL", b"PYTHONHASHSEED"}
@@ -37,8 +38,11 @@ class ImportLog:
         sys.addaudithook(self._audit)
 
     def finish(self) -> dict[str, float]:
-        """The seconds that each module took; none if the workload brought a copy of its own."""
         self.has_ended = True
+        return self.so_far()
+
+    def so_far(self) -> dict[str, float]:
+        """The seconds that each module took; none if the workload brought a copy of its own."""
         for top in {name.partition(".")[0] for name in self.seconds}:
             usual = importlib.machinery.PathFinder.find_spec(top, self.path)
             if usual is None or usual.origin != getattr(sys.modules.get(top), "__file__", None):

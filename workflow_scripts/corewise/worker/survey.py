@@ -5,7 +5,6 @@ from __future__ import annotations
 import os
 import resource
 import sys
-import sysconfig
 import time
 from typing import Any
 
@@ -13,6 +12,7 @@ from corewise.records.spec import Spec
 from corewise.settings.base import has_images
 from corewise.worker.build import build
 from corewise.worker.libraries import ImportLog
+from corewise.worker.own_code import file_of, is_installed, own_files
 from corewise.worker.task import SEEDERS
 from corewise.worker.worker import Worker
 
@@ -29,7 +29,6 @@ def survey(spec: Spec) -> dict[str, Any]:
         worker.run(1)
         step_s = time.monotonic() - began
     import_seconds = log.finish()
-    files, libraries = _imports()
     model = built.task.model
     return {
         "shape": built.task.shape,
@@ -38,8 +37,8 @@ def survey(spec: Spec) -> dict[str, Any]:
         "preload": [name for name in SEEDERS if name in sys.modules],
         "imports": list(import_seconds),
         "import_s": sum(import_seconds.values()),
-        "files": files,
-        "libraries": libraries,
+        "files": own_files(list(sys.modules.values())),
+        "libraries": _libraries(),
         "built_at": built_at,
         "ready_at": first["ready_at"],
         "step_s": step_s,
@@ -47,22 +46,14 @@ def survey(spec: Spec) -> dict[str, Any]:
     }
 
 
-def _imports() -> tuple[list[str], dict[str, str]]:
-    """The user's own source files, and the installed libraries with their versions."""
-    standard = os.path.realpath(sysconfig.get_paths()["stdlib"])
-    files, libraries = set(), {}
+def _libraries() -> dict[str, str]:
+    """Those that are installed and loaded, with their versions."""
+    libraries = {}
     for name, module in list(sys.modules.items()):
-        attributes = getattr(module, "__dict__", {})
-        path = attributes.get("__file__")
-        if not isinstance(path, str) or not os.path.isfile(path):
-            continue
-        if name.split(".")[0] in ("corewise", "__main__", "__mp_main__", "sitecustomize"):
-            continue
-        path = os.path.realpath(path)
-        if "/site-packages/" in path or "/dist-packages/" in path:
-            if "." not in name and not name.startswith("_"):
-                version = attributes.get("__version__")
-                libraries[name] = str(version) if isinstance(version, str) else ""
-        elif not path.startswith((standard, os.path.realpath(os.environ["TMPDIR"]))):
-            files.add(path)
-    return sorted(files), libraries
+        is_public_top = "." not in name and not name.startswith("_")
+        if is_public_top and name not in ("corewise", "sitecustomize"):
+            path = file_of(module)
+            if path and is_installed(os.path.realpath(path)):
+                version = vars(module).get("__version__")
+                libraries[name] = version if isinstance(version, str) else ""
+    return libraries

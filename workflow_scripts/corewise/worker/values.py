@@ -10,7 +10,7 @@ from dataclasses import dataclass
 from typing import Any
 
 # Enough to estimate a relative L2 difference to a few percent of itself, and quick to send.
-MAX_OUTPUT_VALUES = 20_000
+MAX_OUTPUT_VALUES = 5000
 
 
 def leaves(value: Any) -> Iterator[Any]:
@@ -43,15 +43,17 @@ class Output:
     """Of its arrays and tensors, and last how many plain numbers it holds."""
     not_finite: int
     """How many of all its numbers are NaN or infinite: a sample could miss them."""
+    steps: int = 1
+    """A loss stands for all the steps that led to it."""
 
     @classmethod
-    def of(cls, output: Any) -> Output:
+    def of(cls, output: Any, steps: int = 1) -> Output:
         plain = [leaf for leaf in leaves(output) if isinstance(leaf, (int, float))]
         arrays = [leaf for leaf in leaves(output) if _is_array(leaf)]
         shapes = [[int(size) for size in array.shape] for array in arrays]
         not_finite = sum(isinstance(leaf, float) and not math.isfinite(leaf) for leaf in plain)
         not_finite += sum(map(_count_not_finite, arrays))
-        return cls(numbers(output) or [], [*shapes, [len(plain)]], not_finite)
+        return cls(numbers(output) or [], [*shapes, [len(plain)]], not_finite, steps)
 
 
 def _is_array(leaf: Any) -> bool:

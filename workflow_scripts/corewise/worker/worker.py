@@ -7,8 +7,9 @@ import collections.abc
 import itertools
 import os
 import random
+import threading
 import time
-from typing import Any
+from typing import Any, NamedTuple
 
 from corewise.records.errors import CellError
 from corewise.records.spec import Spec
@@ -19,6 +20,15 @@ from corewise.worker.steps import Stepper
 from corewise.worker.task import seed
 
 CHECKED_TRAINING_STEPS = 5
+LOADING = threading.Lock()
+
+
+class FirstSteps(NamedTuple):
+    began: float
+    stepped: float
+    """When the first of them ended."""
+    steps: int
+    outputs: list[values.Output]
 
 
 class Worker:
@@ -30,6 +40,7 @@ class Worker:
     ) -> None:
         self.spec, self.built, self.rank, self.size = spec, built, rank, size
         self.task = built.task
+        self.shares_build = spec.engine == "threads"
         self.meet = barrier.wait if barrier else lambda: None
         self.stepper = Stepper(self.task, spec.settings)
         self.loop: Any = None
@@ -47,38 +58,77 @@ class Worker:
         """Share what the mode shares, before the optimizer takes hold of the weights."""
 
     def first(self) -> dict[str, Any]:
-        """Take the first steps, untimed, and keep the output to compare with the baseline's."""
-        training, has_data = self.task.shape == "training", self.task.dataset is not None
-        steps = 1
-        if training:
-            shares = split(CHECKED_TRAINING_STEPS, 1 if self.lockstep else self.size)
-            steps = shares[0 if self.lockstep else self.rank]
-        if has_data:
-            # Loaded here and not by loader workers, whose random augmentations would differ.
-            seed()
-            self.stepper.batches = self._stream(0)
-        began = time.monotonic()
+        """Take the first steps, untimed, and keep their outputs to compare with the baseline's."""
+        has_data = self.task.dataset is not None
         with enforce.skipping_what_fails(self.spec.settings):
-            output = self._first_step() if steps else None
-            stepped = time.monotonic()
-            if training:
-                self.run(max(0, steps - 1))
-        if training:
-            self.meet()
-            output = self._loss_so_far() if self.rank == 0 else None
-        summary = vars(values.Output.of(output)) if self.rank == 0 else None
-        checking_s = time.monotonic() - stepped
+            first = self._train_first() if self.task.shape == "training" else self._step_first()
+        checking_s = time.monotonic() - first.stepped
         marks, backlog = self._open_loader() if has_data else ([], 0)
+        # Workers that shard a stream see other data than the baseline: nothing to compare.
+        outputs = [] if marks and self.size > 1 else first.outputs
         return {
             "ready_at": time.monotonic() - checking_s,
-            "first_step_s": stepped - began,
-            "steps": steps,
-            # Workers that shard a stream see other data than the baseline: nothing to compare.
-            "output": None if marks and self.size > 1 else summary,
+            "first_step_s": first.stepped - first.began,
+            "steps": first.steps,
+            "outputs": list(map(vars, outputs)),
             "shard_marks": marks,
             "loader_workers": self.loader_workers,
             "loader_backlog": backlog,
         }
+
+    def _train_first(self) -> FirstSteps:
+        shares = split(CHECKED_TRAINING_STEPS, 1 if self.lockstep else self.size)
+        steps = shares[0 if self.lockstep else self.rank]
+        # Loaded here and not by loader workers, whose random augmentations would differ.
+        seed()
+        self.stepper.batches = self._stream(0)
+        began = time.monotonic()
+        self.run(min(1, steps))
+        stepped = time.monotonic()
+        self.run(max(0, steps - 1))
+        self.meet()
+        if self.rank > 0:
+            return FirstSteps(began, stepped, steps, [])
+        loss = values.Output.of(self._loss_so_far(), CHECKED_TRAINING_STEPS)
+        return FirstSteps(began, stepped, steps, [loss])
+
+    def _step_first(self) -> FirstSteps:
+        """Threads share the checked steps, and take them at once. A process takes them all."""
+        checked = self.spec.checked_steps
+        own = range(self.rank, checked, self.size) if self.shares_build else range(checked)
+        is_kept = self.shares_build or self.rank == 0
+        began = time.monotonic()
+        if self.task.dataset is not None and own:
+            self._load_checked_batches(own)
+        load_s = (time.monotonic() - began) / checked
+        self.meet()
+        began = time.monotonic()
+        outputs, stepped = self.take_checked(len(own)) if own else ([], began)
+        self.meet()
+        if self.task.dataset is not None:
+            self.stepper.batches = self._stream(0)
+        return FirstSteps(began - load_s, stepped, len(own), outputs if is_kept else [])
+
+    def take_checked(self, steps: int) -> tuple[list[values.Output], float]:
+        """Their outputs, and when the first ended."""
+        outputs, ends = [], []
+        for _ in range(steps):
+            output = self._first_step()
+            ends.append(time.monotonic())
+            outputs.append(values.Output.of(output))
+        return outputs, ends[0]
+
+    def _load_checked_batches(self, own: range) -> None:
+        """The baseline's first batches, with its random augmentations."""
+        from corewise.worker import batches
+
+        with LOADING:
+            loaded = self.built.first_batches
+            if not loaded:
+                seed()
+                stream = batches.stream(self.task, batches.Share())
+                loaded += itertools.islice(stream, self.spec.checked_steps)
+        self.stepper.batches = (loaded[index] for index in own)
 
     def turn(self, steps: int, lead_in: int) -> dict[str, Any]:
         self.run(lead_in)

@@ -26,6 +26,11 @@ class NotMeasured(Evidence):
     pass
 
 
+@dataclass(frozen=True)
+class NotTheWork(Evidence):
+    """The runs that were watched did less than the first one."""
+
+
 def suspect(facts: Facts) -> Suspicion:
     if facts.uses_gpu:
         return Suspicion(OnGpu(), lost=0.0)

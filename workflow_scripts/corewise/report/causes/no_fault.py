@@ -1,7 +1,7 @@
 """The words for when no fault was found."""
 
 from corewise.analyse.causes.saturated import CoresFull
-from corewise.analyse.causes.unknown import NotMeasured, OnGpu, Unexplained
+from corewise.analyse.causes.unknown import NotMeasured, NotTheWork, OnGpu, Unexplained
 from corewise.analyse.probes import WORTHWHILE
 from corewise.report import words
 from corewise.report.causes.base import Wording, either, wording
@@ -60,4 +60,13 @@ def _not_measured(seen: NotMeasured) -> Wording:
         "There is nothing to explain yet.",
         "The work as run today was not measured on this machine, or did not run.",
         "Mend what failed.",
+    )
+
+
+@wording.register
+def _not_the_work(seen: NotTheWork) -> Wording:
+    return Wording(
+        "We cannot tell what holds it back.",
+        "Most of the runs that were watched did not do its work.",
+        "Have each run start from the same files.",
     )

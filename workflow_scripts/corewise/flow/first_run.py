@@ -1,0 +1,34 @@
+"""What the command line does with a config that it has written, before Snakemake starts."""
+
+import math
+import os
+
+from corewise.flow.display import AGREED_VARIABLE, Display
+from corewise.flow.planner import Planner
+from corewise.plan.load import validate
+from corewise.plan.source import Source
+from corewise.search.forecast import budget_for
+from corewise.targets import target_of
+
+USUAL_BUDGET_S = 120
+LEAST_TRIALS = 10
+BUDGET_STEP_S = 10
+
+
+def check(source: Source) -> None:
+    Planner(source, validate(source), os.getcwd(), print).locate()
+
+
+def budget(source: Source, is_dry: bool) -> int:
+    """Surveys its one workload, which the workflow then need not do again."""
+    display = Display()
+    planner = Planner(source, validate(source), os.getcwd(), display.passing, display.ask, is_dry)
+    [(work, _)] = planner.plan()
+    if work.profile.survey_s and not is_dry:
+        planner.save()
+    if display.has_asked:
+        os.environ[AGREED_VARIABLE] = "1"
+    if not work.profile.survey_s:
+        return USUAL_BUDGET_S
+    needed_s = budget_for(target_of(work), LEAST_TRIALS, planner.host.machine.usable)
+    return max(USUAL_BUDGET_S, BUDGET_STEP_S * math.ceil(needed_s / BUDGET_STEP_S))

@@ -1,0 +1,74 @@
+"""The steps that every side of a round is timed over, and how they fall into turns."""
+
+from dataclasses import dataclass
+
+from corewise.records.orders import Order
+from corewise.records.steps import Steps
+from corewise.records.work import Profile
+
+# With twelve steps a side, identical copies differed by 1 to 5%; with six, once by 28%.
+STEPS_TO_PROVE = 12
+STEPS_TO_SORT = 4
+# Slow steps are steady enough for fewer to do.
+ENOUGH_S = 2.5
+# A trial leaves out a cycle whose pause takes less of the time, or which is longer than this.
+TRIAL_CYCLE_SHARE = 0.25
+TRIAL_CYCLE_S = 6.0
+# No step is untimed here, and the first after a rest is slow for a few milliseconds.
+LEAST_TURN_S = 0.1
+# In that time the workers of a parked script's loader get a millisecond or so for nothing.
+LEAST_LOADER_TURN_S = 0.2
+FUNCTION_TURNS = 4
+
+
+@dataclass(frozen=True)
+class Course:
+    steps: int
+    turns: int
+    multiple: int = 1
+
+    @classmethod
+    def of_function(cls, order: Order) -> "Course":
+        return cls(order.cycle_steps, min(FUNCTION_TURNS, order.cycle_steps))
+
+    @classmethod
+    def of_script(
+        cls, steps: Steps, profile: Profile, order: Order, seconds: float, turn_s: float
+    ) -> "Course":
+        is_proof = order.stage not in ("tune", "probe")
+        least = (STEPS_TO_PROVE if is_proof else STEPS_TO_SORT) * steps.stride
+        enough_s = ENOUGH_S * least / (STEPS_TO_PROVE * steps.stride)
+        wanted = max(seconds, min(least * profile.step_s, enough_s)) / profile.step_s
+        room = steps.seen - steps.warm_up
+        multiple = steps.stride * max(1, steps.loader_workers)
+        if order.cycle_steps:
+            count = order.cycle_steps
+        elif cycle := _cycle_steps(steps, profile, is_proof):
+            count = cycle * max(1, min(round(wanted / cycle), room // cycle))
+        else:
+            count = min(room, 2 * multiple * max(1, round(wanted / multiple / 2)))
+        turn_s = max(turn_s, LEAST_LOADER_TURN_S if steps.loader_workers else LEAST_TURN_S)
+        pairs = max(1, round(count * profile.step_s / turn_s / 2))
+        most = max(1, count // multiple)
+        return cls(count, min(2 * pairs, most - most % 2 or 1), multiple)
+
+    def end_of(self, turn: int, copies: int = 1, multiple: int = 1) -> int:
+        """The steps that are done after so many turns, where each of some copies has a cycle."""
+        steps, multiple = self.steps * copies, max(multiple, self.multiple)
+        if turn >= self.turns:
+            return steps
+        return multiple * round(steps * turn / self.turns / multiple)
+
+    def seconds(self, profile: Profile) -> float:
+        """For one side, at today's pace."""
+        cycle = profile.steps.cycle if profile.steps else None
+        pauses_s = cycle.pause_s * (self.steps // cycle.steps) if cycle and cycle.steps else 0
+        return self.steps * profile.step_s + pauses_s
+
+
+def _cycle_steps(steps: Steps, profile: Profile, is_proof: bool) -> int:
+    cycle = steps.cycle
+    if cycle is None:
+        return 0
+    is_short = cycle.steps * profile.step_s + cycle.pause_s <= TRIAL_CYCLE_S
+    return cycle.steps if is_proof or (is_short and cycle.share >= TRIAL_CYCLE_SHARE) else 0

@@ -1,0 +1,161 @@
+"""One side of a round for a script that the hook holds at a step's end between its turns."""
+
+import contextlib
+import random
+import time
+from collections.abc import Sequence
+from typing import Any, Self
+
+from corewise.measure import downloads, memory
+from corewise.measure.command_copy import check_libraries
+from corewise.measure.counters import Watcher
+from corewise.measure.function_side import LATENCIES_PER_ROUND
+from corewise.measure.launch import Launch, check_reach
+from corewise.measure.link import replies
+from corewise.measure.log import Log
+from corewise.measure.pace import WATCH_S, Pace, steps_in_turn
+from corewise.measure.parked import Parked
+from corewise.records.counters import Counters
+from corewise.records.errors import EndedError
+from corewise.records.rounds import SideRecord, Turn
+from corewise.records.steps import Steps
+from corewise.worker.values import Output
+
+
+class ScriptSide:
+    mirrored = True
+    least_turn_s = 0.0
+    outputs: Sequence[Output] = ()
+    # Known once it is warm.
+    startup_s: float
+    watcher: Watcher
+    saved: downloads.Saved
+
+    def __init__(self, launch: Launch, steps: Steps, pace: Pace, timeout: float, log: Log) -> None:
+        self.launch, self.steps, self.pace, self.timeout = launch, steps, pace, timeout
+        self.turns: list[Turn] = []
+        self.latencies_s: list[float] = []
+        self.waited_s = 0.0
+        self.copies: list[Parked] = []
+        with contextlib.ExitStack() as stack:
+            for rank in range(launch.layout.workers):
+                self.copies.append(Parked(launch, steps, rank, log))
+                stack.callback(self.copies[-1].close)
+            self.stack = stack.pop_all()
+
+    @classmethod
+    def await_builds(cls, sides: Sequence[Self]) -> None:
+        copies = [copy for side in sides for copy in side.copies]
+        firsts = dict(zip(copies, replies(copies, sides[0].timeout, "its start-up"), strict=True))
+        for side in sides:
+            side._suspend()
+            first = max(side.copies, key=lambda copy: firsts[copy]["ended"])
+            side.startup_s = firsts[first]["ended"] - first.copy.launched
+            side.waited_s = firsts[side.copies[0]]["data_wait_s"] or 0.0
+
+    def warm_up(self) -> None:
+        first = self.copies[0].copy
+        self.saved = downloads.save(first.tree, first.launched + self.startup_s, is_at_rest=False)
+        if self.steps.warm_up > 1:
+            self._run(self.steps.warm_up)
+        first.events.read_new()
+        self.read_back = first.events.read_back(self.copies[0].pid)
+        check_reach(self.launch, self.read_back)
+        self.watcher = self._watcher()
+        check_libraries(self.launch, sorted(self.watcher.libraries))
+        memory.forget_peaks(self._pids())
+
+    def take_turn(self, number: int, turn_s: float) -> Turn:
+        until = self._after(turn_s)
+        if course := self.pace.course:
+            until = self.steps.warm_up + course.end_of(len(self.turns) + 1)
+        waited_s = self.waited_s
+        done, busy = self._run(until, self.watcher)
+        steps = sum(each["steps"] for each in done)
+        # Copies stop at different moments, so it is their rates that add up.
+        wall_s = steps / sum(each["steps"] / (each["ended"] - each["started"]) for each in done)
+        has_data = done[0]["data_wait_s"] is not None
+        turn = Turn(
+            number=number,
+            started_at=time.time() - (time.monotonic() - done[0]["started"]),
+            steps=steps,
+            items=steps * self.steps.items,
+            wall_s=wall_s,
+            cpu_s=busy * wall_s,
+            data_wait_s=min(wall_s, max(0.0, self.waited_s - waited_s)) if has_data else None,
+        )
+        self.turns.append(turn)
+        self.latencies_s += done[0]["latencies_s"]
+        return turn
+
+    def finish(self, is_sampled: bool) -> SideRecord:
+        counters, first = self.watcher.counters(), self.copies[0].copy
+        twin = first.tree.keeper if self.launch.importer else None
+        peak_mb = memory.peak_mb(self._pids(), twin=twin)
+        for parked in self.copies:
+            parked.copy.check_pipelines()
+        kept = min(len(self.latencies_s), LATENCIES_PER_ROUND)
+        return SideRecord(
+            turns=self.turns,
+            counters=counters,
+            read_back=self.read_back,
+            watched=self._watched() if is_sampled else None,
+            latencies_s=[
+                float(f"{s:.4g}") for s in random.Random(0).sample(self.latencies_s, kept)
+            ],
+            startup_s=self.startup_s,
+            memory_mb=peak_mb,
+            total_steps=sum(parked.count for parked in self.copies),
+            masks=self.launch.pinned,
+            downloads_again=self.saved.missed,
+            overruled=first.overruled(self.read_back),
+        )
+
+    def beside(self, other: Self, record: SideRecord) -> SideRecord:
+        return record
+
+    def close(self) -> None:
+        self.stack.close()
+
+    def _after(self, seconds: float) -> int:
+        """The count that it should have reached after so many more."""
+        steps_per_s = 1 / self.launch.work.profile.step_s
+        if self.turns:
+            steps = sum(turn.steps for turn in self.turns) / len(self.copies)
+            steps_per_s = steps / sum(turn.wall_s for turn in self.turns)
+        multiple = self.steps.stride * max(1, self.steps.loader_workers)
+        return self.copies[0].count + steps_in_turn(seconds, steps_per_s, multiple)
+
+    def _watched(self) -> Counters | None:
+        watcher = self._watcher()
+        try:
+            self._run(self._after(WATCH_S), watcher, sampled=True)
+        except EndedError:
+            return None
+        return watcher.counters()
+
+    def _pids(self) -> list[int]:
+        return [pid for parked in self.copies for pid in parked.tree.pids()]
+
+    def _watcher(self) -> Watcher:
+        watcher = Watcher(self._pids, [parked.tree.keeper for parked in self.copies])
+        watcher.read_maps()
+        return watcher
+
+    def _suspend(self) -> None:
+        for parked in self.copies:
+            parked.tree.suspend()
+
+    def _run(
+        self, until: int, watcher: Watcher | None = None, sampled: bool = False
+    ) -> tuple[list[dict[str, Any]], float]:
+        if watcher:
+            watcher.open()
+        for parked in self.copies:
+            parked.go_until(until)
+            parked.tree.resume()
+        sample = watcher.sample if watcher and sampled else None
+        done = replies(self.copies, self.timeout, "a turn", sample)
+        self._suspend()
+        self.waited_s = done[0]["data_wait_s"] or 0.0
+        return done, watcher.close() if watcher else 0.0

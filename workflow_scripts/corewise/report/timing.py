@@ -1,0 +1,81 @@
+"""Says what was timed: which steps, in what unit, and what the window held and left out."""
+
+from corewise.analyse.doubts import doubt
+from corewise.analyse.steadiness import Steadiness
+from corewise.analyse.study import Study
+from corewise.measure.pace import Pace
+from corewise.records.orders import Order
+from corewise.records.steps import Cycle, Steps
+from corewise.report import words
+
+STEP_IS = {
+    "optimizer": "a step of its {label} optimizer",
+    "backward": "a backward pass",
+    "model": "a call of its {label}",
+    "loader": "a batch from its loader",
+    "bar": "a tick of its progress bar",
+    "line": "a line that begins “{label}”",
+    "progress": "a line that matches `progress`",
+}
+PAUSE_IS = {"epoch": "an epoch's start", "validation": "validation", "checkpoint": "a checkpoint"}
+
+
+def timing(study: Study) -> str:
+    """Empty for a function whose steps are all alike."""
+    if study.default is None:
+        return ""
+    seen, steps = Steadiness(study), study.steps
+    if study.target.unit == "runs":
+        why = ", since it has no steps that last long enough" if study.work.finds_steps else ""
+        return f"Each run was timed whole, with its start-up{why}."
+    said = [_step(steps), _window(study, steps)] if steps else []
+    cycle = seen.cycle or (steps.cycle if steps else None)
+    if cycle and not seen.left_out:
+        whole = "The gain is" if seen.cycle else "The figures are"
+        said.append(
+            f"{whole} for whole cycles of {cycle.steps:,} steps, with {pause_in_words(cycle)}."
+        )
+    if epoch := seen.whole_epoch:
+        said.append(f"Over one whole epoch the change gave {epoch.ratio.value:.2f}×.")
+    elif steps and steps.unseen_epoch:
+        said.append(
+            f"That leaves out the end of an epoch, after {steps.unseen_epoch:,} steps, and any "
+            "validation or checkpoint there."
+        )
+    if (drift := seen.drift(seen.second_look)) and not doubt(study):
+        said.append(
+            f"Its pace drifts, to {drift.change:.2f}× in {drift.late_from:,} steps, but it does so "
+            "with and without the change."
+        )
+    return " ".join(filter(None, said))
+
+
+def pause_in_words(cycle: Cycle) -> str:
+    causes = ", ".join(PAUSE_IS[cause] for cause in cycle.causes)
+    details = f"{causes}; " if causes else ""
+    return f"a pause of {words.duration(cycle.pause_s)} ({details}{cycle.share:.0%} of the time)"
+
+
+def _step(steps: Steps) -> str:
+    what = STEP_IS[steps.kind].format(label=steps.label.replace("#", "").strip())
+    if steps.counter is not None:
+        what = f"one count of the counter in {what}"
+    place = f" ({steps.place})" if steps.place else ""
+    size = f", with {steps.items:,g} {steps.unit}" if steps.unit != "steps" else ""
+    if steps.items == 1:
+        size = size.removesuffix("s")
+    return f"A step is {what}{place}{size}."
+
+
+def _window(study: Study, steps: Steps) -> str:
+    work = study.work
+    startup_s = work.profile.startup_s or (study.default and study.default.startup_s)
+    startup = f"Start-up, {words.duration(startup_s)}, is not counted" if startup_s else ""
+    finals = study.stage("confirm")
+    order = finals[0].order if finals else Order(work.default, "matrix", 1)
+    course = Pace.of(work, order).course
+    if course is None:
+        return f"{startup}." if startup else ""
+    first, last = steps.warm_up + 1, steps.warm_up + course.steps
+    apart = ", one side after the other" if study.target.runs_apart else ""
+    return f"{startup}; steps {first:,} to {last:,} were timed{apart}."

@@ -1,0 +1,41 @@
+"""Tells the user's own files from the libraries' and from ours."""
+
+from __future__ import annotations
+
+import os
+import sys
+from collections.abc import Iterable
+from typing import Any
+
+STANDARD_LIBRARY = os.path.dirname(os.path.realpath(os.__file__))
+PACKAGE = os.path.dirname(os.path.dirname(os.path.realpath(__file__)))
+
+
+def is_installed(path: str) -> bool:
+    return "/site-packages/" in path or "/dist-packages/" in path
+
+
+def is_own(path: str) -> bool:
+    if is_installed(path) or not os.path.isfile(path):
+        return False
+    path = os.path.realpath(path)
+    others = (STANDARD_LIBRARY, PACKAGE, os.path.realpath(os.environ.get("TMPDIR", PACKAGE)))
+    return not is_installed(path) and not path.startswith(tuple(f"{top}/" for top in others))
+
+
+def file_of(module: Any) -> str:
+    """Empty if it has none. Asking a lazy module for an attribute would load it."""
+    path = getattr(module, "__dict__", {}).get("__file__")
+    return path if isinstance(path, str) else ""
+
+
+def own_files(modules: Iterable[Any]) -> list[str]:
+    return sorted({os.path.realpath(path) for path in map(file_of, modules) if is_own(path)})
+
+
+def own_place() -> str:
+    """The innermost line of the user's own that led here, as in `train.py:31`."""
+    frame: Any = sys._getframe()
+    while frame and not is_own(frame.f_code.co_filename):
+        frame = frame.f_back
+    return f"{os.path.basename(frame.f_code.co_filename)}:{frame.f_lineno}" if frame else ""

@@ -1,0 +1,74 @@
+"""Sets up the observers that the supervisor has asked for."""
+
+from __future__ import annotations
+
+import atexit
+import json
+import os
+import sys
+from collections.abc import Sequence
+from typing import Any
+
+from corewise.worker import fetches
+from corewise.worker.imports import after_import
+from corewise.worker.script import VARIABLE
+from corewise.worker.script.reporter import Reporter
+from corewise.worker.script.tracker import Tracker
+
+
+class Hook:
+    def __init__(
+        self,
+        folder: str,
+        variables: Sequence[str],
+        kinds: Sequence[str],
+        key: str | None = None,
+        counter: int | None = None,
+        gate: str = "",
+        is_survey: bool = False,
+    ) -> None:
+        """It counts the steps of these `kinds`; with a `key`, those of that one source."""
+        self.kinds, self.is_survey = kinds, is_survey
+        self.reporter = Reporter(folder, variables)
+        self.tracker = Tracker(self.reporter, folder, kinds, key, gate)
+        if is_survey:
+            from corewise.worker.libraries import ImportLog
+
+            self.reporter.import_log = ImportLog()
+        after_import("torch", self._on_torch)
+        after_import("http.client", fetches.note_them)
+        if {"bar", "line", "progress"}.intersection(kinds):
+            self._watch_progress(key, counter)
+        self.tracker.facts()
+        self.reporter.facts_due = 0.0
+        atexit.register(self.tracker.facts)
+
+    def _watch_progress(self, key: str | None, counter: int | None) -> None:
+        from corewise.worker.script import progress
+
+        if "bar" in self.kinds:
+            after_import("tqdm.std", lambda module: progress.watch_bars(self.tracker, module))
+        if self.is_survey:
+            progress.report_lines(self.tracker)
+        elif key is not None and "bar" not in self.kinds:
+            progress.count_lines(self.tracker, self.kinds[0], key, counter)
+
+    def _on_torch(self, torch: Any) -> None:
+        from corewise.worker.script.loaders import Loaders
+        from corewise.worker.script.models import Models
+        from corewise.worker.script.training import Training, mark_events
+
+        self.reporter.cpus_after_import = len(os.sched_getaffinity(0))
+        self.tracker.mark("torch")
+        try:
+            loaders = Loaders(self.tracker, torch, self.is_survey)
+            models = Models(self.tracker, torch, self.is_survey) if "model" in self.kinds else None
+            Training(self.tracker, torch, loaders, models)
+            if self.tracker.key is None:
+                mark_events(self.tracker, torch)
+        except (KeyError, AttributeError) as error:
+            print(f"corewise cannot count steps in this torch: {error}", file=sys.stderr)
+
+
+def install() -> None:
+    Hook(**json.loads(os.environ[VARIABLE]))
