@@ -27,7 +27,7 @@ imported = time.monotonic()
 sum(number * number for number in range(options.loops))
 loaded = time.monotonic()
 
-for step in range(20 if options.calibrate else 10**9):
+for _ in range(20 if options.calibrate else 10**9):
     images, labels = torch.randn(options.rows, 3, 32, 32), torch.randint(10, (options.rows,))
     optimizer.zero_grad()
     nn.functional.cross_entropy(model(images), labels).backward()

@@ -6,6 +6,7 @@ from enum import Enum, auto
 from corewise.analyse.causes import gil
 from corewise.analyse.facts import from_counters
 from corewise.analyse.intervals import Estimate
+from corewise.analyse.probes import WORTHWHILE
 from corewise.analyse.study import Outcome, Study
 from corewise.plan.cells import layout_of
 from corewise.records.modes import MODES
@@ -57,7 +58,10 @@ def shortfall(outcome: Outcome, study: Study) -> Shortfall | None:
     if speedup.is_useless and not speedup.below(SCALES_FROM * cell.threads):
         return None
     if serial_busy and (is_full or busy >= SCALES_FROM * serial_busy * cell.threads):
-        return Shortfall(Limit.OVERHEAD, busy / (serial_busy * speedup.value))
+        cost = busy / (serial_busy * speedup.value)
+        # Where even the baseline fills the cores, as with loader workers, an item costs no more.
+        is_full_anyway = is_full and cost < WORTHWHILE
+        return Shortfall(Limit.CORES, cores) if is_full_anyway else Shortfall(Limit.OVERHEAD, cost)
     return Shortfall(Limit.IDLE)
 
 

@@ -33,7 +33,7 @@ class Stretch(NamedTuple):
 def pauses(stretches: Sequence[Stretch]) -> dict[int, float]:
     """The seconds of each pause, by the index of its stretch. Slow ones in a row are one pause."""
     paces = [stretch.seconds / stretch.steps for stretch in stretches]
-    found = {}
+    found: dict[int, float] = {}
     for at, stretch in enumerate(stretches):
         if stretch.seconds > LEAST_PAUSE_S:
             around = [*paces[max(0, at - NEIGHBOURS) : at], *paces[at + 1 : at + 1 + NEIGHBOURS]]

@@ -103,7 +103,7 @@ def _answer(screen: Screen, answer: Answer, several_machines: bool) -> None:
     if plain := answer.variables_only:
         screen.line(f"With no change to the code: {plain.outcome.ratio}, with {plain.name}.")
         screen.verbatim(plain.paste, "cyan", 4)
-    if study.work.goal.tune and not answer.is_in_doubt:
+    if study.work.goal.tune and not (answer.is_in_doubt or study.target.is_program):
         for sentence in sentences.what_won(study)[1:]:  # the answer has covered throughput
             screen.line(sentence)
     for caution in answer.cautions:

@@ -67,10 +67,12 @@ class Budget:
         """One more round of it in a heat, at the price that trials have shown."""
         rounds = [found for o in self.study.stage("tune") if o.ok for found in o.rounds]
         prices = [found.elapsed_s + found.overhead_s for found in rounds] or [self.round_s]
-        return statistics.median(prices) + start_cost(cell.settings).cold_s
+        price_s = statistics.median(prices) + start_cost(cell.settings).cold_s
+        # Alone in its heat, a script's trial pays for a baseline too.
+        return 2 * price_s if self.study.target.is_program and rounds else price_s
 
     def heat_s(self, cells: Sequence[Cell]) -> float:
-        """For first trials of these, as far as the fewest final rounds can spare it."""
+        """For one trial of each, as far as the fewest final rounds can spare it."""
         if not cells:
             return 0.0
         round_s = self.study.target.round_seconds(Order(cells[0], "tune", 1), cores=math.inf)
@@ -83,15 +85,17 @@ class Budget:
         if known:
             return sum(outcome.elapsed_s / len(outcome.rounds) for outcome in known)
         work, sides = self.work, 1 + len(cells)
+        if work.profile.steps:  # its survey was a new interpreter, as these will be
+            order = Order(work.default, "confirm", 1)
+            return SLACK * sides / 2 * self.study.target.round_seconds(order, cores=math.inf)
         total_s = sides * self.round_s / 2 + sum(map(self._warm_start_s, cells))
-        if not self.study.target.is_program:  # which is timed for about as long at both stages
+        if not self.study.target.is_program:  # whose turn is a whole run, at every stage
             pace = Pace.of(work, Order(work.default, "confirm", 1))
             total_s += SLACK * sides * (max(pace.seconds, 2 * pace.turn_s) - work.seconds)
         if self.study.default and self.study.default.is_forked:
             has_processes = [copies_in_memory(cell, work.today) > 1 for cell in cells]
             imports = sides + sum(has_processes) / 2  # workers share a forkserver's, in part
-            at_once = 1 if self.study.target.runs_apart else self.study.machine.usable
-            total_s += SLACK * work.profile.import_s * max(1, imports / at_once)
+            total_s += SLACK * work.profile.import_s * max(1, imports / self.study.machine.usable)
         return total_s
 
     def _warm_start_s(self, cell: Cell) -> float:

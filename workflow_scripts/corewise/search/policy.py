@@ -83,7 +83,7 @@ POLICY = Policy(
     (
         SearchStep("narrow", lambda work: work.auto_rounds, steps.narrow_matrix, repeats=True),
         SearchStep("probe", _has_intervals, steps.probe),
-        SearchStep("singles", _is_tuned, Trials(proposals.singles, share=0.6, least_trials=3)),
+        SearchStep("singles", _is_tuned, Trials(proposals.singles, share=0.6, at_least_one=True)),
         SearchStep("combine", _is_tuned, Trials(proposals.combinations, share=0.65)),
         SearchStep("refine", _is_tuned, Trials(proposals.neighbours, share=0.45)),
         SearchStep("rest", _is_tuned, Trials(proposals.singles, share=0.7)),

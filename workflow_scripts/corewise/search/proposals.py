@@ -92,7 +92,12 @@ def combinations(space: Space, scores: Scores) -> list[Cell]:
     bar = SECOND_LAYOUT_FROM * max((scores.by_cell[cell] for cell in ranked), default=0)
     close = [cell for cell in ranked if scores.by_cell[cell] >= bar]
     layouts = close[:LAYOUTS_TO_COMBINE] or [space.base]
-    return [_carry_over(mix, cell, space) for mix in mixes for cell in layouts]
+    found = [_carry_over(mix, cell, space) for mix in mixes for cell in layouts]
+    if not space.reaches_code:  # variables are few, so there is room for each on another layout
+        others = [cell for cell in ranked if cell != space.base][:1]
+        changes = [{setting.name: value} for setting, value in space.changes()]
+        found += [_carry_over(change, cell, space) for cell in others for change in changes]
+    return found
 
 
 def neighbours(space: Space, scores: Scores) -> list[Cell]:

@@ -41,6 +41,7 @@ class Space:
     for_latency: bool
     most_copies: float
     """How many copies of the workload fit in the memory that it may use."""
+    reaches_code: bool = True
 
     @classmethod
     def of(cls, study: Study) -> "Space":
@@ -59,6 +60,7 @@ class Space:
             situation=situation,
             for_latency=work.goal.goal == "latency",
             most_copies=_most_copies(study),
+            reaches_code=target.reaches_code,
         )
 
     @property
@@ -87,6 +89,7 @@ class Space:
         return [
             (setting, value)
             for setting in SETTINGS.values()
+            if setting.from_outside or self.reaches_code
             for value in setting.trials(self.situation)
         ]
 

@@ -12,7 +12,7 @@ from corewise.analyse.study import Study
 from corewise.records.cells import Cell
 from corewise.records.orders import LEAST_USEFUL_ROUNDS, Order
 from corewise.search.budget import Budget
-from corewise.search.costs import MOST_PROBES
+from corewise.search.costs import MOST_IN_HEAT, MOST_PROBES
 from corewise.search.finalists import expected_gain, finalists
 from corewise.search.looks import next_look
 from corewise.search.proposals import Scores
@@ -79,8 +79,7 @@ class Trials:
     propose: Proposer
     share: float
     """How much of the budget that is left it may spend."""
-    least_trials: int = 0
-    """It makes one whatever that costs, and so many if the final rounds can spare the time."""
+    at_least_one: bool = False
 
     def __call__(self, study: Study, budget: Budget) -> list[Order]:
         tried = {outcome.cell for outcome in study.cells}
@@ -88,9 +87,10 @@ class Trials:
         # What is set aside for the final rounds is for one likely winner, not for the dearest.
         left_s = budget.search_left_s(cells[:1])
         within_s = self.share * left_s
-        if not cells or (budget.trial_s(cells[0]) > within_s and not self.least_trials):
+        if study.target.is_program:  # its baseline is dear, so a heat should be full
+            within_s = max(within_s, budget.heat_s(cells[:MOST_IN_HEAT]))
+        if not cells or (budget.trial_s(cells[0]) > within_s and not self.at_least_one):
             return []
-        within_s = max(within_s, budget.heat_s(cells[: self.least_trials]))
         # A trial that hangs, or compiles for minutes, must not eat what confirmation needs.
         patience_s = max(left_s, LEAST_PATIENCE_ROUNDS * budget.round_s)
         trial = Order(cells[0], "tune", 1, timeout=patience_s, within_s=within_s, bar=_bar(study))

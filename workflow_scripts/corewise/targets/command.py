@@ -103,7 +103,9 @@ class CommandTarget:
         if profile.steps is None:
             return JOB_OVERHEAD_S + 2 * (work.stop_after or profile.step_s or GUESSED_RUN_S)
         sides = 1 if order.long_run_s and not order.baseline_run_s else 2
-        start_s = profile.startup_s - (profile.import_s if may_fork(work, order) else 0)
+        # Most settings that reach a script need an importer of their own.
+        is_spared = may_fork(work, order) and order.stage != "tune"
+        start_s = profile.startup_s - (profile.import_s if is_spared else 0)
         starts = 1 if self.stays_alive and not self.runs_apart else sides
         course = Pace.of(work, order).course
         timed_s = sides * course.seconds(profile) if course else order.long_run_s
