@@ -22,6 +22,7 @@ CALIBRATIONS = 2
 REFUSE_NAMESPACES = [
     *("unshare", "--map-root-user", "sh", "-ec"),
     *('echo 0 > /proc/sys/user/max_user_namespaces; exec "$@"', "-"),
+    *("setpriv", "--bounding-set=-sys_admin", "--inh-caps=-sys_admin"),
 ]
 
 

@@ -20,7 +20,7 @@ PROCESSES, THREADS = cell("multiprocessing", 4), cell("intra_op", 4)
 
 def test_the_gain_comes_from_the_confirming_rounds_alone():
     best = answer_for(
-        study(DEFAULT, outcome(THREADS, 3.0), outcome(THREADS, 2.0, "confirm"))
+        study(DEFAULT, outcome(THREADS, 2.5), outcome(THREADS, 2.0, "confirm"))
     ).to_json()["best"]
     assert best["gain"] == pytest.approx(2.0, rel=1e-3)
     assert 1 < best["gain_low"] < best["gain"] < best["gain_high"]
@@ -32,12 +32,12 @@ def test_the_gain_comes_from_the_confirming_rounds_alone():
     [
         ([], "Nothing is proven yet."),
         ([outcome(THREADS, 1.0, "confirm")], "No gain is proven yet."),
-        ([outcome(THREADS, 0.7, "confirm")], "No gain is proven yet."),
+        ([outcome(THREADS, 0.85, "confirm")], "No gain is proven yet."),
         ([outcome(THREADS, 1.5, "confirm", jitter=[0.5, 2, 1])], "Too noisy to call."),
     ],
 )
 def test_nothing_is_recommended_without_proof(confirmed, headline):
-    advice = answer_for(study(DEFAULT, outcome(THREADS, 3.0), *confirmed))
+    advice = answer_for(study(DEFAULT, outcome(THREADS, 1.2), *confirmed))
     assert advice.best is None and advice.headline.endswith(headline)
 
 

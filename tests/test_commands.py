@@ -1,12 +1,23 @@
 import os
 import sys
+from unittest.mock import ANY
 
 import psutil
 import pytest
 
-from corewise.measure.events import ProgressLines
+from corewise.analyse.causes import busy_machine
+from corewise.analyse.facts import from_counters
+from corewise.measure import shell
+from corewise.measure.command_side import beyond_ticks
 from corewise.measure.fingerprint import command_words
-from made_up import cell
+from corewise.measure.threads import TICK_S
+from corewise.plan.cells import layout_of
+from corewise.plan.command_line import CommandLine
+from corewise.records.counters import Counters
+from corewise.records.fix import Fix, Lines
+from corewise.report.announce import NO_BASH, about_writes
+from corewise.targets import target_of
+from made_up import cell, machine
 
 
 def measure(project, command, of=None, **keys):
@@ -82,8 +93,11 @@ def test_optimizer_steps_are_counted_and_the_users_sitecustomize_still_runs(proj
     ("command", "keys", "reason", "log"),
     [
         ("echo oops; exit 3", {}, "the command exited with status 3", "oops"),
+        ("(echo oops; exit 3) 2>&1 | tee log", {}, "pipeline exited with status 3", "oops"),
+        ("sh -c 'kill -9 $$' | cat; true", {}, "pipeline was killed", ANY),
+        ("(cd /; false | cat)", {}, "the command exited with status 1", ""),
         ("sleep 600", {"timeout": 0.3}, "longer than the timeout of 0.3 s", ""),
-        ("sleep 600", {"stop_after": 0.3}, "saw 0 optimizer steps", ""),
+        ("sleep 600", {"stop_after": 0.3}, "start-up has used up the 0.3 s", ""),
     ],
 )
 def test_a_command_that_cannot_be_timed_fails_with_the_reason(project, command, keys, reason, log):
@@ -92,11 +106,77 @@ def test_a_command_that_cannot_be_timed_fails_with_the_reason(project, command, 
     assert reason in found.reason
 
 
-def test_progress_lines_may_be_split_coloured_or_redrawn():
-    lines = ProgressLines("^step")
-    for now, chunk in enumerate([b"\x1b[32mst", b"ep 1\r\nother\n", b"step 2\rstep 3\r"]):
-        lines.feed(chunk, now)
-    assert lines.times == [1, 2, 2]
+def test_a_broken_pipe_is_no_crash_and_what_follows_it_runs(project):
+    found = measure(project, "yes | head -1 && echo >> followed")
+    assert found.status == "ok" and (project.folder / "followed").exists()
+
+
+def test_without_bash_the_plan_warns_of_a_pipeline(project, monkeypatch):
+    [planned] = plan = project.plan({"command": "true | cat"})
+    missing = {order.id: 1 for order in planned.orders}
+    assert NO_BASH not in about_writes(plan, missing)
+    monkeypatch.setattr(shell, "bash", lambda: None)
+    assert NO_BASH in about_writes(plan, missing)
+    assert project.measure(planned.work, cell("serial")).status == "ok"
+
+
+def test_a_tick_of_the_idle_clock_does_not_make_a_short_command_look_crowded():
+    short = Counters(window_s=TICK_S, cpu_s=0.002, foreign_s=0.9 * TICK_S)
+    assert busy_machine.suspect(from_counters(machine(2), [short]))
+    assert not busy_machine.suspect(from_counters(machine(2), [beyond_ticks(short)]))
+
+
+@pytest.mark.parametrize(
+    ("command", "variables", "bare"),
+    [
+        ("A=1 B='x y' python t.py", {"A": "1", "B": "x y"}, "python t.py"),
+        ("env A=1 python t.py 2>&1 | tee log", {"A": "1"}, "python t.py 2>&1 | tee log"),
+        ("cd src && export A=1; a && b", {"A": "1"}, "cd src && a && b"),
+        ("A=1 python prepare.py && python t.py", {}, None),
+        ("A=1 python t.py $A", {}, None),
+        ("A=$(nproc) python t.py", {}, None),
+        ("TMPDIR=/data python t.py", {}, None),
+        ("python t.py A=1", {}, None),
+    ],
+)
+def test_only_a_variable_that_holds_for_the_whole_command_is_taken_from_it(
+    command, variables, bare
+):
+    line = CommandLine.of(command)
+    assert (line.variables, line.bare) == (variables, bare or command)
+
+
+@pytest.mark.parametrize(
+    ("command", "words"),
+    [
+        ("A=1 .venv/bin/python3 -u 'my t.py' --lr=1", ["my t.py", "--lr=1"]),
+        ("python -m pkg.train", ["-m", "pkg.train"]),
+        ("python -O t.py", None),
+        ("python t.py *.csv", None),
+        ("python t.py > log", None),
+        ("cd src && python t.py", None),
+    ],
+)
+def test_only_a_plain_start_of_one_script_may_be_forked(command, words):
+    assert CommandLine.of(command).python_words == words
+
+
+def test_a_variable_in_front_of_the_command_is_todays_and_is_varied_and_mended(project):
+    project.write("t.py", "import os\nprint(os.environ['OMP_NUM_THREADS'], file=open('log', 'a'))")
+    [(work, _)] = project.plan({"command": "OMP_NUM_THREADS=3 X=1 python t.py", "seconds": 0.001})
+    assert work.variables == {"OMP_NUM_THREADS": "3"}
+    project.measure(work, cell("intra_op", 2), "confirm")
+    assert (project.folder / "log").read_text().split() == ["3", "2"]
+    two = cell("intra_op", 2)
+    fix = Fix(two, layout_of(two, work.today), {"OMP_NUM_THREADS": "2"}, Lines(), [], None, 1, 1)
+    assert target_of(work).deliver(fix).paste.endswith("OMP_NUM_THREADS=2\nX=1 python t.py")
+
+
+def test_a_variable_that_a_wrapper_sets_is_seen_and_the_cell_says_so(project):
+    project.write("run.sh", "export OMP_NUM_THREADS=3\npython -c pass")
+    found = measure(project, "sh run.sh")
+    assert found.cell.read_back.variables["OMP_NUM_THREADS"] == "3"
+    assert found.cell.overruled == ["OMP_NUM_THREADS"]
 
 
 def test_inputs_named_in_a_command_are_found_but_not_redirections():

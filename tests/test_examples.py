@@ -11,6 +11,12 @@ from project import ROOT
 
 pytestmark = pytest.mark.slow
 SMALL = ["--config", "rounds=1", "seconds=0.05"]
+UNITS = {
+    "examples/script/config.yaml": "images",
+    "examples/trainer/config.yaml": "samples",
+    "examples/lightning/config.yaml": "images",
+    "examples/embedding/config.yaml": "samples",
+}
 CONFIGS = sorted(str(path.relative_to(ROOT)) for path in ROOT.glob("examples/**/*.yaml"))
 
 
@@ -22,13 +28,13 @@ def test_an_example_runs_with_every_cell_ok(project, config):
             "gil.yaml",
             path.read_text().replace("300_000_000", "300_000").replace("s: 1000", "s: 2"),
         )
-    if config == "examples/script/config.yaml":  # a busy machine may need longer to import torch
-        shutil.copy(path.with_name("train.py"), project.folder)
-        path = project.write(
-            "config.yaml", path.read_text().replace("stop_after: 8", "stop_after: 15")
-        )
+    if "command:" in path.read_text():  # where writes cannot be private, they must not land here
+        shutil.copytree(path.parent, project.folder, dirs_exist_ok=True)
+        path = project.folder / path.name
     project.run("--configfile", path, *SMALL)
     assert {row["status"] for row in project.summary()} == {"ok"}
+    if unit := UNITS.get(config):
+        assert project.advice()[0]["unit"] == unit
 
 
 def test_the_module_example_feeds_a_rule_of_its_own(project):

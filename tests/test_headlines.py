@@ -63,7 +63,7 @@ def test_nothing_is_wrong_is_not_said_on_a_useless_interval():
 
 
 def test_a_gain_with_a_useless_interval_is_stated_by_its_lower_end():
-    threads = cell("multiprocessing", 4)
+    threads = cell("multiprocessing", 4, allocator="retain")
     final = outcome(threads, 8.0, "confirm", count=3, jitter=[0.75, 1, 1.3])
     headline = answer_for(study(DEFAULT, outcome(threads, 20.0), final)).headline
     assert headline.startswith(f"At least {final.ratio.printed_bounds()[0]}× as fast")

@@ -92,7 +92,7 @@ def test_work_that_fails_only_in_a_fork_is_measured_in_new_interpreters_from_the
     work = planned(project, params={"fails_in_a_fork": True})
     [found] = heat(project, importers, work, cell("intra_op", 2))
     assert (found.status, found.forked) == ("ok", False)
-    assert forking.refusal_mark(work, project.folder / "cache").exists()
+    assert forking.refusal_mark(work, project.folder / "cache", "forked").exists()
 
 
 def test_a_cell_that_fails_leaves_the_rest_of_its_heat_be(project, importers):
@@ -100,7 +100,7 @@ def test_a_cell_that_fails_leaves_the_rest_of_its_heat_be(project, importers):
     bad, good = heat(project, importers, work, with_params(fails=True), cell("threading", 2))
     assert (bad.status, good.status, good.forked) == ("failed", "ok", True)
     assert "not like this" in bad.reason
-    assert not forking.refusal_mark(work, project.folder / "cache").exists()
+    assert not forking.refusal_mark(work, project.folder / "cache", "forked").exists()
 
 
 def test_a_clear_loser_leaves_after_two_turns_with_its_figure(project, importers):

@@ -94,7 +94,7 @@ def test_neither_side_is_always_the_last_to_warm_up(project):
             steps = []
             def step():
                 steps.append(time.sleep(0.002))
-                if len(steps) == 4:  # past those of the build
+                if len(steps) == 6:  # past those of the build
                     print(name, file=open("warm", "a"), flush=True)
             return step
         """,

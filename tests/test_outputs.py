@@ -1,6 +1,7 @@
 """An output that is NaN or has another shape is never recommended, whatever `allow` says."""
 
 import math
+from dataclasses import replace
 
 import numpy
 import pytest
@@ -40,14 +41,14 @@ def with_one_nan(values):
     ids=["transposed", "longer", "tensor", "array", "list", "inf", "nothing", "both nan"],
 )
 def test_these_cannot_be_compared(baseline, other):
-    assert compare(Output.of(baseline), Output.of(other)) == UNLIKE
+    assert compare([Output.of(baseline)], [Output.of(other)]) == UNLIKE
 
 
 def test_these_can_or_need_not_be():
     masked = {"scores": torch.tensor([3.0, 4.0, -math.inf]), "ids": numpy.array([0]), "text": "a"}
     close = {**masked, "scores": torch.tensor([3.0, 4.5, -math.inf], dtype=torch.bfloat16)}
-    assert compare(Output.of(masked), Output.of(close)) == pytest.approx(0.1)
-    assert compare(Output.of(None), Output.of("text")) is None
+    assert compare([Output.of(masked)], [Output.of(close)]) == pytest.approx(0.1)
+    assert compare([Output.of(None)], [Output.of("text")]) is None
 
 
 def test_allow_accepts_a_large_error_but_not_that():
@@ -70,3 +71,25 @@ def test_a_real_round_sees_another_shape(project):
     )
     [(planned, _)] = project.plan({"use": "w.py:build"})
     assert project.measure(planned, cell("serial", params={"rows": 3})).output_error == UNLIKE
+
+
+def test_steps_that_ran_at_once_may_end_in_any_order():
+    def outputs(*values):
+        return list(map(Output.of, values))
+
+    assert compare(outputs(1, 2, 3, 4), outputs(2, 1, 4, 3)) == 0
+    assert compare(outputs(1, 2, 3, 4), outputs(1, 1, 2, 2)) > 0.3
+
+
+@pytest.mark.parametrize(
+    ("way", "seen", "said"),
+    [
+        ("threading", {}, "same results in the first 4 steps"),
+        ("threading", {"has_nan": True}, "its output holds NaN"),
+        ("multiprocessing", {"keeps_state": True}, "each process repeats"),
+    ],
+)
+def test_the_answer_says_no_more_of_the_results_than_was_checked(way, seen, said):
+    final = outcome(cell(way, 2), 2.0, "confirm")
+    final = replace(final, rounds=[replace(one, checked_steps=4, **seen) for one in final.rounds])
+    assert answer_for(study(outcome(cell("default"), 1.0), final)).best.costs[-1].startswith(said)

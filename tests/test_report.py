@@ -25,7 +25,7 @@ def training():
         for mode in ("intra_op", "ddp")
         for threads in (2, 4, 8, 16)
     ]
-    best = outcome(cell("intra_op", 8), 2.0, "confirm", on=machine(8))
+    best = outcome(cell("intra_op", 8), 5.0, "confirm", on=machine(8))
     return answer_for(
         study(outcome(cell("default"), 1.0, on=machine(8)), *cells, best, name=HOSTILE)
     )
@@ -55,7 +55,7 @@ class TestThePage:
         self, browser_page, width, height
     ):
         browser_page.set_viewport_size({"width": width, "height": height})
-        assert browser_page.inner_text(".headline") == "2.00× as fast with 8 native threads."
+        assert browser_page.inner_text(".headline") == "5.00× as fast with 8 native threads."
         for part in (".headline", ".why"):
             box = browser_page.locator(part).bounding_box()
             assert box["y"] + box["height"] < height

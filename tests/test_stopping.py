@@ -10,7 +10,7 @@ import zipfile
 import pytest
 
 from corewise.measure import stopping
-from corewise.measure.command_run import Copy
+from corewise.measure.command_copy import Copy
 from corewise.measure.launch import prepare
 from corewise.measure.log import Log
 from corewise.measure.machine import read_host
@@ -32,12 +32,12 @@ WHOLE = "first half, second half"
 
 def start_and_stop(project, command, once, delay_s=0.0):
     [(work, _)] = project.plan({"command": command, "env": {"TEST_MARK": project.mark}})
-    copy = Copy(prepare(Contender(target_of(work), work.serial), read_host()), 0)
+    copy = Copy(prepare(Contender(target_of(work), work.serial), read_host()), 0, Log())
     try:
         wait_until((project.folder / once).exists)
         time.sleep(delay_s)
     finally:
-        copy.close(Log())
+        copy.close()
     assert project.processes() == []
 
 

@@ -93,6 +93,7 @@ class TestAFinishedRun:
     def test_the_tables_follow_the_contract(self, finished):
         timings = finished.timings()
         assert set(zip(timings.stage, timings.against, strict=True)) == {
+            ("endurance", "default"),
             ("matrix", "serial"),
             ("probe", "default"),
             ("confirm", "default"),

@@ -1,5 +1,5 @@
-# A training script that would run for hours, measured as it is. Each run is stopped after 8
-# seconds, and its optimizer steps are timed from the first to the last.
+# A training script that would run for hours, measured as it is. Its steps are found and timed, and
+# then it is stopped.
 rounds: 3
 threads: [2]
 
@@ -7,7 +7,7 @@ workloads:
   - name: train
     command: python train.py --out "$COREWISE_SCRATCH/model.pt"
     writes: auto          # throw away whatever else it writes
-    stop_after: 8
-    # progress: '^step'   # count lines of output instead, for a script that does not use torch
+    stop_after: auto      # or a number of seconds for each run
+    # progress: '^step'   # name a line of its output, if corewise counts the wrong thing
     modes: [intra_op]
     settings: {allocator: retain}

@@ -1,6 +1,5 @@
 """Training and inference loops of many kinds: `python loops.py NAME`. None of them ends."""
 
-import itertools
 import os
 import sys
 import time
@@ -68,6 +67,7 @@ def validated():
 
 
 def ranks():
+    os.environ["GLOO_SOCKET_IFNAME"] = "lo"
     torch.distributed.init_process_group("gloo")
     shared = nn.parallel.DistributedDataParallel(model)
     optimizer = torch.optim.SGD(shared.parameters(), 0.01)
@@ -104,11 +104,10 @@ def prepares_first():
 
 def compiled():
     network = torch.compile(model, backend="eager")
-    for _ in itertools.count():
+    while True:
         network(torch.randn(8, 4))
         time.sleep(0.01)
 
 
 if __name__ == "__main__":
-    os.environ.setdefault("GLOO_SOCKET_IFNAME", "lo")
     globals()[sys.argv[1]]()

@@ -17,7 +17,7 @@ from corewise.measure.cgroups import read_text
 from corewise.measure.events import Events
 from corewise.measure.launch import Launch
 from corewise.measure.link import WORKER, start_tree
-from corewise.measure.loaded import Loaded
+from corewise.measure.loaded import LoadedCode
 from corewise.measure.log import Log
 from corewise.measure.tree import Ending, Tree
 from corewise.plan.command_line import CommandLine
@@ -54,7 +54,7 @@ class Copy:
             env["PYTHONUNBUFFERED"] = "1"
         else:
             self.output, theirs = os.pipe()
-        line = CommandLine.of(str(work.command))
+        line = self.line = CommandLine.of(str(work.command))
         if launch.importer and line.python_words:
             self.tree.script = line.python_words, launch.layout.native_threads
         cpus = launch.pinned[rank] if launch.pinned else []
@@ -83,8 +83,7 @@ class Copy:
             return
         self.ending = self.tree.ending()
         self.check_pipelines()
-        is_piped = CommandLine.of(str(self.launch.work.command)).has_pipe
-        if self.ending.code and not (is_piped and self.ending.code == shell.BROKEN_PIPE):
+        if self.ending.code and not (self.line.has_pipe and self.ending.code == shell.BROKEN_PIPE):
             raise CellError(f"the command {_how_it_ended(self.ending.code)}", self.launch.side)
 
     def check_pipelines(self) -> None:
@@ -101,7 +100,7 @@ class Copy:
 
     def _note_what_it_loaded(self) -> None:
         if self.launch.cache:
-            loaded = Loaded.of(self.launch.work, self.launch.cache)
+            loaded = LoadedCode.of(self.launch.work, self.launch.cache)
             loaded.note(self.events.files(), self.events.pythons())
 
     def close(self) -> None:

@@ -12,7 +12,7 @@ from corewise.measure.counters import Watcher
 from corewise.measure.launch import Launch
 from corewise.measure.log import Log
 from corewise.measure.pausing import raise_if_paused
-from corewise.measure.sources import Source
+from corewise.measure.sources import StepSource
 from corewise.records.counters import Counters
 from corewise.records.errors import CellError, OutOfTimeError
 
@@ -26,7 +26,7 @@ SAMPLING_ADVANCE_S = 0.003
 LOOK_EVERY_S = 0.1
 
 # Gives a copy's steps, or None while it has none.
-Finder = Callable[[Copy], Source | None]
+Finder = Callable[[Copy], StepSource | None]
 
 
 class CommandRun:
@@ -44,7 +44,7 @@ class CommandRun:
         timeout: float,
         log: Log,
         find: Finder | None = None,
-        is_enough: Callable[[Source], bool] | None = None,
+        is_enough: Callable[[StepSource], bool] | None = None,
         **hook: Any,
     ) -> None:
         self.launch, self.timeout = launch, timeout
@@ -58,7 +58,7 @@ class CommandRun:
             self.launched = self.watched_from = time.monotonic()
             enough = self._follow()
             self.stopped = time.monotonic()
-            self.sources: Sequence[Source | None] = enough or self._sources()
+            self.sources: Sequence[StepSource | None] = enough or self._sources()
             self._look_last()
 
     @property
@@ -77,7 +77,7 @@ class CommandRun:
         first_step = min((one.times[0] for one in (steps, *trained) if one), default=None)
         self.saved = downloads.save(first.tree, first_step, first.ending is not None)
 
-    def _sources(self) -> list[Source | None]:
+    def _sources(self) -> list[StepSource | None]:
         for copy in self.copies:
             copy.events.read_new()
         return [self.find(copy) if self.find else None for copy in self.copies]
@@ -91,13 +91,13 @@ class CommandRun:
         self.watched_from = time.monotonic()
         return watcher
 
-    def _follow(self) -> list[Source]:
+    def _follow(self) -> list[StepSource]:
         """Returns the steps, if it stopped because they were enough."""
         stop_after = self.launch.work.stop_after
         deadline = self.launched + (stop_after or self.timeout)
         watcher, next_sample = self._watch(), self.launched + SAMPLE_GAP_S
         starting, spent_s, next_look = self.find is not None, -SAMPLING_ADVANCE_S, 0.0
-        enough: list[Source] = []
+        enough: list[StepSource] = []
         while not (self.has_ended or enough) and time.monotonic() < deadline:
             looks = starting or self.is_enough is not None
             self._read(min(deadline, next_sample, next_look if looks else deadline))

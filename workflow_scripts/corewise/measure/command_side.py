@@ -14,7 +14,7 @@ from corewise.measure.function_side import LATENCIES_PER_ROUND
 from corewise.measure.launch import Launch, check_reach
 from corewise.measure.log import Log
 from corewise.measure.pace import Pace
-from corewise.measure.sources import OUTSIDE, Source
+from corewise.measure.sources import OUTSIDE, StepSource
 from corewise.measure.threads import TICK_S
 from corewise.measure.windows import Window, common_window
 from corewise.records.counters import Counters, total
@@ -68,7 +68,7 @@ class CommandSide:
 
     def finish(self, is_sampled: bool) -> SideRecord:
         last = self.runs[-1]
-        counters = [_beyond_ticks(run.counters) for run in self.runs]
+        counters = [beyond_ticks(run.counters) for run in self.runs]
         sums: dict[str, Any] = {
             name: total(getattr(one, name) for one in counters) for name in SUMMED
         }
@@ -121,7 +121,7 @@ class CommandSide:
     def close(self) -> None:
         """Every run has cleaned up after itself."""
 
-    def _sources(self) -> list[Source]:
+    def _sources(self) -> list[StepSource]:
         return [source for run in self.runs for source in run.sources if source]
 
     def _run(self) -> CommandRun:
@@ -134,7 +134,7 @@ class CommandSide:
             return CommandRun(*start, self._find)
         return CommandRun(*start, self._find, kinds=KINDS)
 
-    def _find(self, copy: Copy) -> Source | None:
+    def _find(self, copy: Copy) -> StepSource | None:
         known = self.work.profile.steps
         if known is None and not self.work.progress:
             return step_finder.when_stopped(copy.events, time.monotonic())
@@ -150,7 +150,7 @@ class CommandSide:
             if source is None or count < 2 or source.span_s < LEAST_SPAN_S:
                 raise CellError(self._why_too_few(run, source), self.launch.side)
 
-    def _why_too_few(self, run: CommandRun, source: Source | None) -> str:
+    def _why_too_few(self, run: CommandRun, source: StepSource | None) -> str:
         work = self.work
         what = f"lines that match {work.progress!r}" if work.progress else "steps"
         count = len(source.times) if source else 0
@@ -199,7 +199,7 @@ def ended_early(launch: Launch, count: int) -> EndedError:
     return EndedError(reason, launch.side)
 
 
-def _beyond_ticks(counters: Counters) -> Counters:
+def beyond_ticks(counters: Counters) -> Counters:
     """Idle time comes in ticks. In a short run, what one tick can explain is nobody's doing."""
     if counters.foreign_s is None:
         return counters

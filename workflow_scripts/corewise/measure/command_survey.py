@@ -10,8 +10,7 @@ from corewise.measure.command_copy import Copy
 from corewise.measure.command_run import CommandRun
 from corewise.measure.launch import Launch
 from corewise.measure.log import Log
-from corewise.measure.sources import Source
-from corewise.plan.command_line import CommandLine
+from corewise.measure.sources import StepSource
 from corewise.records.errors import CellError
 from corewise.records.steps import KINDS
 from corewise.records.work import Profile
@@ -34,7 +33,7 @@ def survey(launch: Launch, log: Log) -> Profile:
     """Raises `CellError` if it crashes, or neither ends nor shows steps."""
     work = launch.work
 
-    def find(copy: Copy) -> Source | None:
+    def find(copy: Copy) -> StepSource | None:
         if copy.ending:
             return step_finder.at_the_end(copy.events, copy.ending.ended)
         return step_finder.so_far(copy.events, time.monotonic(), WINDOW_MARGIN * work.seconds)
@@ -68,12 +67,12 @@ def survey(launch: Launch, log: Log) -> Profile:
     )
 
 
-def _can_be_forked(launch: Launch, copy: Copy, source: Source) -> bool:
+def _can_be_forked(launch: Launch, copy: Copy, source: StepSource) -> bool:
     """Whether the command is one script, which takes its steps itself, in the known interpreter."""
     ran, known = copy.events.last_facts(source.pid)["python"], launch.executable
     is_same = all(form(ran) == form(known) for form in (os.path.dirname, os.path.realpath))
     is_first = source.pid == next(iter(copy.events.facts))
-    return is_same and is_first and bool(CommandLine.of(str(launch.work.command)).python_words)
+    return is_same and is_first and copy.line.python_words is not None
 
 
 def _holds_fixed_port(pid: int) -> bool:

@@ -7,7 +7,7 @@ import re
 from collections import defaultdict
 from typing import Any
 
-from corewise.measure.sources import OUTSIDE, LineSource, Source
+from corewise.measure.sources import OUTSIDE, LineSource, StepSource
 from corewise.records.rounds import ReadBack
 from corewise.worker.script.lines import Splitter, opening
 
@@ -23,7 +23,7 @@ class Events:
         self.progress, self.keeps_lines = progress, keeps_lines
         self.decoder = codecs.getincrementaldecoder("utf-8")(errors="replace")
         self.splitter = Splitter()
-        self.hooked: dict[tuple[str, str, int], Source] = {}
+        self.hooked: dict[tuple[str, str, int], StepSource] = {}
         self.lines: dict[tuple[str, int], LineSource] = {}
         self.marks: list[tuple[str, float]] = []
         self.facts: dict[int, list[dict[str, Any]]] = defaultdict(list)
@@ -43,7 +43,7 @@ class Events:
                 with contextlib.suppress(ValueError):  # cut short, or mixed with another's
                     self._add(json.loads(line))
 
-    def sources(self) -> list[Source]:
+    def sources(self) -> list[StepSource]:
         found = [*self.hooked.values(), *(lines.as_source() for lines in self.lines.values())]
         return [source for source in found if source.times]
 
@@ -93,7 +93,9 @@ class Events:
             self._add_line(event["line"], event["at"], pid)
         elif "step" in event:
             kind, key = event["step"]
-            source = self.hooked.setdefault((kind, key, pid), Source(kind, key, pid, first=event))
+            source = self.hooked.setdefault(
+                (kind, key, pid), StepSource(kind, key, pid, first=event)
+            )
             source.add(event["count"], event["at"])
             source.last = event
 

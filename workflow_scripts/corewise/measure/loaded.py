@@ -18,11 +18,11 @@ from corewise.records.work import Work
 
 
 @dataclass(frozen=True)
-class Loaded:
+class LoadedCode:
     path: Path
 
     @classmethod
-    def of(cls, work: Work, cache: Path) -> "Loaded":
+    def of(cls, work: Work, cache: Path) -> "LoadedCode":
         return cls(cache / "loaded" / f"{digest([work.folder, work.command])}.json")
 
     def note(self, files: Iterable[str], pythons: Iterable[str]) -> None:

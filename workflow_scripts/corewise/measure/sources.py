@@ -20,7 +20,7 @@ LEAST_MOVING_SHARE = 0.4
 
 
 @dataclass
-class Source:
+class StepSource:
     kind: str
     key: str
     pid: int
@@ -78,13 +78,13 @@ class LineSource:
 
     def __init__(self, kind: str, key: str, pid: int) -> None:
         self.lines: list[tuple[str, float]] = []
-        self.source = Source(kind, key, pid)
+        self.source = StepSource(kind, key, pid)
         self.tally, self.read = Tally(None), 0
 
-    def as_source(self) -> Source:
+    def as_source(self) -> StepSource:
         if self.read < LINES_TO_JUDGE:
             counter = _moving_counter([line for line, _ in self.lines[:LINES_TO_JUDGE]])
-            self.source = Source(self.source.kind, self.source.key, self.source.pid)
+            self.source = StepSource(self.source.kind, self.source.key, self.source.pid)
             self.source.counter, self.tally, self.read = counter, Tally(counter), 0
         for line, at in self.lines[self.read :]:
             if advance := self.tally.advance(line):

@@ -5,7 +5,7 @@ from dataclasses import replace
 
 from corewise.measure import cycles
 from corewise.measure.events import Events
-from corewise.measure.sources import OUTSIDE, Source
+from corewise.measure.sources import OUTSIDE, StepSource
 from corewise.measure.step_finder import (
     PATIENCE_S,
     cold_sights,
@@ -23,13 +23,13 @@ WARM_ANYWAY_S = 1.0
 ONE_PASS_A_STEP = 1.2
 
 
-def named(source: Source) -> Steps:
+def named(source: StepSource) -> Steps:
     about = source.about
     label = "" if source.kind in ("progress", "bar") else about.get("label", source.key)
     return Steps(source.kind, source.key, source.counter, label, about.get("place", ""))
 
 
-def described(source: Source, events: Events, now: float | None) -> tuple[Steps, float]:
+def described(source: StepSource, events: Events, now: float | None) -> tuple[Steps, float]:
     """With the seconds of a step outside the pauses. `now` is None if the script has ended."""
     sources, cold = events.sources(), cold_sights(source)
     stretches = source.stretches(cold)
@@ -60,7 +60,9 @@ def described(source: Source, events: Events, now: float | None) -> tuple[Steps,
     return steps, step_s
 
 
-def _cycle(source: Source, events: Events, epoch: int | None, now: float | None) -> Cycle | None:
+def _cycle(
+    source: StepSource, events: Events, epoch: int | None, now: float | None
+) -> Cycle | None:
     cold = cold_sights(source)
     stretches = source.stretches(cold)
     if now is not None and now - source.times[-1] > PATIENCE_S:  # it has yet to come back
@@ -82,7 +84,7 @@ def _marks(events: Events, began: float, ended: float) -> list[str]:
     return list(dict.fromkeys(inside))
 
 
-def _items(source: Source, sources: Sequence[Source]) -> tuple[float, str]:
+def _items(source: StepSource, sources: Sequence[StepSource]) -> tuple[float, str]:
     (before, _), (after, unit) = (
         one.get("samples", (0, "")) for one in (source.first, source.last)
     )

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 from corewise.measure import cycles
 from corewise.measure.events import Events
-from corewise.measure.sources import OUTSIDE, Source
+from corewise.measure.sources import OUTSIDE, StepSource
 from corewise.records.steps import KINDS
 
 # One to warm up, two to time, and the one that the clock starts at.
@@ -29,10 +29,10 @@ COLD_FACTOR = 2.0
 MOST_COLD_SIGHTS = 10
 
 
-def ranked(sources: Sequence[Source], least_sights: int = LEAST_SIGHTS) -> list[Source]:
+def ranked(sources: Sequence[StepSource], least_sights: int = LEAST_SIGHTS) -> list[StepSource]:
     """Of one kind, the largest model or the busiest: a GAN's second optimizer only echoes."""
 
-    def order(source: Source) -> tuple[int, bool, int, int, float]:
+    def order(source: StepSource) -> tuple[int, bool, int, int, float]:
         size = source.about.get("size", 0)
         sights = len(source.counts) if source.kind == "line" else source.counts[-1]
         # One that is a step ahead of its twin at this moment is no busier.
@@ -42,7 +42,7 @@ def ranked(sources: Sequence[Source], least_sights: int = LEAST_SIGHTS) -> list[
     return sorted((one for one in sources if len(one.times) >= least_sights), key=order)
 
 
-def so_far(events: Events, now: float, least_s: float = 0.0) -> Source | None:
+def so_far(events: Events, now: float, least_s: float = 0.0) -> StepSource | None:
     """The steps of a script that is still running, once we know them well enough."""
     sources = events.sources()
     for source in ranked(sources):
@@ -54,7 +54,7 @@ def so_far(events: Events, now: float, least_s: float = 0.0) -> Source | None:
     return None
 
 
-def at_the_end(events: Events, ended: float) -> Source | None:
+def at_the_end(events: Events, ended: float) -> StepSource | None:
     """None if the script is better timed whole."""
     for source in ranked(events.sources()):
         is_main_part = source.kind in SURE_KINDS or source.span_s >= ended - source.times[-1]
@@ -63,7 +63,7 @@ def at_the_end(events: Events, ended: float) -> Source | None:
     return None
 
 
-def when_stopped(events: Events, now: float) -> Source | None:
+def when_stopped(events: Events, now: float) -> StepSource | None:
     """In a run with no survey. What it showed only while it started up does not count."""
     for source in ranked(events.sources(), least_sights=2):
         longest_s = max(stretch.seconds for stretch in source.stretches())
@@ -74,7 +74,7 @@ def when_stopped(events: Events, now: float) -> Source | None:
     return None
 
 
-def cold_sights(source: Source) -> int:
+def cold_sights(source: StepSource) -> int:
     """How many of its first stretches are slow for being the first."""
     paces = [one.seconds / one.steps for one in source.stretches()[: 3 * MOST_COLD_SIGHTS]]
     usual = statistics.median(paces)
@@ -82,11 +82,13 @@ def cold_sights(source: Source) -> int:
     return next((at for at in range(most) if paces[at] <= COLD_FACTOR * usual), most)
 
 
-def _usual_gap_s(source: Source) -> float:
+def _usual_gap_s(source: StepSource) -> float:
     return source.span_s / (len(source.times) - 1)
 
 
-def _is_known(source: Source, sources: Sequence[Source], events: Events, least_s: float) -> bool:
+def _is_known(
+    source: StepSource, sources: Sequence[StepSource], events: Events, least_s: float
+) -> bool:
     stretches = source.stretches(cold_sights(source))
     watched_s = cycles.seconds_in(stretches)
     expects_better = _expects_better(source, events)
@@ -103,13 +105,13 @@ def _is_known(source: Source, sources: Sequence[Source], events: Events, least_s
     return is_past_it and (cycle.steps > 0 or epoch_steps(source, sources) is not None)
 
 
-def _expects_better(source: Source, events: Events) -> bool:
+def _expects_better(source: StepSource, events: Events) -> bool:
     if source.kind in ("progress", "optimizer"):
         return False
     return events.has_seen("optimizer" if source.kind in ("backward", "model") else "torch")
 
 
-def _ends_soon(bounded: Source, steps: Source, reach_s: float) -> bool:
+def _ends_soon(bounded: StepSource, steps: StepSource, reach_s: float) -> bool:
     """Whether a loader's or a bar's first pass is in reach, and no steps have followed it yet."""
     total = bounded.about.get("total")
     if not total or len(bounded.times) < 2 or bounded.times[-1] < steps.times[0]:
@@ -122,7 +124,7 @@ def _ends_soon(bounded: Source, steps: Source, reach_s: float) -> bool:
     return is_first_pass and steps.times[-LEAST_SIGHTS] < bounded.time_at(total)
 
 
-def main_loader(source: Source, sources: Sequence[Source]) -> Source | None:
+def main_loader(source: StepSource, sources: Sequence[StepSource]) -> StepSource | None:
     """The one that feeds these steps."""
     loaders = [one for one in sources if one.kind == "loader" and one.pid == source.pid]
     loaders = [one for one in loaders if one.span_s and one.times[-1] > source.times[0]]
@@ -131,7 +133,7 @@ def main_loader(source: Source, sources: Sequence[Source]) -> Source | None:
     return max(loaders, key=lambda one: (one.last["feeds"], one.counts[-1]), default=None)
 
 
-def epoch_steps(source: Source, sources: Sequence[Source]) -> int | None:
+def epoch_steps(source: StepSource, sources: Sequence[StepSource]) -> int | None:
     loader = main_loader(source, sources)
     if loader is None or not loader.about["total"]:
         return None

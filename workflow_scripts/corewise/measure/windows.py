@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 from corewise.measure import cycles
-from corewise.measure.sources import Source
+from corewise.measure.sources import StepSource
 from corewise.records.steps import Cycle
 
 # A bar or a counter is seen only now and then, so a cycle's ends are known to about this share.
@@ -19,11 +19,11 @@ class Window:
     cycle: Cycle | None = None
     """It is in the window a whole number of times; or, if it has 0 steps, left out."""
 
-    def seconds(self, source: Source) -> float:
+    def seconds(self, source: StepSource) -> float:
         return source.time_at(self.last) - source.time_at(self.first)
 
 
-def common_window(sources: Sequence[Source]) -> Window:
+def common_window(sources: Sequence[StepSource]) -> Window:
     """A run begins with a cycle's beginning, so one that ends with a pause holds whole cycles."""
     last = min(source.counts[-1] for source in sources)
     paused = [(source, cycles.pauses(source.stretches())) for source in sources]

@@ -7,6 +7,7 @@ from typing import Any
 from pydantic import ValidationError
 from pydantic_core import ErrorDetails
 
+from corewise.plan.command_line import CommandLine
 from corewise.plan.config import Config, SharedKeys, Workload, section_at
 from corewise.plan.source import ConfigError, Place, Source
 from corewise.plan.suggestions import suggest
@@ -66,6 +67,7 @@ def validate(source: Source, overrides: Mapping[str, Any] | None = None) -> Conf
         has_no_matrix = workload.tune is not None and workload.modes == []
         if has_no_matrix and "seconds" in inherited - config.model_fields_set:
             update["seconds"] = ONLY_TUNED_S
+        update["env"] = workload.env | CommandLine.of(workload.command or "").variables
         use = workload.use and BUILT_INS.get(workload.use.lower(), workload.use)
         workloads.append(workload.model_copy(update={**update, "name": name, "use": use}))
     return config.model_copy(update={"workloads": workloads})

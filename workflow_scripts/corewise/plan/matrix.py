@@ -8,7 +8,6 @@ from typing import Any
 
 from corewise.plan import variables
 from corewise.plan.cells import make_cell
-from corewise.plan.command_line import CommandLine
 from corewise.plan.config import Config, Workload
 from corewise.plan.source import Place, Source
 from corewise.records.cells import Cell
@@ -21,8 +20,9 @@ from corewise.settings import SETTINGS
 MAX_JOBS = 200_000
 MOST_USUAL_MODES = max(len(modes_for(shape).usual) for shape in SHAPES)
 # If its start-ups would take more of a tuner's budget, `default` gets the fewest rounds of any use.
-# If even those would, a script gets one: its counters need no interval.
 DEFAULTS_SHARE = 0.15
+# A script's final rounds need the time more. If three do not fit in this share, it gets one.
+SCRIPTS_SHARE = 0.08
 
 
 def product(choices: Mapping[str, Sequence[Any]]) -> Iterator[dict[str, Any]]:
@@ -94,8 +94,9 @@ def order(work: Work, cell: Cell, round_s: float) -> Order:
         return Order(cell, "matrix", work.rounds, has_looks=work.auto_rounds).placed(work)
     is_dear = work.rounds * work.profile.startup_s > DEFAULTS_SHARE * work.goal.budget_s
     rounds = min(work.rounds, LEAST_USEFUL_ROUNDS) if is_dear else work.rounds
-    if LEAST_USEFUL_ROUNDS * round_s > DEFAULTS_SHARE * work.goal.budget_s and work.finds_steps:
-        rounds = 1
+    if work.finds_steps:
+        affordable = int(SCRIPTS_SHARE * work.goal.budget_s / round_s)
+        rounds = min(rounds, affordable) if affordable >= LEAST_USEFUL_ROUNDS else 1
     return Order(cell, "matrix", rounds).placed(work)
 
 
@@ -108,7 +109,6 @@ def works(
     """One for each sweep value. `where` has the fields of `Work` that the disk decides."""
     sweep = sweep_params(workload)
     today, tune = workload.today, workload.tune
-    env = workload.env | CommandLine.of(workload.command or "").variables
     goal = Goal(allow=sorted(set(workload.allow)))
     if tune is not None:
         goal = replace(
@@ -141,8 +141,8 @@ def works(
             stop_after=None if workload.stop_after == "auto" else workload.stop_after,
             finds_steps=workload.stop_after == "auto",
             progress=workload.progress,
-            variables=variables.recorded({**shell, **env}),
-            env=env,
+            variables=variables.recorded({**shell, **workload.env}),
+            env=workload.env,
             writes=workload.writes,
             **where,
         )

@@ -10,7 +10,7 @@ from corewise.analyse.intervals import Estimate
 from corewise.analyse.ranking import EASIER_SHARE, Candidate, leader, score
 from corewise.analyse.study import Study
 from corewise.records.cells import Cell
-from corewise.records.orders import LEAST_USEFUL_ROUNDS, Order
+from corewise.records.orders import LEAST_USEFUL_ROUNDS, LOOKS, Order
 from corewise.search.budget import Budget
 from corewise.search.costs import MOST_IN_HEAT, MOST_PROBES
 from corewise.search.finalists import expected_gain, finalists
@@ -125,7 +125,7 @@ def _bar(study: Study) -> float | None:
 
 def confirm(study: Study, budget: Budget) -> list[Order]:
     work, cells = study.work, finalists(study)
-    rounds = work.rounds
+    rounds, has_looks = work.rounds, work.has_margin
     if work.goal.tune and cells:
         least = min(work.rounds, LEAST_USEFUL_ROUNDS)
         # The leader is confirmed whatever it costs.
@@ -134,8 +134,12 @@ def confirm(study: Study, budget: Budget) -> list[Order]:
         if not work.has_margin and expected_gain(study) < SMALL_GAIN:
             # The count is fixed beforehand: going on until a gain shows would prove false ones.
             rounds *= 2
-        rounds = max(least, min(rounds, int(budget.left_s / budget.final_round_s(cells))))
-    return [Order(cell, "confirm", rounds, has_looks=work.has_margin) for cell in cells]
+        affordable = int(budget.left_s / budget.final_round_s(cells))
+        if work.auto_rounds and affordable < LOOKS[1]:
+            # With no second look in reach, a fixed count gives the narrower interval.
+            rounds, has_looks = affordable, False
+        rounds = max(least, min(rounds, affordable))
+    return [Order(cell, "confirm", rounds, has_looks=has_looks) for cell in cells]
 
 
 def narrow_finals(study: Study, budget: Budget) -> list[Order]:

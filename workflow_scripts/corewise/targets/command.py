@@ -12,7 +12,7 @@ from corewise.measure import command_survey, failures, fingerprint
 from corewise.measure.command_side import CommandSide
 from corewise.measure.forking import may_fork
 from corewise.measure.launch import Launch, prepare
-from corewise.measure.loaded import Loaded
+from corewise.measure.loaded import LoadedCode
 from corewise.measure.log import Log
 from corewise.measure.pace import WATCH_S, Pace
 from corewise.measure.script_side import ScriptSide
@@ -83,7 +83,7 @@ class CommandTarget:
         return fingerprint.command_files(self.work.folder, self.command)
 
     def changes(self, cache: Path) -> list[str]:
-        return Loaded.of(self.work, cache).changes()
+        return LoadedCode.of(self.work, cache).changes()
 
     def survey(self, installation: Installation, host: Host, cache: Path) -> Survey:
         """As it runs today. It may import any of the interpreter's packages."""
