@@ -135,7 +135,7 @@ def test_a_bar_is_read_by_its_counter_in_a_run_that_the_clock_stops(project):
 
 @PRIVATE
 def test_copies_that_clash_run_one_after_the_other(project):
-    lock = f"import socket\nheld = socket.socket(socket.AF_UNIX)\nheld.bind('\\0{project.mark}')"
+    lock = f"import socket\nheld = socket.socket(socket.AF_UNIX)\nheld.bind('\\x00{project.mark}')"
     project.write("prints.py", lock + PRINTS)
     work = planned(project, "python prints.py")
     found = project.measure(work, work.default)
@@ -183,10 +183,18 @@ def test_an_edit_to_an_imported_module_or_an_upgrade_measures_again(project):
     assert not is_measured()
 
 
-def test_a_dry_run_starts_no_command(project):
+@pytest.mark.parametrize("flag", ["-n", "--list-rules"])
+def test_a_dry_run_starts_no_command(project, flag):
     project.config({"command": "touch ran", "stop_after": "auto"})
-    project.run("-n")
+    project.run(flag)
     assert not (project.folder / "ran").exists()
+
+
+@SLOW
+def test_tune_runs_a_command_that_crashes_only_once(project):
+    flags = "tune", "--writes", "real", "--", "echo >> ran; exit 3"
+    assert "exited with status 3" in project.run(*flags, command=COREWISE, status=1)
+    assert (project.folder / "ran").read_text() == "\n"
 
 
 @SLOW

@@ -9,11 +9,11 @@ from corewise.analyse.study import Outcome, studies
 from corewise.records.orders import Order
 from corewise.records.rounds import Round, Turn
 from corewise.records.steps import Cycle, Steps
-from corewise.records.work import Profile
+from corewise.records.work import Goal, Profile
 from corewise.report.answer import answer_for
 from corewise.search.policy import POLICY
 from corewise.targets import target_of
-from made_up import cell, machine, outcome, side, work
+from made_up import cell, machine, outcome, side, study, work
 
 THREADS = cell("threading", 2)
 FUNCTION = work(profile=Profile("steps", step_s=0.01))
@@ -45,8 +45,8 @@ def measured(*more, of=FUNCTION, way=THREADS, in_matrix=2.0, final=2.0, load=ASL
     ]
     orders = [replace(each.order, step="settle").placed(of) for each in found]
     rounds = {order.id: each.rounds for order, each in zip(orders, found, strict=True)}
-    [study] = studies(target_of(of), orders, rounds)
-    return study, orders
+    [made] = studies(target_of(of), orders, rounds)
+    return made, orders
 
 
 def answer(*more, **keys):
@@ -54,8 +54,8 @@ def answer(*more, **keys):
 
 
 def next_after(step, *more, **keys):
-    study, orders = measured(*more, **keys)
-    return POLICY.next_orders(study, [replace(order, step=step) for order in orders])
+    made, orders = measured(*more, **keys)
+    return POLICY.next_orders(made, [replace(order, step=step) for order in orders])
 
 
 STEADY = long_run(running((80, 200)))
@@ -131,6 +131,17 @@ def test_a_gain_beyond_the_threads_or_at_odds_with_the_matrix_is_not_recommended
     assert answer(long_run(running((80, 120))), agrees, final=1.2).best
 
 
+def test_processes_are_no_way_round_a_state_that_threads_spoil():
+    def best(error, **goal):
+        processes = cell("multiprocessing", 2)
+        final = outcome(processes, 2.0, "confirm", **ASLEEP)
+        final = replace(final, rounds=[replace(one, keeps_state=True) for one in final.rounds])
+        cells = outcome(cell("default"), 1.0), outcome(THREADS, 2.0, error=error), final
+        return answer_for(study(*cells, goal=Goal(**goal))).best
+
+    assert best(0.0) and best(0.5, allow=["multiprocessing"]) and not best(0.5)
+
+
 def script(**facts):
     steps = Steps("optimizer", label="SGD", can_park=True, warm_up=2, seen=100, **facts)
     profile = Profile("command", step_s=0.01, startup_s=1.0, steps=steps)
@@ -168,7 +179,7 @@ def saves():
     def step():
         with lock:
             if next(count) % 120 == 0:
-                time.sleep(0.6)
+                time.sleep(0.4)
         time.sleep(0.01)
     return step
 
@@ -196,11 +207,18 @@ def test_the_checked_steps_are_taken_at_once_so_that_a_race_shows(project, is_sa
     assert (found.output_error == 0, found.checked_steps, found.keeps_state) == (agrees, 4, True)
 
 
+def test_outputs_that_vary_by_chance_are_no_state(project):
+    project.write("w.py", "import random\ndef build():\n    return random.random")
+    [(planned, _)] = project.plan({"use": "w.py:build"})
+    found = project.measure(planned, THREADS)
+    assert (found.output_error, found.keeps_state) == (0, False)
+
+
 @pytest.mark.slow
 def test_a_real_run_times_whole_cycles_and_notices_that_data_runs_out(project):
     project.write("w.py", UNSTEADY)
     workloads = [{"use": f"w.py:{name}", "modes": ["threading"]} for name in ("saves", "runs_out")]
-    project.config(*workloads, rounds=4, seconds=0.15)
+    project.config(*workloads, rounds=3, seconds=0.15)
     project.run()
     saves, runs_out = project.advice()
     assert "for whole cycles of" in saves["timing"]

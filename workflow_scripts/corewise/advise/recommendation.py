@@ -99,7 +99,8 @@ def _no_winner(study: Study) -> NoWinner:
         return NoWinner(Lack.USES_GPU)
     finals = {outcome.cell: outcome for outcome in study.stage("confirm") if outcome.ok}
     for probe in study.stage("probe"):
-        if probe.ok and if_faster(probe) and probe.cell not in finals:
+        is_usable = probe.ok and not objection(probe, study.target)
+        if is_usable and if_faster(probe) and probe.cell not in finals:
             return NoWinner(Lack.PROBE_NOT_FOLLOWED, probe.cell, probe)
     if finals:
         top = max(finals.values(), key=lambda outcome: outcome.ratio.value)

@@ -5,10 +5,12 @@ from dataclasses import dataclass
 
 from corewise.analyse.intervals import Estimate
 from corewise.analyse.long_runs import DRIFT_FROM, Drift, LongRun
+from corewise.analyse.objections import TOLERANCE, splits_state
 from corewise.analyse.steadiness import Steadiness
 from corewise.analyse.study import Outcome, Study
 from corewise.analyse.ties import is_close
 from corewise.records.cells import Cell
+from corewise.records.modes import MODES
 from corewise.records.steps import Cycle
 
 # No cache and no compiler makes a step this many times quicker after a second or two.
@@ -65,6 +67,12 @@ class BeyondCores(Doubt):
 
 
 @dataclass(frozen=True)
+class SharedState(Doubt):
+    winner: Outcome
+    threaded: Outcome
+
+
+@dataclass(frozen=True)
 class MayReverse(Doubt):
     winner: Outcome
     cycle: Cycle
@@ -87,7 +95,7 @@ def doubt(study: Study) -> Doubt | None:
         return found
     if beyond := seen.beyond_cores:
         return BeyondCores(*beyond)
-    return _of_what_was_left_out(seen)
+    return _of_shared_state(seen) or _of_what_was_left_out(seen)
 
 
 def suspicion(seen: Steadiness) -> Doubt | None:
@@ -118,6 +126,18 @@ def _is_settled(found: Doubt, seen: Steadiness) -> bool:
     if isinstance(found, AtOdds):
         return abs(math.log(gain / final.ratio.value)) < abs(math.log(gain / found.expected.value))
     return DRIFT_FROM * gain > final.ratio.value
+
+
+def _of_shared_state(seen: Steadiness) -> Doubt | None:
+    """If threads spoil what the steps hand on to each other, processes would not share it."""
+    winner, study = seen.winner, seen.study
+    if winner is None or not splits_state(winner) or winner.cell.mode in study.work.goal.allow:
+        return None
+    threaded = (
+        o for o in study.cells if o.ok and MODES[o.cell.mode].engine in ("threads", "tasks")
+    )
+    spoilt = next((o for o in threaded if (o.output_error or 0) > TOLERANCE), None)
+    return SharedState(winner, spoilt) if spoilt else None
 
 
 def _of_what_was_left_out(seen: Steadiness) -> Doubt | None:

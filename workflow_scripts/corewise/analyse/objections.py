@@ -55,6 +55,12 @@ def lossy_parts(cell: Cell) -> set[str]:
     return lossy | {cell.mode} if MODES[cell.mode].changes_results else lossy
 
 
+def splits_state(outcome: Outcome) -> bool:
+    """Whether its steps hand something on to each other, of which each process has its own."""
+    has_copies = MODES[outcome.cell.mode].engine == "processes" and outcome.cell.threads > 1
+    return has_copies and outcome.rounds[0].keeps_state
+
+
 def _to_results(outcome: Outcome, goal: Goal) -> Objection | None:
     cell, error = outcome.cell, outcome.output_error
     if (error or 0) >= UNLIKE:

@@ -57,7 +57,8 @@ def shortfall(outcome: Outcome, study: Study) -> Shortfall | None:
         return Shortfall(Limit.CORES if fills_them_well else Limit.CROWDING, cores)
     if speedup.is_useless and not speedup.below(SCALES_FROM * cell.threads):
         return None
-    if serial_busy and (is_full or busy >= SCALES_FROM * serial_busy * cell.threads):
+    is_busier = busy >= SCALES_FROM * max(1.0, serial_busy * cell.threads)
+    if serial_busy and (is_full or is_busier):
         cost = busy / (serial_busy * speedup.value)
         # Where even the baseline fills the cores, as with loader workers, an item costs no more.
         is_full_anyway = is_full and cost < WORTHWHILE

@@ -24,8 +24,8 @@ def budget(source: Source, is_dry: bool) -> int:
     display = Display()
     planner = Planner(source, validate(source), os.getcwd(), display.passing, display.ask, is_dry)
     [(work, _)] = planner.plan()
-    if work.profile.survey_s and not is_dry:
-        planner.save()
+    if work.finds_steps and not is_dry:
+        planner.save(with_failures=True)
     if display.has_asked:
         os.environ[AGREED_VARIABLE] = "1"
     if not work.profile.survey_s:

@@ -33,6 +33,11 @@ class Invocation:
         return bool(self.workflow.output_settings.dryrun)
 
     @property
+    def only_looks(self) -> bool:
+        """A dry run, or --list or --lint, which work out no jobs."""
+        return self.is_dry_run or self.workflow.dag_settings is None
+
+    @property
     def is_silent(self) -> bool:
         return any(level.name == "ALL" for level in self.workflow.output_settings.quiet or ())
 

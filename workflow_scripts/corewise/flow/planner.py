@@ -75,8 +75,8 @@ class Planner:
         if warning:
             self.ask(warning)
 
-    def save(self) -> None:
-        self.surveys.save()
+    def save(self, with_failures: bool = False) -> None:
+        self.surveys.save(with_failures)
 
     def _plan_workload(self, index: int, workload: Workload, located: Located) -> Plan:
         interpreters: dict[str, Interpreter] = {}

@@ -115,7 +115,7 @@ class WorkflowRun:
         self.folders = Folders(Path(os.path.expanduser(config.results)))
         if invocation.is_on_a_node:
             return  # it reads its order file, and must not plan for its own hardware
-        display, is_dry = self.display, invocation.is_dry_run
+        display, is_dry = self.display, invocation.only_looks
         self.planner = Planner(source, config, folder, display.passing, display.ask, is_dry)
         self.plan = self.planner.plan()
         self.plan_id = digest([plan_file.to_json(self.plan), _analysis_version()])

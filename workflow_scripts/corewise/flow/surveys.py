@@ -25,6 +25,7 @@ class Surveys:
         self.path = folders.state / "surveys.json"
         self.known: dict[str, Any] = read_json(self.path, {})
         self.used: dict[str, Any] = {}
+        self.failed: dict[str, Any] = {}
 
     def of(self, target: Target, installation: Installation, named: Sequence[str]) -> Survey:
         """`named` are the files that the config names or watches."""
@@ -37,11 +38,9 @@ class Surveys:
             if self.is_dry and target.is_program:
                 return Survey(Profile("command"))
             found = self._build(target, installation)
-            if found.profile.shape is None:
-                return found
             entry = {**asdict(found), "files": fingerprint.hash_files(work.folder, found.files)}
-        self.used[key] = entry
         profile = Profile.from_stored(entry["profile"])
+        (self.failed if profile.shape is None else self.used)[key] = entry
         return Survey(profile, list(entry["files"]), entry["libraries"])
 
     def _key(self, target: Target, installation: Installation, named: Sequence[str]) -> str:
@@ -55,8 +54,9 @@ class Surveys:
             identity += [target.changes(self.folders.caches)]
         return digest(identity)
 
-    def save(self) -> None:
-        write_json(self.path, self.used, private=True)
+    def save(self, with_failures: bool) -> None:
+        """A failure is kept only for a workflow that is about to start, which then drops it."""
+        write_json(self.path, self.used | (self.failed if with_failures else {}), private=True)
 
     def _build(self, target: Target, installation: Installation) -> Survey:
         self.before_build(target.work)

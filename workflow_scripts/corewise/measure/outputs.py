@@ -34,6 +34,8 @@ def has_nan(outputs: Sequence[Output]) -> bool:
 
 
 def keeps_state(outputs: Sequence[Output]) -> bool:
+    if any(output.varies_anyway for output in outputs):
+        return False
     return any(_difference(outputs[0], later) > SURELY_A_MATCH for later in outputs[1:])
 
 

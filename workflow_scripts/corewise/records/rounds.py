@@ -112,4 +112,4 @@ class Round:
     has_nan: bool = False
     """Both outputs hold NaN in the same places, which shows nothing about those."""
     keeps_state: bool = False
-    """The baseline's output changes from step to step."""
+    """The baseline's output changes from step to step, and not by its data or by chance."""

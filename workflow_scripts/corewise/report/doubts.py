@@ -54,6 +54,13 @@ def doubt_text(found: doubts.Doubt, study: Study) -> str:
                 f"than the {most:.3g}× that its threads and cores allow. It may be doing less "
                 "work; check what it writes and prints when run that way."
             )
+        case doubts.SharedState(winner, threaded):
+            return (
+                f"Its steps share a state: with {name(threaded.cell)} the results change, and "
+                f"{name(winner.cell)}, which ran {winner.ratio} as fast, would each keep a state "
+                f"of their own. Guard it with a lock, or accept that with "
+                f"`allow: [{winner.cell.mode}]`."
+            )
         case doubts.MayReverse(winner, cycle):
             return (
                 f"Its steps ran {winner.ratio} as fast with {name(winner.cell)}, but the rounds "

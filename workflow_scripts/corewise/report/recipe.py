@@ -6,7 +6,7 @@ from typing import Any
 
 from corewise.advise.recommendation import Choice
 from corewise.analyse.losses import losses_in_equal_time
-from corewise.analyse.objections import TOLERANCE
+from corewise.analyse.objections import TOLERANCE, splits_state
 from corewise.analyse.payback import payback_steps
 from corewise.analyse.study import Outcome, Study
 from corewise.records.modes import MODES
@@ -99,8 +99,7 @@ def _results(outcome: Outcome) -> str:
         return "results not compared"
     if error > TOLERANCE:
         return f"results differ by {error:.2%}"
-    mode = MODES[outcome.cell.mode]
-    if first.keeps_state and mode.engine == "processes" and outcome.cell.threads > 1:
+    if splits_state(outcome):
         return (
             "each process repeats today's first steps on a state of its own, so share out the work"
         )

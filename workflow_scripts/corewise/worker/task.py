@@ -44,6 +44,17 @@ class Task:
     loss: Any = None
 
 
+def random_state() -> list[Any]:
+    """It changes with every draw from the generators that `seed` sets."""
+    states: list[Any] = [random.getstate()]
+    if "torch" in sys.modules:
+        states.append(bytes(sys.modules["torch"].get_rng_state().tolist()))
+    if "numpy.random" in sys.modules:
+        _, words, position, *_ = sys.modules["numpy.random"].get_state()
+        states.append((words.tobytes(), position))
+    return states
+
+
 def seed() -> None:
     random.seed(0)
     for library, seeder in SEEDERS.items():

@@ -45,6 +45,8 @@ class Output:
     """How many of all its numbers are NaN or infinite: a sample could miss them."""
     steps: int = 1
     """A loss stands for all the steps that led to it."""
+    varies_anyway: bool = False
+    """The steps took other batches, or drew from the generators that we seed."""
 
     @classmethod
     def of(cls, output: Any, steps: int = 1) -> Output:

@@ -9,6 +9,7 @@ import os
 import random
 import threading
 import time
+from dataclasses import replace
 from typing import Any, NamedTuple
 
 from corewise.records.errors import CellError
@@ -17,7 +18,7 @@ from corewise.worker import enforce, native, values
 from corewise.worker.build import Built
 from corewise.worker.group import LATENCIES_PER_TURN, split
 from corewise.worker.steps import Stepper
-from corewise.worker.task import seed
+from corewise.worker.task import random_state, seed
 
 CHECKED_TRAINING_STEPS = 5
 LOADING = threading.Lock()
@@ -100,11 +101,13 @@ class Worker:
         began = time.monotonic()
         if self.task.dataset is not None and own:
             self._load_checked_batches(own)
-        load_s = (time.monotonic() - began) / checked
+        load_s, before = (time.monotonic() - began) / checked, random_state()
         self.meet()
         began = time.monotonic()
         outputs, stepped = self.take_checked(len(own)) if own else ([], began)
         self.meet()
+        varies_anyway = self.task.dataset is not None or random_state() != before
+        outputs = [replace(output, varies_anyway=varies_anyway) for output in outputs]
         if self.task.dataset is not None:
             self.stepper.batches = self._stream(0)
         return FirstSteps(began - load_s, stepped, len(own), outputs if is_kept else [])
