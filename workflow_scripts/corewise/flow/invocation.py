@@ -1,9 +1,15 @@
 """What Snakemake was asked to do, read from its workflow object, which is no public interface."""
 
+import sys
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
+
+RUN_NO_JOB = {
+    *("--list-rules", "--list", "--list-target-rules", "--lint", "--unlock"),
+    *("--dag", "--rulegraph", "--filegraph", "--summary", "--detailed-summary"),
+}
 
 
 @dataclass(frozen=True)
@@ -34,8 +40,8 @@ class Invocation:
 
     @property
     def only_looks(self) -> bool:
-        """A dry run, or --list or --lint, which work out no jobs."""
-        return self.is_dry_run or self.workflow.dag_settings is None
+        """While the Snakefile is read, only the command line shows that no job will run."""
+        return self.is_dry_run or bool(RUN_NO_JOB.intersection(sys.argv))
 
     @property
     def is_silent(self) -> bool:
