@@ -26,6 +26,9 @@ MOST_FIXED_SHARE = 0.3
 LEAST_SEARCH_SHARE = 0.25
 # What is set aside for final rounds while searching; a fourth halves what Student's t adds.
 RESERVED_CONFIRM_ROUNDS = 4
+# A script gets the diagnosis's first changes, if those take no more than this share.
+LEAST_TRIALS = 3
+MOST_FIRST_TRIALS_SHARE = 0.35
 # If four would take more of the budget than this, three are set aside.
 DEAR_FINALS_SHARE = 0.3
 # For the lead-ins, and for sides that hinder one another as they start.
@@ -75,9 +78,13 @@ class Budget:
         """For one trial of each, as far as the fewest final rounds can spare it."""
         if not cells:
             return 0.0
-        round_s = self.study.target.round_seconds(Order(cells[0], "tune", 1), cores=math.inf)
+        order = Order(cells[0], "tune", 1)
+        side_s = SLACK * self.study.target.round_seconds(order, cores=math.inf) / 2
         spare_s = self.left_s - LEAST_USEFUL_ROUNDS * self.final_round_s(cells[:1])
-        return min(spare_s, SLACK * (1 + len(cells)) * round_s / 2)
+        if not self.study.stage("tune"):
+            first_s = (1 + LEAST_TRIALS) * side_s
+            spare_s = max(spare_s, min(first_s, MOST_FIRST_TRIALS_SHARE * self.total_s))
+        return min(spare_s, (1 + len(cells)) * side_s)
 
     def final_round_s(self, cells: Sequence[Cell]) -> float:
         """One final round of these together: as measured, or else as `default`'s rounds suggest."""
@@ -85,9 +92,8 @@ class Budget:
         if known:
             return sum(outcome.elapsed_s / len(outcome.rounds) for outcome in known)
         work, sides = self.work, 1 + len(cells)
-        if work.profile.steps:  # its survey was a new interpreter, as these will be
-            order = Order(work.default, "confirm", 1)
-            return SLACK * sides / 2 * self.study.target.round_seconds(order, cores=math.inf)
+        if work.profile.steps:
+            return SLACK * sides / 2 * self._script_round_s()
         total_s = sides * self.round_s / 2 + sum(map(self._warm_start_s, cells))
         if not self.study.target.is_program:  # whose turn is a whole run, at every stage
             pace = Pace.of(work, Order(work.default, "confirm", 1))
@@ -97,6 +103,15 @@ class Budget:
             imports = sides + sum(has_processes) / 2  # workers share a forkserver's, in part
             total_s += SLACK * work.profile.import_s * max(1, imports / self.study.machine.usable)
         return total_s
+
+    def _script_round_s(self) -> float:
+        """By its survey, and by the slower start and steps that `default`'s rounds may have had."""
+        profile, default = self.work.profile, self.study.default
+        round_s = self.study.target.round_seconds(Order(self.work.default, "confirm", 1), math.inf)
+        if default is None:
+            return round_s
+        slower_start = (default.startup_s or 0) / profile.startup_s
+        return round_s * max(1.0, slower_start, default.own.latency_p50_s / profile.step_s)
 
     def _warm_start_s(self, cell: Cell) -> float:
         """What compiling adds once its cache is filled, by what the first time took."""

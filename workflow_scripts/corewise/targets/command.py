@@ -28,6 +28,8 @@ from corewise.search.costs import JOB_OVERHEAD_S
 
 # The plan cannot know how long a command takes without running it.
 GUESSED_RUN_S = 3.0
+# Measured on 2 cores: to make a private view and end a process with torch, or to stop one gently.
+STOP_S = 0.6
 
 
 @dataclass
@@ -111,7 +113,7 @@ class CommandTarget:
         timed_s = sides * course.seconds(profile) if course else order.long_run_s
         timed_s += order.baseline_run_s + (WATCH_S if order.is_sampled else 0)
         warm_up_s = sides * (profile.steps.warm_up - 1) * profile.step_s
-        return JOB_OVERHEAD_S + starts * start_s + warm_up_s + timed_s
+        return JOB_OVERHEAD_S + starts * (start_s + STOP_S) + warm_up_s + timed_s
 
     @property
     def guessed_run_s(self) -> float | None:
