@@ -14,7 +14,7 @@ from corewise.measure.target import Comparison
 from corewise.records.orders import Order
 from corewise.targets import target_of
 from made_up import cell
-from project import COREWISE, WORKLOADS, has_namespaces
+from project import COREWISE, ROOT, WORKLOADS, has_namespaces
 
 SLOW = pytest.mark.slow
 PRIVATE = pytest.mark.skipif(not has_namespaces(), reason="the kernel allows no user namespace")
@@ -123,6 +123,16 @@ def test_a_loop_without_torch_is_timed_by_what_it_shows(project, command, keys, 
     # Each step sleeps: a higher rate would be miscounted, or have slept through the other's turn.
     assert found.cell.items_per_s < 105 and sum(steps_of(found.cell)) > 4
     assert project.processes() == []
+
+
+@SLOW
+@pytest.mark.parametrize("version", ["3.9", "3.14t"])
+def test_the_hook_works_in_the_oldest_and_the_newest_python(project, version):
+    project.write("prints.py", PRINTS)
+    python = str(ROOT / ".pythons" / version / "bin/python")
+    work = planned(project, "python prints.py", python=python)
+    found = project.measure(work, work.default)
+    assert work.profile.steps.can_park and found.status == "ok", found.reason
 
 
 def test_a_bar_is_read_by_its_counter_in_a_run_that_the_clock_stops(project):

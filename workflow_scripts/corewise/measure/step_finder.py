@@ -10,6 +10,8 @@ from corewise.records.steps import KINDS
 
 # One to warm up, two to time, and the one that the clock starts at.
 LEAST_SIGHTS = 4
+# Without a counter, fewer lines that begin alike may be a log of its start-up.
+LEAST_BARE_LINES = 12
 # Long enough for the longest window that is taken by default, and its warm-up.
 WATCH_S = 3.0
 # Steps that were over sooner than this are timed as part of the whole run.
@@ -39,7 +41,11 @@ def ranked(sources: Sequence[StepSource], least_sights: int = LEAST_SIGHTS) -> l
         busy = round(sights / max(1, least_sights)).bit_length()
         return KINDS.index(source.kind), source.pid == OUTSIDE, -size, -busy, source.times[0]
 
-    return sorted((one for one in sources if len(one.times) >= least_sights), key=order)
+    def recurs(source: StepSource) -> bool:
+        is_bare_line = source.kind == "line" and source.counter is None
+        return len(source.times) >= (LEAST_BARE_LINES if is_bare_line else least_sights)
+
+    return sorted(filter(recurs, sources), key=order)
 
 
 def so_far(events: Events, now: float, least_s: float = 0.0) -> StepSource | None:

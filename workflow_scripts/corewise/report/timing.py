@@ -9,7 +9,7 @@ from corewise.records.steps import Cycle, Steps
 from corewise.report import words
 
 STEP_IS = {
-    "optimizer": "a step of its {label} optimizer",
+    "optimizer": "an update by its {label} optimizer",
     "backward": "a backward pass",
     "model": "a call of its {label}",
     "loader": "a batch from its loader",
