@@ -56,7 +56,7 @@ class Copy:
             self.output, theirs = os.pipe()
         line = self.line = CommandLine.of(str(work.command))
         if launch.importer and line.python_words:
-            self.tree.script = line.python_words, launch.layout.native_threads
+            self.tree.script = line.python_words, launch.layout.native_threads, launch.heap_seed
         cpus = launch.pinned[rank] if launch.pinned else []
         argv = shell.argv(line.bare, self.crashes)
         try:

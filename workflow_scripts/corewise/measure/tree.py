@@ -53,7 +53,7 @@ class Tree:
         self.stopped: list[int] = []
         self.programs: dict[str, bytes] = {}
         """Scripts by name, which `start` puts in the folder's bin/."""
-        self.script: tuple[list[str], int | None] | None = None
+        self.script: tuple[list[str], int | None, int | None] | None = None
         """The arguments of `script.forked.run`, if an importer is to run a script."""
         self.own_keeper: subprocess.Popen[bytes] | None = None
         self.keeper = 0

@@ -10,11 +10,11 @@ import threading
 import traceback
 from typing import NoReturn
 
-from corewise.worker import native
+from corewise.worker import heap, native
 from corewise.worker.script.hook import install
 
 
-def run(words: list[str], threads: int | None) -> NoReturn:
+def run(words: list[str], threads: int | None, heap_seed: int | None) -> NoReturn:
     """`words` follow `python`. The pools have read their variables, so a call sizes them."""
     for stream in (sys.stdout, sys.stderr):
         stream.reconfigure(write_through=True, line_buffering=True)  # type: ignore[union-attr]
@@ -22,6 +22,8 @@ def run(words: list[str], threads: int | None) -> NoReturn:
         native.set_threads(threads)
     _reseed()
     install()
+    if heap_seed is not None:  # or every fork would repeat its importer's luck
+        heap.shuffle(heap_seed)
     status = _run_main(words)
     # What an interpreter does as it exits; a fork must not return into the importer.
     threading._shutdown()  # type: ignore[attr-defined]
