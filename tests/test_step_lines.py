@@ -58,6 +58,12 @@ def test_a_pause_that_comes_round_is_a_cycle():
     assert cycle_of(seconds(120)).steps == 0
 
 
+def test_pauses_on_both_sides_of_the_least_length_make_one_cycle():
+    durations = seconds(200, pause_s=0.2, every=20)
+    durations[19] = durations[159] = 0.3
+    assert cycle_of(durations).steps == 20
+
+
 @pytest.mark.parametrize(
     "durations",
     [

@@ -35,12 +35,14 @@ def pauses(stretches: Sequence[Stretch]) -> dict[int, float]:
     paces = [stretch.seconds / stretch.steps for stretch in stretches]
     found: dict[int, float] = {}
     for at, stretch in enumerate(stretches):
-        if stretch.seconds > LEAST_PAUSE_S:
+        if stretch.seconds > ALIKE * LEAST_PAUSE_S:
             around = [*paces[max(0, at - NEIGHBOURS) : at], *paces[at + 1 : at + 1 + NEIGHBOURS]]
             usual_s = stretch.steps * statistics.median_high(around or paces)
-            if stretch.seconds > max(PAUSE_FACTOR * usual_s, usual_s + LEAST_PAUSE_S):
+            if stretch.seconds > max(PAUSE_FACTOR * usual_s, usual_s + ALIKE * LEAST_PAUSE_S):
                 found[at] = stretch.seconds - usual_s + found.pop(at - 1, 0.0)
     longest_s = max(found.values(), default=0)
+    if longest_s < LEAST_PAUSE_S:  # asked of the longest only, or some of a kind would be missed
+        return {}
     return {at: seconds for at, seconds in found.items() if seconds >= ALIKE * longest_s}
 
 
