@@ -12,6 +12,7 @@ from corewise.records.steps import Cycle
 DRIFT_FROM = 1.4
 # A shared core's own speed swings by a factor of two, and work that computes swings with it.
 MACHINE_SWING = 2.2
+# Work that keeps less of a core busy than this also waits for something.
 COMPUTES_FROM = 0.75
 SAME_LOAD = 1.25
 # The early part and the late part are each this share of the time, and need four turns or so.
@@ -85,7 +86,7 @@ class LongRun:
 
     @property
     def _stretches(self) -> list[cycles.Stretch]:
-        return [cycles.Stretch(turn.steps, turn.wall_s) for turn in self.side.turns]
+        return cycles.of_turns(self.side.turns)
 
     @property
     def _unpaused(self) -> list[tuple[int, Turn]]:

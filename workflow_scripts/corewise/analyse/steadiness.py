@@ -7,7 +7,7 @@ from functools import cached_property
 
 from corewise.analyse import ranking
 from corewise.analyse.intervals import Estimate
-from corewise.analyse.long_runs import Drift, LongRun, Speed
+from corewise.analyse.long_runs import COMPUTES_FROM, Drift, LongRun, Speed
 from corewise.analyse.objections import objection
 from corewise.analyse.study import Outcome, Study
 from corewise.measure import cycles
@@ -20,7 +20,6 @@ from corewise.records.steps import Cycle
 AT_ODDS_FROM = 1.5
 # More cores bring more cache, which can add up to this much to what they compute.
 CACHE_BONUS = 1.5
-COMPUTES_FROM = 0.75
 # These only lay out the cores. Any other setting may save work, and gain what it likes.
 LAYOUT_SETTINGS = {"threads_per_worker", "pin"}
 # A cold disk can make a first run take three times as long as the next.
@@ -190,6 +189,5 @@ class Steadiness:
 
 
 def _most_have_pauses(sides: Sequence[SideRecord]) -> bool:
-    stretches = ([cycles.Stretch(t.steps, t.wall_s) for t in side.turns] for side in sides)
-    paused = sum(bool(cycles.pauses(each)) for each in stretches)
+    paused = sum(bool(cycles.pauses(cycles.of_turns(side.turns))) for side in sides)
     return paused > 1 and 2 * paused > len(sides)

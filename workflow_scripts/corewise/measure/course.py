@@ -40,7 +40,7 @@ class Course:
         enough_s = ENOUGH_S * least / (STEPS_TO_PROVE * steps.stride)
         wanted = max(seconds, min(least * profile.step_s, enough_s)) / profile.step_s
         room = steps.seen - steps.warm_up
-        multiple = steps.stride * max(1, steps.loader_workers)
+        multiple = steps.burst
         if order.cycle_steps:
             count = order.cycle_steps
         elif cycle := _cycle_steps(steps, profile, is_proof):

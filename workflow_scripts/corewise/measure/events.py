@@ -100,9 +100,10 @@ class Events:
             source.last = event
 
     def _add_line(self, line: str, at: float, pid: int) -> None:
-        kind, keys = "line", [opening(line, words) for words in OPENINGS]
         if self.progress:
             kind, keys = "progress", [self.progress] if re.search(self.progress, line) else []
+        else:
+            kind, keys = "line", [opening(line, words) for words in OPENINGS]
         for key in keys:
             if (key, pid) not in self.lines and len(self.lines) < MOST_SORTS_OF_LINE:
                 self.lines[key, pid] = LineSource(kind, key, pid)

@@ -59,6 +59,11 @@ def make_spec(launch: Launch) -> Spec:
     )
 
 
+def stored_latencies(latencies_s: Sequence[float]) -> list[float]:
+    kept = random.Random(0).sample(latencies_s, min(len(latencies_s), LATENCIES_PER_ROUND))
+    return [float(f"{seconds:.4g}") for seconds in kept]
+
+
 def _checked_steps(profile: Profile) -> int:
     """A survey, which has no profile yet, takes one."""
     if profile.shape is None:
@@ -123,15 +128,12 @@ class FunctionSide:
             steps = steps_in_turn(max(WATCH_S, self.pace.turn_s), self.steps_per_s, self.multiple)
             self._run(steps, 0, watcher, sampled=True)
             self.watched = watcher.counters()
-        kept = min(len(self.latencies_s), LATENCIES_PER_ROUND)
         return SideRecord(
             turns=self.turns,
             counters=counters,
             read_back=self.read_back,
             watched=self.watched,
-            latencies_s=[
-                float(f"{s:.4g}") for s in random.Random(0).sample(self.latencies_s, kept)
-            ],
+            latencies_s=stored_latencies(self.latencies_s),
             startup_s=self.start["ready_at"] - self.link.launched,
             memory_mb=peak_mb,
             total_steps=self.total_steps,

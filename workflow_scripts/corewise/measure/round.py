@@ -119,7 +119,7 @@ class Supervisor:
         return ways
 
     def _try(self, comparisons: Sequence[Comparison], way: Way) -> list[Round]:
-        began, self.was_together = time.monotonic(), way.is_together
+        began = time.monotonic()
         self.baseline = Entrant("baseline", comparisons[0].baseline, None)
         self.challengers = [
             Entrant(f"cell {at}", each.challenger, each.order)
@@ -134,7 +134,7 @@ class Supervisor:
         each_s = (time.monotonic() - began) / len(comparisons)
         for each, challenger in zip(comparisons, self.challengers, strict=True):
             self.logs[each.order.id] = self._log_text(challenger)
-        rounds = map(self._round, self.challengers)
+        rounds = [self._round(challenger, way) for challenger in self.challengers]
         how: dict[str, Any] = {
             "paired": way.is_together,
             "forked": way.is_forked,
@@ -142,14 +142,10 @@ class Supervisor:
         }
         return [replace(found, elapsed_s=each_s, **how) for found in rounds]
 
-    @property
-    def _is_solo(self) -> bool:
-        return bool(self.order.long_run_s and not self.order.baseline_run_s)
-
     def _remaining(self) -> list[Entrant]:
         """The baseline first; nobody, once there is nothing left to compare."""
         challengers = [each for each in self.challengers if each.is_in]
-        if self._is_solo:
+        if self.order.is_solo:
             return challengers
         return [self.baseline, *challengers] if self.baseline.is_in and challengers else []
 
@@ -239,14 +235,14 @@ class Supervisor:
         seconds = self.order.baseline_run_s if is_baseline else self.order.long_run_s
         return turns.long_run(side, self.pace, seconds, turn)
 
-    def _round(self, challenger: Entrant) -> Round:
+    def _round(self, challenger: Entrant, way: Way) -> Round:
         own, baseline = challenger.record, self.baseline.record
-        if own and self._is_solo:
+        if own and self.order.is_solo:
             return Round(self.number, self.host.machine, "ok", cell=own)
         side, base_side = challenger.side, self.baseline.side
         if not (own and baseline and side and base_side):
             return self._refused(challenger if challenger.refusal else self.baseline)
-        if len(self.challengers) > 1 and self.was_together:  # it may have left before the others
+        if len(self.challengers) > 1 and way.is_together:  # it may have left before the others
             baseline = replace(baseline, turns=baseline.turns[: len(own.turns)])
         with challenger.may_refuse():
             return Round(

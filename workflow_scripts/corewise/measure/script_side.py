@@ -1,7 +1,6 @@
 """One side of a round for a script that the hook holds at a step's end between its turns."""
 
 import contextlib
-import random
 import time
 from collections.abc import Sequence
 from typing import Any, Self
@@ -9,7 +8,7 @@ from typing import Any, Self
 from corewise.measure import downloads, memory
 from corewise.measure.command_copy import check_libraries
 from corewise.measure.counters import Watcher
-from corewise.measure.function_side import LATENCIES_PER_ROUND
+from corewise.measure.function_side import stored_latencies
 from corewise.measure.launch import Launch, check_reach
 from corewise.measure.link import replies
 from corewise.measure.log import Log
@@ -66,9 +65,10 @@ class ScriptSide:
         memory.forget_peaks(self._pids())
 
     def take_turn(self, number: int, turn_s: float) -> Turn:
-        until = self._after(turn_s)
         if course := self.pace.course:
             until = self.steps.warm_up + course.end_of(len(self.turns) + 1)
+        else:
+            until = self._after(turn_s)
         waited_s = self.waited_s
         done, busy = self._run(until, self.watcher)
         steps = sum(each["steps"] for each in done)
@@ -94,15 +94,12 @@ class ScriptSide:
         peak_mb = memory.peak_mb(self._pids(), twin=twin)
         for parked in self.copies:
             parked.copy.check_pipelines()
-        kept = min(len(self.latencies_s), LATENCIES_PER_ROUND)
         return SideRecord(
             turns=self.turns,
             counters=counters,
             read_back=self.read_back,
             watched=self._watched() if is_sampled else None,
-            latencies_s=[
-                float(f"{s:.4g}") for s in random.Random(0).sample(self.latencies_s, kept)
-            ],
+            latencies_s=stored_latencies(self.latencies_s),
             startup_s=self.startup_s,
             memory_mb=peak_mb,
             total_steps=sum(parked.count for parked in self.copies),
@@ -123,8 +120,7 @@ class ScriptSide:
         if self.turns:
             steps = sum(turn.steps for turn in self.turns) / len(self.copies)
             steps_per_s = steps / sum(turn.wall_s for turn in self.turns)
-        multiple = self.steps.stride * max(1, self.steps.loader_workers)
-        return self.copies[0].count + steps_in_turn(seconds, steps_per_s, multiple)
+        return self.copies[0].count + steps_in_turn(seconds, steps_per_s, self.steps.burst)
 
     def _watched(self) -> Counters | None:
         watcher = self._watcher()

@@ -50,6 +50,11 @@ class Order:
         return self.stage != "matrix"
 
     @property
+    def is_solo(self) -> bool:
+        """A long run with no baseline."""
+        return bool(self.long_run_s and not self.baseline_run_s)
+
+    @property
     def against(self) -> str:
         if self.leader:
             return "leader"

@@ -48,6 +48,11 @@ class Steps:
     """The steps in an epoch whose end the survey did not reach."""
     holds_port: bool = False
 
+    @property
+    def burst(self) -> int:
+        """The steps that come together, of which a turn should hold a whole number."""
+        return self.stride * max(1, self.loader_workers)
+
     @classmethod
     def from_stored(cls, data: dict[str, Any]) -> Steps:
         return cls(**{**data, "cycle": data["cycle"] and Cycle(**data["cycle"])})

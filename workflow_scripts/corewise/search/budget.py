@@ -95,7 +95,7 @@ class Budget:
         if work.profile.steps:
             return SLACK * sides / 2 * self._script_round_s()
         total_s = sides * self.round_s / 2 + sum(map(self._warm_start_s, cells))
-        if not self.study.target.is_program:  # whose turn is a whole run, at every stage
+        if not self.study.target.is_program:  # a program's turn is a whole run, at every stage
             pace = Pace.of(work, Order(work.default, "confirm", 1))
             total_s += SLACK * sides * (max(pace.seconds, 2 * pace.turn_s) - work.seconds)
         if self.study.default and self.study.default.is_forked:

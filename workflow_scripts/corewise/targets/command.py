@@ -104,7 +104,7 @@ class CommandTarget:
         work, profile = self.work, self.work.profile
         if profile.steps is None:
             return JOB_OVERHEAD_S + 2 * (work.stop_after or profile.step_s or GUESSED_RUN_S)
-        sides = 1 if order.long_run_s and not order.baseline_run_s else 2
+        sides = 1 if order.is_solo else 2
         # Most settings that reach a script need an importer of their own.
         is_spared = may_fork(work, order) and order.stage != "tune"
         start_s = profile.startup_s - (profile.import_s if is_spared else 0)
