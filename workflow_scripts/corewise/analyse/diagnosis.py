@@ -6,7 +6,7 @@ from graphlib import TopologicalSorter
 
 from corewise.analyse.causes import FALLBACKS, RULES, unknown
 from corewise.analyse.facts import Facts, of_default
-from corewise.analyse.probes import WORTHWHILE
+from corewise.analyse.probes import WORTHWHILE, if_faster
 from corewise.analyse.steadiness import Steadiness
 from corewise.analyse.study import Outcome, Study
 from corewise.analyse.suspicion import Suspicion
@@ -16,6 +16,8 @@ from corewise.records.cells import Cell
 FOOTNOTE = 0.3
 # Enough to lift a confirmed cause above any that only the counters suggest and that loses as much.
 CONFIRMED_BONUS = 0.5
+# A cause whose gain cannot be told stands where a small one would.
+UNKNOWN_CEILING = 1.25
 
 
 @dataclass(frozen=True)
@@ -26,9 +28,22 @@ class Finding:
     confirmed: bool = False
     probe: Outcome | None = None
 
+    @property
+    def ceiling(self) -> float | None:
+        """Never below what its probe has been seen to gain."""
+        ceiling = self.suspicion.ceiling
+        if self.probe and self.confirmed and (ceiling or self.suspicion.judge is if_faster):
+            return max(ceiling or 1.0, self.probe.ratio.value)
+        return ceiling
+
+    @property
+    def standing(self) -> tuple[float, float]:
+        unknown = UNKNOWN_CEILING if self.weight >= FOOTNOTE else 1.0
+        return self.ceiling or unknown, self.weight
+
 
 def suspicions(facts: Facts) -> dict[str, Suspicion]:
-    """Those that nothing else explains, the weightiest first."""
+    """Those that nothing else explains, the main one first."""
     if facts.uses_gpu:
         return {}
     found = {}
@@ -36,8 +51,12 @@ def suspicions(facts: Facts) -> dict[str, Suspicion]:
         if name not in FALLBACKS and (suspicion := rule(facts)):
             found[name] = suspicion
     standing = without_symptoms(found)
-    names = sorted(standing, key=lambda name: (-standing[name].weight, name))
-    return {name: standing[name] for name in names}
+    findings = [Finding(name, one, one.weight) for name, one in standing.items()]
+    return {finding.cause: finding.suspicion for finding in _ranked(findings)}
+
+
+def _ranked(findings: list[Finding]) -> list[Finding]:
+    return sorted(findings, key=lambda finding: finding.standing, reverse=True)
 
 
 def without_symptoms(found: Mapping[str, Suspicion]) -> dict[str, Suspicion]:
@@ -49,7 +68,12 @@ def without_symptoms(found: Mapping[str, Suspicion]) -> dict[str, Suspicion]:
     for name in TopologicalSorter(explained_by).static_order():
         if not any(other in standing for other in explained_by[name]):
             standing[name] = found[name]
-    return standing
+    covered = {line for one in standing.values() if not one.is_last_resort for line in one.covers}
+    return {
+        name: one
+        for name, one in standing.items()
+        if not (one.is_last_resort and one.place and one.place.key in covered)
+    }
 
 
 def diagnose(
@@ -63,8 +87,8 @@ def diagnose(
         probe = probed(suspicion.probe) if suspicion.probe else None
         if finding := _weigh(name, suspicion, probe):
             findings.append(finding)
-    findings.sort(key=lambda finding: -finding.weight)
-    if not findings or findings[0].weight < FOOTNOTE:
+    findings = _ranked(findings)
+    if all(finding.weight < FOOTNOTE for finding in findings):
         fallbacks = (Finding(name, found) for name in FALLBACKS if (found := RULES[name](facts)))
         findings.insert(0, next(fallbacks))
     return findings

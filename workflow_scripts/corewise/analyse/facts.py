@@ -5,12 +5,14 @@ from dataclasses import dataclass, field, replace
 
 from corewise.analyse.intervals import Estimate
 from corewise.analyse.study import Study, mean, median
+from corewise.analyse.time_use import TimeUse
 from corewise.measure.observe import Observation
 from corewise.plan.cells import layout_of, make_cell
 from corewise.records.cells import Layout
 from corewise.records.counters import Counters, ThreadUse
+from corewise.records.inspection import Inspection
 from corewise.records.machine import Machine
-from corewise.records.rounds import ReadBack
+from corewise.records.rounds import ReadBack, SideRecord
 from corewise.records.variables import POOL_COUNTS
 
 PLAIN = layout_of(make_cell("", "default"), make_cell("", "default"))
@@ -32,6 +34,10 @@ LIONS_SHARE = 0.8
 QUEUE_NOISE = 0.5
 # Short of this share of its CPUs, a runnable thread would have found a free one.
 FULL_SHARE = 0.75
+# Even work that splits well has serial moments between its operations.
+FILLS_CORES = 0.8
+# A loader that wants a core for less of its time than this mostly waits for something.
+LOADING_COMPUTES_FROM = 0.5
 
 
 @dataclass(frozen=True)
@@ -68,6 +74,7 @@ class Facts:
     gil_waiters: float | None = None
     libraries: Sequence[str] = ()
     variables: Mapping[str, str] = field(default_factory=dict)
+    time: TimeUse = field(default_factory=lambda: TimeUse(Inspection()))
     # The rest is known only of work that we ran ourselves.
     read_back: ReadBack = field(default_factory=ReadBack)
     shape: str | None = None
@@ -89,6 +96,10 @@ class Facts:
     @property
     def is_on_one_thread(self) -> bool:
         return self.busy < ONE_THREAD_UNDER
+
+    @property
+    def fills_cores(self) -> bool:
+        return self.busy >= FILLS_CORES * self.machine.usable_physical
 
     @property
     def uses_gpu(self) -> bool:
@@ -131,6 +142,34 @@ class Facts:
         if self.queued is None or self.may_be_throttled:
             return True
         return self.queued + (self.steal or 0) > HELD_BACK_SHARE * max(1.0, self.busy)
+
+    @property
+    def splittable(self) -> float:
+        """The share of the time that more cores could shorten, as far as we know."""
+        is_known = self.time.has_model and self.time.inspection.operators
+        return min(1.0, self.time.operator_share()) if is_known else 1.0
+
+    @property
+    def loading(self) -> float | None:
+        """The share of the time that goes to getting batches. Stacks cover whole cycles."""
+        return self.time.whole.phase("data").share if self.time.whole.moments else self.data_wait
+
+    @property
+    def replay_gain(self) -> float | None:
+        """What it gained when its loader handed out the same batch at once."""
+        step_s, replayed_s = self.time.inspection.step_s, self.time.sightings.replayed_step_s
+        return step_s / replayed_s if step_s and replayed_s else None
+
+    @property
+    def loading_computes(self) -> bool:
+        """If not, it mostly waits, and workers for it need no cores of their own."""
+        loaders = [thread.runnable for thread in self.threads if thread.is_loader]
+        runs = sum(loaders) / len(loaders) if loaders else self.lone_worker_runs
+        part = self.time.whole.phase("data")
+        asleep = part.where(lambda stack: stack.waits and not stack.waits_in_library)
+        if asleep.share > part.share / 2:
+            return False
+        return runs is None or runs >= LOADING_COMPUTES_FROM
 
     def variables_among(self, names: Sequence[str]) -> dict[str, str]:
         return {name: self.variables[name] for name in names if name in self.variables}
@@ -203,13 +242,29 @@ def from_counters(machine: Machine, windows: Sequence[Counters]) -> Facts:
 
 
 def of_observation(seen: Observation) -> Facts:
-    return replace(from_counters(seen.machine, [seen.counters]), variables=seen.variables)
+    counted = from_counters(seen.machine, [seen.counters])
+    return replace(counted, variables=seen.variables, time=TimeUse(seen.inspection))
+
+
+def _of_inspection(study: Study, record: SideRecord) -> Facts:
+    """With no serial run beside it, and no probes to come."""
+    work, seen = study.work, record.read_back
+    workers = record.steps.loader_workers if record.steps else record.loader_workers
+    return replace(
+        from_counters(study.machine, [record.watched or record.counters]),
+        variables=work.variables if seen.variables is None else seen.variables,
+        time=study.time_use,
+        read_back=replace(seen, uses_gpu=study.uses_gpu),
+        shape=work.profile.shape,
+        today=layout_of(work.default, work.today),
+        loader_workers=workers,
+    )
 
 
 def of_default(study: Study) -> Facts | None:
     default, work = study.default, study.work
     if default is None:
-        return None
+        return _of_inspection(study, study.inspected) if study.inspected else None
     records, seen = default.own.records, default.own.read_back
     timed = from_counters(study.machine, [record.counters for record in records])
     watched = from_counters(
@@ -228,6 +283,7 @@ def of_default(study: Study) -> Facts | None:
         gil_waiters=watched.gil_waiters,
         libraries=watched.libraries,
         variables=work.variables if seen.variables is None else seen.variables,
+        time=study.time_use,
         read_back=replace(seen, uses_gpu=study.uses_gpu),
         shape=work.profile.shape,
         reaches_code=study.target.reaches_code,

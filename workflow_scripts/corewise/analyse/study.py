@@ -7,8 +7,10 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 
 from corewise.analyse.intervals import Estimate
+from corewise.analyse.time_use import TimeUse
 from corewise.measure.target import Target
 from corewise.records.cells import Cell
+from corewise.records.inspection import Inspection
 from corewise.records.machine import Machine
 from corewise.records.orders import Order
 from corewise.records.rounds import ReadBack, Round, SideRecord
@@ -166,7 +168,7 @@ class Study:
     machine: Machine
     outcomes: Sequence[Outcome]
     aside: Sequence[Outcome] = ()
-    """Long runs, and rounds that others over whole cycles have replaced. They give no figure."""
+    """The inspection, long runs, and rounds that others have replaced. They give no speedup."""
 
     @property
     def work(self) -> Work:
@@ -193,17 +195,38 @@ class Study:
     def default(self) -> Outcome | None:
         return self.find(self.work.default, "matrix")
 
+    @cached_property
+    def inspection(self) -> Outcome | None:
+        return next((outcome for outcome in self.aside if outcome.order.is_inspection), None)
+
+    @property
+    def inspected(self) -> SideRecord | None:
+        return self.inspection.own.records[0] if self.inspection and self.inspection.ok else None
+
+    @cached_property
+    def time_use(self) -> TimeUse:
+        return TimeUse((self.inspected and self.inspected.inspection) or Inspection())
+
+    @property
+    def failed(self) -> list[Outcome]:
+        """An inspection fails the run only if it was all that the user asked for."""
+        asked = self.aside if self.work.only_inspects else self.outcomes
+        return [outcome for outcome in asked if outcome.status == "failed"]
+
     @property
     def steps(self) -> Steps | None:
         """What was counted in a command. If any of the rounds left a pause out, it says that."""
         ran = [outcome for outcome in self.stage("confirm") or self.cells if outcome.ok]
         seen = [record.steps for o in ran for record in o.own.records if record.steps]
         seen.sort(key=lambda steps: steps.cycle.steps if steps.cycle else math.inf)
+        if self.work.only_inspects and self.inspected:
+            return self.inspected.steps
         return seen[0] if seen else self.work.profile.steps
 
     @property
     def uses_gpu(self) -> bool:
-        records = self.default.own.records if self.default else ()
+        today = self.default or self.inspection
+        records = today.own.records if today else ()
         return any(
             record.read_back.uses_gpu or "gpu" in (record.watched or record.counters).libraries
             for record in records
@@ -223,7 +246,7 @@ def _study(target: Target, machine: Machine, outcomes: Sequence[Outcome]) -> Stu
     whole = [outcome.order for outcome in outcomes if outcome.order.cycle_steps]
 
     def is_aside(order: Order) -> bool:
-        if order.stage == "endurance":
+        if order.stage in ("endurance", "inspect"):
             return True
         same_stage = [other.cell for other in whole if other.stage == order.stage]
         is_replaced = bool(same_stage) if order.stage == "confirm" else order.cell in same_stage

@@ -1,24 +1,32 @@
 """What a cause's rule returns: figures, and no words. `report.causes` has those."""
 
-from collections.abc import Callable
+import math
+from collections.abc import Callable, Collection
 from dataclasses import dataclass
-from typing import NamedTuple
 
+from corewise.analyse.facts import Facts
 from corewise.analyse.probes import if_faster
 from corewise.analyse.study import Outcome
+from corewise.analyse.time_use import Part
 from corewise.records.cells import Cell
+from corewise.records.inspection import Frame
 
 # True confirms, False refutes, and None is "cannot tell".
 Judge = Callable[[Outcome], bool | None]
+# A few hundred samples cannot tell a smaller rest from none, so no ceiling is above 50.
+MOST_LOST = 0.98
+# A ceiling allows for the sampling error of so many.
+USUAL_SAMPLES = 300
+# Removing less gains under 1.2×, which is seldom worth an edit.
+LEAST_WASTE = 0.15
+# From here, idle cores and spinning threads are only what the waste looks like from outside.
+MAIN_WASTE = 0.4
+# Work that is seen being wasted is never a footnote.
+WASTE_HEAD_START = 0.6
 
 
 class Evidence:
     """Each cause has frozen dataclasses of this kind, with the figures that show it."""
-
-
-class CodePlace(NamedTuple):
-    file: str
-    line: int
 
 
 @dataclass(frozen=True)
@@ -26,12 +34,18 @@ class Suspicion:
     evidence: Evidence
     lost: float
     """The share of the cores, or of the time, that goes to it."""
+    ceiling: float | None = None
+    """The most that removing it could gain; None if that cannot be told."""
     head_start: float = 0.0
-    """Added to the weight, so that a root cause stands above the symptoms that it brings."""
+    """Added to the weight, which orders causes whose ceilings do not."""
     scale: float = 1.0
     """What removing it tends to gain, for each part that is lost."""
-    place: CodePlace | None = None
-    """In the user's code. Counters alone give none."""
+    place: Frame | None = None
+    """The user's line to change."""
+    covers: Collection[tuple[str, int]] = ()
+    """The user's lines whose time it accounts for."""
+    is_last_resort: bool = False
+    """It is dropped if another cause covers its place."""
     probe: Cell | None = None
     """Today's run without this cause."""
     judge: Judge = if_faster
@@ -39,9 +53,44 @@ class Suspicion:
     """The causes that would only be its symptoms, and are dropped."""
     seen_directly: bool = False
     """The counters prove that it happens; a probe only shows whether removing it helps."""
+    is_timed: bool = False
+    """Its share was measured in the work's own stacks or operators."""
     may_be_harmless: bool = False
     """It is only a footnote if removing it gains little."""
 
     @property
     def weight(self) -> float:
         return self.head_start + self.scale * self.lost
+
+
+def ceiling_of(lost: float) -> float:
+    return 1 / (1 - min(MOST_LOST, max(0.0, lost)))
+
+
+def loader_ceiling(facts: Facts, share: float) -> float:
+    """Workers that fill the cores slow the model as well, which only a replayed batch shows."""
+    return max(ceiling_of(share), min(ceiling_of(1.0), facts.replay_gain or 1.0))
+
+
+def waste(
+    evidence: Evidence,
+    lost: float,
+    place: Frame | None,
+    part: Part | None = None,
+    explains: tuple[str, ...] = (),
+) -> Suspicion | None:
+    """Time that goes to something needless, if it is enough to mention. `part` is that time."""
+    if lost < LEAST_WASTE:
+        return None
+    symptoms = ("small_ops", "spin_wait") if lost >= MAIN_WASTE else ()
+    return Suspicion(
+        evidence,
+        lost,
+        ceiling_of(lost + math.sqrt(max(0.0, lost * (1 - lost)) / USUAL_SAMPLES)),
+        head_start=WASTE_HEAD_START,
+        place=place,
+        covers={line.frame.key for line in part.lines} if part else (),
+        explains=(*explains, *symptoms),
+        seen_directly=True,
+        is_timed=True,
+    )

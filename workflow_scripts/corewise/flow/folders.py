@@ -8,7 +8,10 @@ from pathlib import Path
 from corewise.records.orders import Order
 from corewise.records.storage import digest
 
-OUTPUTS = ("timings.parquet", "summary.parquet", "summary.csv", "advice.json", "report.html")
+OUTPUTS = (
+    *("timings.parquet", "summary.parquet", "summary.csv", "profile.parquet"),
+    *("stacks.speedscope.json", "advice.json", "report.html"),
+)
 ORDER_ID = re.compile(r"[0-9a-f]{20}")
 
 
@@ -67,6 +70,10 @@ class Folders:
 
     def plan_folder(self, plan_id: str) -> Path:
         return self.state / "plans" / plan_id
+
+    def surveyed_round(self, name: str) -> Path:
+        """The inspection that came with a workload's survey, until its job takes it over."""
+        return self.state / "inspected" / f"{digest(name)}.json"
 
     def written_by(self, label: str) -> Path:
         """The files that a target names and was seen to write: outputs, not inputs."""

@@ -4,8 +4,23 @@ from corewise.flow import store
 from corewise.flow.folders import Folders
 from corewise.flow.rounds import measure_and_store
 from corewise.measure.importers import BorrowedImporters
+from corewise.measure.machine import read_host
+from corewise.records.orders import Order
+from corewise.records.work import Work
 
 
 def measure(folders: Folders, order_id: str, round_number: str) -> None:
     work, order = store.read_order_file(folders, order_id)
+    if order.is_inspection and _take_over_survey(folders, work, order):
+        return
     measure_and_store(folders, work, [order], int(round_number), BorrowedImporters.of_parent())
+
+
+def _take_over_survey(folders: Folders, work: Work, order: Order) -> bool:
+    """Once, and only on the kind of machine that made it."""
+    path = folders.surveyed_round(work.name)
+    if not (path.exists() and work.profile.survey_s) or read_host().machine.label != work.machine:
+        return False
+    store.write_text(folders.round(order.id, 1), path.read_text(encoding="utf-8"))
+    path.unlink()
+    return True

@@ -21,11 +21,12 @@ OPENINGS = {
     "index.json": b'{"format_version":1,"works":[',
     "advice.json": b'{"format_version":1,"workloads":[',
     "summary.csv": b"machine,workload,params,python,mode,threads,settings,",
+    "stacks.speedscope.json": b'{"exporter":"corewise",',
 }
 ROUND_OPENING = b'{"format_version":1,"crc32":'
 PAGE_TITLE = b"<title>corewisereport</title>"
 PARQUET_MARK = b"PAR1"
-PARQUET_WORDS = (b"format_version", b"workload", b"threads", b"settings")
+PARQUET_WORDS = (b"format_version", b"machine", b"workload", b"params")
 # Room for the page's head, and for a Parquet footer with some hundreds of row groups.
 HEAD_BYTES = 1024
 FOOTER_BYTES = 2**20

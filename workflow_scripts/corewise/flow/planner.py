@@ -27,6 +27,8 @@ from corewise.targets import target_of
 
 # One value of a sweep may be too large or plain wrong, and must not condemn the others.
 MOST_SURVEYS = 3
+# A function's inspection takes four steps or so, which nobody should wait minutes for unasked.
+MOST_INSPECTED_STEP_S = 10.0
 
 
 class Planner:
@@ -93,12 +95,17 @@ class Planner:
             matrix.check_fit(self.source, index, workload, target_of(under_it).modes)
         works = list(self._works(workload, interpreters, files))
         cells = matrix.cells(workload, target_of(works[0]).modes)
-        return [PlannedWork(work, self._orders(work, cells)) for work in works]
+        return [PlannedWork(work, self._orders(work, cells, workload.inspect)) for work in works]
 
-    def _orders(self, work: Work, cells: list[Cell]) -> list[Order]:
+    def _orders(self, work: Work, cells: list[Cell], inspects: bool) -> list[Order]:
+        inspection = Order(work.default, "inspect", 1).placed(work)
+        if work.only_inspects:
+            return [inspection]
         one_round = Order(work.default, "matrix", 1)
         round_s = target_of(work).round_seconds(one_round, self.host.machine.usable)
-        return [matrix.order(work, cell, round_s) for cell in cells]
+        orders = [matrix.order(work, cell, round_s) for cell in cells]
+        is_cheap = work.finds_steps or work.profile.step_s < MOST_INSPECTED_STEP_S
+        return [*orders, inspection] if inspects and is_cheap else orders
 
     def _works(
         self, workload: Workload, interpreters: dict[str, Interpreter], files: dict[str, str]

@@ -27,9 +27,8 @@ def write_outputs(folders: Folders) -> tuple[str, int]:
         for name in OUTPUTS:
             with store.replacing(folders.results / name) as partial:
                 files.WRITERS[name](answers, partial)
-        outcomes = [outcome for study in studies for outcome in study.outcomes]
         text = terminal.summary(answers, folders.results / "report.html")
-        return text, sum(outcome.status == "failed" for outcome in outcomes)
+        return text, sum(len(study.failed) for study in studies)
 
 
 def report(folders: Folders, last_stage: str) -> None:

@@ -70,6 +70,9 @@ class WorkflowRun:
 
     def priority(self, wildcards: Any) -> int:
         """By round, then shuffled, so that no cell is always measured at the same point."""
+        _, order = self._planned.get(wildcards.id, (None, None))
+        if order and order.is_inspection:
+            return 0  # with real writes, the first run of a command may be unlike the rest
         shuffle = zlib.crc32(f"{wildcards.id}{wildcards.round}".encode()) % 1000
         return (10_001 - int(wildcards.round)) * 1000 + shuffle
 

@@ -6,12 +6,13 @@ from dataclasses import asdict
 from typing import Any
 
 from corewise.flow.folders import Folders
-from corewise.flow.store import read_json, write_json
+from corewise.flow.store import read_json, write_json, write_round
 from corewise.measure import fingerprint
 from corewise.measure.exclusive import machine_to_ourselves
 from corewise.measure.pausing import without_a_pause
 from corewise.measure.target import Target
 from corewise.records.machine import Host
+from corewise.records.rounds import Round, SideRecord
 from corewise.records.storage import METHOD_VERSION, digest
 from corewise.records.work import Installation, Profile, Survey, Work
 
@@ -26,6 +27,8 @@ class Surveys:
         self.known: dict[str, Any] = read_json(self.path, {})
         self.used: dict[str, Any] = {}
         self.failed: dict[str, Any] = {}
+        self.inspected: dict[str, SideRecord | None] = {}
+        """By the workload's name, from the surveys that ran just now."""
 
     def of(self, target: Target, installation: Installation, named: Sequence[str]) -> Survey:
         """`named` are the files that the config names or watches."""
@@ -38,7 +41,12 @@ class Surveys:
             if self.is_dry and target.is_program:
                 return Survey(Profile("command"))
             found = self._build(target, installation)
-            entry = {**asdict(found), "files": fingerprint.hash_files(work.folder, found.files)}
+            entry = {
+                "profile": asdict(found.profile),
+                "libraries": found.libraries,
+                "files": fingerprint.hash_files(work.folder, found.files),
+            }
+            self.inspected.setdefault(work.name, found.inspected)
         profile = Profile.from_stored(entry["profile"])
         (self.failed if profile.shape is None else self.used)[key] = entry
         return Survey(profile, list(entry["files"]), entry["libraries"])
@@ -57,6 +65,10 @@ class Surveys:
     def save(self, with_failures: bool) -> None:
         """A failure is kept only for a workflow that is about to start, which then drops it."""
         write_json(self.path, self.used | (self.failed if with_failures else {}), private=True)
+        for name, record in self.inspected.items():
+            if record:
+                found = Round(1, self.host.machine, "ok", cell=record)
+                write_round(self.folders.surveyed_round(name), found)
 
     def _build(self, target: Target, installation: Installation) -> Survey:
         self.before_build(target.work)

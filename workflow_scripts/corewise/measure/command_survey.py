@@ -1,19 +1,20 @@
-"""Runs a command once, to find its steps."""
+"""Runs a command once, to find its steps. That run is its inspection too."""
 
 import os
 import time
 from dataclasses import replace
 
-from corewise.measure import step_facts, step_finder
+from corewise.measure import step_finder
 from corewise.measure.cgroups import read_text
 from corewise.measure.command_copy import Copy
-from corewise.measure.command_run import CommandRun
+from corewise.measure.events import Events
+from corewise.measure.inspected_run import InspectedRun
 from corewise.measure.launch import Launch
 from corewise.measure.log import Log
+from corewise.measure.notes import Notes
 from corewise.measure.sources import StepSource
 from corewise.records.errors import CellError
-from corewise.records.steps import KINDS
-from corewise.records.work import Profile
+from corewise.records.work import Profile, Survey
 
 # A window of `seconds` needs room for its warm-up.
 WINDOW_MARGIN = 1.3
@@ -21,7 +22,7 @@ FREE_PORTS = "/proc/sys/net/ipv4/ip_local_port_range"
 USUAL_FREE_PORTS = "32768 60999"
 
 
-class _SurveyRun(CommandRun):
+class _SurveyRun(InspectedRun):
     holds_port = False
 
     def _look_last(self) -> None:
@@ -29,32 +30,48 @@ class _SurveyRun(CommandRun):
         self.holds_port = any(map(_holds_fixed_port, self.pids()))
 
 
-def survey(launch: Launch, log: Log) -> Profile:
+class _LongLook:
+    """It stays until the steps are known well enough to plan windows by."""
+
+    is_brief = False
+
+    def __init__(self, least_s: float) -> None:
+        self.least_s = least_s
+        self.found: StepSource | None = None
+
+    def is_done(self, events: Events, notes: Notes, sampled_s: float) -> bool:
+        self.found = step_finder.so_far(events, time.monotonic(), self.least_s)
+        return self.found is not None
+
+    def steps(self, events: Events, ended: float | None) -> StepSource | None:
+        return self.found if ended is None else step_finder.at_the_end(events, ended)
+
+
+def survey(launch: Launch, log: Log) -> Survey:
     """Raises `CellError` if it crashes, or neither ends nor shows steps."""
-    work = launch.work
+    began, work = time.monotonic(), launch.work
+    run = _SurveyRun(launch, log, _LongLook(WINDOW_MARGIN * work.seconds), work.timeout)
+    profile = replace(_profile(run), survey_s=time.monotonic() - began)
+    return Survey(profile, inspected=run.record)
 
-    def find(copy: Copy) -> StepSource | None:
-        if copy.ending:
-            return step_finder.at_the_end(copy.events, copy.ending.ended)
-        return step_finder.so_far(copy.events, time.monotonic(), WINDOW_MARGIN * work.seconds)
 
-    began = time.monotonic()
-    run = _SurveyRun(launch, work.timeout, log, find, bool, kinds=KINDS, is_survey=True)
-    copy, source = run.copies[0], run.sources[0]
-    profile = Profile("command", survey_s=time.monotonic() - began)
-    if source is None:
-        if work.progress:
+def _profile(run: _SurveyRun) -> Profile:
+    launch, copy, source = run.launch, run.copies[0], run.source
+    if source is None or run.steps is None:
+        if progress := launch.work.progress:
             raise CellError(
                 f"it ended with fewer than {step_finder.LEAST_SIGHTS} lines that match "
-                f"{work.progress!r}; mend `progress`, or leave it out"
+                f"{progress!r}; mend `progress`, or leave it out"
             )
-        return replace(profile, step_s=run.stopped - run.launched)
-    steps, step_s = step_facts.described(source, copy.events, None if copy.ending else run.stopped)
-    steps = replace(steps, holds_port=run.holds_port)
-    profile = replace(
-        profile, steps=steps, step_s=max(step_s, 1e-9), startup_s=source.times[0] - copy.launched
+        ended = copy.ending.ended if copy.ending else run.stopped
+        return Profile("command", step_s=ended - run.launched)
+    profile = Profile(
+        "command",
+        steps=replace(run.steps, holds_port=run.holds_port),
+        step_s=max(run.step_s, 1e-9),
+        startup_s=source.times[0] - copy.launched,
     )
-    if not steps.can_park:
+    if not run.steps.can_park:
         return profile
     facts = copy.events.last_facts(source.pid)
     imports = facts["imports"] if _can_be_forked(launch, copy, source) else {}

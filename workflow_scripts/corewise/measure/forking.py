@@ -19,7 +19,7 @@ from corewise.settings import is_costly
 
 
 def may_fork(work: Work, order: Order) -> bool:
-    if work.fresh or order.stage == "confirm" or order.baseline_run_s:
+    if work.fresh or order.stage == "confirm" or order.baseline_run_s or work.only_inspects:
         return False
     for cell in (order.cell, order.baseline(work)):
         layout = layout_of(cell, work.today)

@@ -5,7 +5,7 @@ import math
 import os
 import random
 import time
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import asdict
 from typing import Any, Self
 
@@ -144,6 +144,11 @@ class FunctionSide:
 
     def beside(self, other: Self, record: SideRecord) -> SideRecord:
         return record
+
+    def ask(self, request: str, sample: Callable[[], None] | None, **given: Any) -> dict[str, Any]:
+        """While it is not suspended."""
+        self.link.send(request, **given)
+        return replies([self.link], self.timeout, "its inspection", sample)[0]
 
     def close(self) -> None:
         self.link.close()

@@ -13,11 +13,15 @@ def notify(text: str) -> None:
     print(clear + text, file=sys.stderr, flush=True)
 
 
+def without_styles(text: str) -> str:
+    return re.sub(r"\x1b\[[0-9;]*m", "", text)
+
+
 def show(text: str) -> None:
     """An answer, on standard output. It keeps its colours only on a terminal."""
     if sys.stderr.isatty():
         print(CLEAR_LINE, end="", file=sys.stderr, flush=True)
     if not sys.stdout.isatty() or "NO_COLOR" in os.environ:
-        text = re.sub(r"\x1b\[[0-9;]*m", "", text)
+        text = without_styles(text)
     sys.stdout.buffer.write(text.encode(sys.stdout.encoding, "replace"))
     sys.stdout.flush()

@@ -1,20 +1,29 @@
-"""Watches a job that is already running. It only reads /proc: no signal, and no attaching."""
+"""Watches a job that is already running. It only reads: no signal, and no pause."""
 
+import functools
 import os
 import re
 import time
-from dataclasses import dataclass
+from collections.abc import Iterator
+from dataclasses import dataclass, field, replace
 
 from corewise.measure import processes
 from corewise.measure.cgroups import read_text
 from corewise.measure.counters import Watcher
+from corewise.measure.inspection import of_stacks
 from corewise.measure.machine import read_host
+from corewise.measure.mentions import mentions
+from corewise.measure.sampler import Sampler
+from corewise.measure.source_code import SourceCode
+from corewise.measure.threads import is_python
 from corewise.plan.variables import recorded
 from corewise.records.counters import Counters
 from corewise.records.errors import UnwatchableError
+from corewise.records.inspection import Inspection
 from corewise.records.machine import Machine
 
 SAMPLE_EVERY_S = 0.02
+TICK_EVERY_S = 0.008
 # With many threads a sample is slow; a rest this many times as long leaves them the CPU.
 REST_FACTOR = 20
 # Stopped for more of the time than this, a job would pass for one that waits.
@@ -28,6 +37,7 @@ class Observation:
     counters: Counters
     variables: dict[str, str]
     is_another_users: bool
+    inspection: Inspection = field(default_factory=Inspection)
 
 
 def observe(pid: int, seconds: float) -> Observation:
@@ -38,8 +48,11 @@ def observe(pid: int, seconds: float) -> Observation:
     environ = f"/proc/{pid}/environ"
     pairs = (entry.partition("=") for entry in read_text(environ).split("\0"))
     variables = recorded({name: value for name, _, value in pairs})
-    counters = _watch(pid, seconds, allowed)
-    return Observation(pid, machine, counters, variables, not os.access(environ, os.R_OK))
+    counters = _watch(pid, seconds / 2, allowed)
+    is_another_users = not os.access(environ, os.R_OK)
+    return Observation(
+        pid, machine, counters, variables, is_another_users, _sample(pid, seconds / 2)
+    )
 
 
 def _process_of(pid: int) -> int:
@@ -50,10 +63,35 @@ def _process_of(pid: int) -> int:
     return int(group[1])
 
 
-def _watch(pid: int, seconds: float, allowed: set[int]) -> Counters:
-    def tree() -> list[int]:
-        return [one for one in (pid, *processes.descendants(pid)) if one != os.getpid()]
+def _tree(pid: int) -> list[int]:
+    """Without ourselves, who may be a child of the shell that is asked about."""
+    ours = {os.getpid(), *processes.descendants(os.getpid())} if pid in _ancestors() else set()
+    return [one for one in (pid, *processes.descendants(pid)) if one not in ours]
 
+
+def _ancestors() -> Iterator[int]:
+    pid = os.getpid()
+    while pid := processes.parent(pid):
+        yield pid
+
+
+def _sample(pid: int, seconds: float) -> Inspection:
+    """After the counters, which py-spy's own work would disturb."""
+    began = time.monotonic()
+    with Sampler(functools.partial(_tree, pid)) as sampler:
+        sampler.main = next(filter(is_python, _tree(pid)), None)
+        while sampler.main and time.monotonic() < began + seconds and not sampler.refusal:
+            sampler.tick()
+            time.sleep(TICK_EVERY_S)
+    folder = os.path.realpath(f"/proc/{sampler.main}/cwd")
+    source = SourceCode(folder, root=f"/proc/{sampler.main}/root")
+    found = of_stacks(sampler, source, began, time.monotonic())
+    files = {os.path.join(folder, frame.file) for frame in found.frames if frame.is_own}
+    return replace(found, mentions=mentions(source, sorted(files)))
+
+
+def _watch(pid: int, seconds: float, allowed: set[int]) -> Counters:
+    tree = functools.partial(_tree, pid)
     watcher = Watcher(tree, [], allowed)
     watcher.read_maps()
     watcher.open()

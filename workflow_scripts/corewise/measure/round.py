@@ -109,7 +109,8 @@ class Supervisor:
         target = self.comparisons[0].challenger.target
         clashes = self._was_refused("together")
         fits = len(self.comparisons) > 1 or fit_together(self.comparisons)
-        is_together = fits and not (target.runs_apart or clashes or self.order.long_run_s)
+        runs_alone = self.order.long_run_s or self.order.is_inspection
+        is_together = fits and not (target.runs_apart or clashes or runs_alone)
         ways = [Way(False, is_together, clashes)]
         may_fork = all(forking.may_fork(self.work, each.order) for each in self.comparisons)
         if self.importers and self.cache and may_fork and not self._was_refused("forked"):
@@ -222,12 +223,20 @@ class Supervisor:
         for each in self._remaining() if self.order.within_s else self._in_order():
             if self.baseline.refusal or all(other.refusal for other in self.challengers):
                 return
+            if self.order.is_inspection:
+                self._inspect(each, launches[each])
+                continue
             with each.may_refuse():
                 side = self._start(each, launches[each])
                 side.await_builds([side])
                 side.warm_up()
                 turn = self._run_alone(side, each is self.baseline, turn)
             each.finish()
+
+    def _inspect(self, entrant: Entrant, launch: Launch) -> None:
+        with entrant.may_refuse():
+            target = entrant.contender.target
+            entrant.record = target.inspect(launch, self.pace, launch.work.timeout, entrant.log)
 
     def _run_alone(self, side: Side, is_baseline: bool, turn: int) -> int:
         if not self.order.long_run_s:

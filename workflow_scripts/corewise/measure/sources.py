@@ -59,13 +59,13 @@ class StepSource:
         ]
 
     def time_at(self, count: float) -> float:
-        return _between(count, self.counts, self.times)
+        return between(count, self.counts, self.times)
 
     def count_at(self, moment: float) -> float:
-        return _between(moment, self.times, self.counts)
+        return between(moment, self.times, self.counts)
 
 
-def _between(x: float, xs: Sequence[float], ys: Sequence[float]) -> float:
+def between(x: float, xs: Sequence[float], ys: Sequence[float]) -> float:
     after = bisect.bisect_left(xs, x)
     if after in (0, len(xs)):
         return ys[min(after, len(xs) - 1)]

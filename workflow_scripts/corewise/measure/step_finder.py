@@ -60,6 +60,16 @@ def so_far(events: Events, now: float, least_s: float = 0.0) -> StepSource | Non
     return None
 
 
+def still_going(events: Events, now: float) -> list[StepSource]:
+    """The best first, and without those that only led up to the work."""
+    return [
+        source
+        for source in ranked(events.sources())
+        if source.kind in SURE_KINDS
+        or now - source.times[-1] <= max(WATCH_S, SILENT_GAPS * _usual_gap_s(source))
+    ]
+
+
 def at_the_end(events: Events, ended: float) -> StepSource | None:
     """None if the script is better timed whole."""
     for source in ranked(events.sources()):

@@ -114,6 +114,9 @@ class Target(Protocol):
 
     def start_side(self, launch: "Launch", pace: Pace, timeout: float, log: Log) -> Side: ...
 
+    def inspect(self, launch: "Launch", pace: Pace, timeout: float, log: Log) -> SideRecord:
+        """Run it once with its stacks sampled. The record has no turns."""
+
     def deliver(self, fix: Fix) -> Delivery: ...
 
 

@@ -22,6 +22,8 @@ from corewise.worker import fetches
 MAX_TMP_PREFIX = 40
 # In a variable's value, it stands for the run's scratch folder.
 SCRATCH = "{corewise scratch}"
+# And this for the tree's own.
+OWN_FOLDER = "{corewise folder}"
 
 
 class NoViewError(CellError):
@@ -161,7 +163,11 @@ class Tree:
         own |= {"PWD": cwd, "COREWISE_SCRATCH": scratch}
         if self.view:
             own[fetches.VARIABLE] = self.fetches
-        return {name: value.replace(SCRATCH, scratch) for name, value in env.items()} | own
+        filled = {
+            name: value.replace(SCRATCH, scratch).replace(OWN_FOLDER, self.folder)
+            for name, value in env.items()
+        }
+        return filled | own
 
     def _report(self, otherwise: Any) -> Any:
         try:

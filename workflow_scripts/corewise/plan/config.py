@@ -58,6 +58,15 @@ def or_auto(value: Any, as_usual: ValidatorFunctionWrapHandler) -> Any:
     return word if word == "auto" else as_usual(value)
 
 
+def or_only(value: Any, as_usual: ValidatorFunctionWrapHandler) -> Any:
+    if str(value).strip().lower() == "only":
+        return "only"
+    try:
+        return as_usual(value)
+    except ValueError:
+        raise ValueError(f'expected true, false or only, not "{value}"') from None
+
+
 def as_list(value: Any) -> Any:
     return value if isinstance(value, list) else [value]
 
@@ -140,6 +149,9 @@ HeapName: Any = Annotated[
     one_of("kind of heap", ("shared", "independent", "off")),
     # Snakemake's own YAML reader takes `off` for false.
     BeforeValidator(lambda value: "off" if value is False else value),
+]
+Inspect: Any = Annotated[
+    bool, WrapValidator(or_only, json_schema_input_type=bool | Literal["only"])
 ]
 Counts: Any = several(Count)
 Texts: Any = several(Text, as_list)
@@ -224,6 +236,8 @@ class SharedKeys(ConfigSection):
     """Whether a round's two sides get the same seeded heap, one each, or the heap as it comes."""
     fresh: bool = False
     """Start a new interpreter for every side, and fork none from one that has imported."""
+    inspect: Inspect = True
+    """Whether one more run shows where the time goes; with `only`, nothing else is run."""
 
 
 class Workload(SharedKeys):

@@ -22,7 +22,7 @@ class Order:
 
     cell: Cell
     stage: str
-    """`matrix`, `probe`, `tune`, `confirm` or `endurance`."""
+    """`matrix`, `inspect`, `probe`, `tune`, `confirm` or `endurance`."""
     rounds: int
     step: str = ""
     """The step of the search that asked for it."""
@@ -47,18 +47,22 @@ class Order:
     @property
     def shares_a_job(self) -> bool:
         """A round of the matrix is a job of its own; the others meet one baseline together."""
-        return self.stage != "matrix"
+        return self.stage not in ("matrix", "inspect")
+
+    @property
+    def is_inspection(self) -> bool:
+        return self.stage == "inspect"
 
     @property
     def is_solo(self) -> bool:
-        """A long run with no baseline."""
-        return bool(self.long_run_s and not self.baseline_run_s)
+        """It has no baseline."""
+        return self.is_inspection or bool(self.long_run_s and not self.baseline_run_s)
 
     @property
     def against(self) -> str:
         if self.leader:
             return "leader"
-        return "default" if self.stage in ("probe", "confirm", "endurance") else "serial"
+        return "serial" if self.stage in ("matrix", "tune") else "default"
 
     @property
     def is_sampled(self) -> bool:
@@ -87,6 +91,8 @@ class Order:
             "code": [work.interpreters[side.python].fingerprint for side in sides],
             "today": [as_stored(work.today) for side in sides if side.mode == "default"],
         }
+        if self.is_inspection:
+            identity["alone"] = work.only_inspects
         return replace(self, id=digest(identity))
 
     @classmethod

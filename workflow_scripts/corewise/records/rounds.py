@@ -5,6 +5,7 @@ from __future__ import annotations
 from dataclasses import dataclass, field
 
 from corewise.records.counters import Counters
+from corewise.records.inspection import Inspection
 from corewise.records.machine import Machine
 from corewise.records.steps import Steps
 
@@ -71,6 +72,7 @@ class SideRecord:
     """What was counted, in a command that had no survey."""
     overruled: list[str] = field(default_factory=list)
     """The variables that we set, and that the command set to something else."""
+    inspection: Inspection | None = None
 
     @property
     def wall_s(self) -> float:

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field, replace
 from typing import Any
 
 from corewise.records.cells import Cell
+from corewise.records.rounds import SideRecord
 from corewise.records.steps import Steps
 
 
@@ -52,6 +53,8 @@ class Survey:
     profile: Profile
     files: list[str] = field(default_factory=list)
     libraries: dict[str, str] = field(default_factory=dict)
+    inspected: SideRecord | None = None
+    """If its run was an inspection as well."""
 
 
 @dataclass(frozen=True)
@@ -112,6 +115,8 @@ class Work:
     """Whether every side is a new interpreter, and none is forked from an importer."""
     finds_steps: bool = False
     """`stop_after: auto`, which leaves `stop_after` itself None."""
+    only_inspects: bool = False
+    """`inspect: only`: it runs once, and nothing is compared."""
 
     @property
     def has_margin(self) -> bool:

@@ -46,7 +46,7 @@ class Forecast:
         orders = [order for planned in sweep for order in planned.orders]
         return cls(
             target=target_of(sweep[0].work),
-            cells=len(orders),
+            cells=sum(not order.is_inspection for order in orders),
             jobs=sum(missing[order.id] for order in orders),
             seconds=sum(forecast.seconds(target_of(w), own, missing, cores) for w, own in sweep),
         )
@@ -76,7 +76,10 @@ def closing_s(plan: Plan) -> float:
 
 
 def announce(plan: Plan, missing: Mapping[str, int], machine: Machine) -> str:
-    cells, jobs = words.count(len(missing), "cell"), sum(missing.values())
+    if all(work.only_inspects for work, _ in plan):
+        return "Watching where the time goes. Leave the machine idle until it is done."
+    in_matrix = sum(not order.is_inspection for _, orders in plan for order in orders)
+    cells, jobs = words.count(in_matrix, "cell"), sum(missing.values())
     if not jobs:
         return f"All {cells} of the matrix are measured already."
     forecasts = [Forecast.of(sweep, missing, machine.usable) for sweep in _by_workload(plan)]
@@ -142,11 +145,15 @@ def _by_workload(plan: Plan) -> list[Plan]:
 
 def _runs(work: Work, order: Order) -> int:
     """In one round."""
+    if order.is_inspection:
+        return 0 if work.profile.survey_s else layout_of(order.cell, work.today).workers
     return 1 + layout_of(order.cell, work.today).workers
 
 
 def _how_often(planned: PlannedWork, missing: Mapping[str, int]) -> str:
     work, orders = planned
+    if work.only_inspects:
+        return "will start once, and be stopped soon" if work.finds_steps else "will run once"
     runs = sum(missing[order.id] * _runs(work, order) for order in orders)
     if not runs:
         return "may run again, to explain, tune or confirm"
@@ -157,7 +164,9 @@ def _how_often(planned: PlannedWork, missing: Mapping[str, int]) -> str:
         final_rounds = max(work.rounds, LOOKS[-1]) if work.has_margin else work.rounds
         later = 2 * (work.rounds * MOST_PROBES + final_rounds * forecast.MOST_FINALISTS)
         if work.auto_rounds:
-            later += (final_rounds - work.rounds) * sum(_runs(work, o) for o in orders)
+            later += (final_rounds - work.rounds) * sum(
+                _runs(work, o) for o in orders if o.has_looks
+            )
         more = f", and up to {later} more to explain and confirm"
     if work.profile.steps:
         return f"will start {runs} times{more}, and be stopped after its first steps"

@@ -5,21 +5,25 @@ from dataclasses import dataclass
 from typing import Any
 
 from corewise.advise.recommendation import Lack, NoWinner, recommend
+from corewise.analyse.causes import FALLBACKS
 from corewise.analyse.cautions import cautions
 from corewise.analyse.diagnosis import diagnose_study
+from corewise.analyse.facts import of_default
 from corewise.analyse.study import Outcome, Study
 from corewise.records.cells import Cell
 from corewise.report import doubts, so_far, words
+from corewise.report.breakdown import Breakdown
 from corewise.report.causes import Cause, in_words
-from corewise.report.cautions import caution_text, more_rounds
+from corewise.report.cautions import caution_text, more_rounds, unread_counters
 from corewise.report.objections import why_barred
 from corewise.report.recipe import Recipe
-from corewise.report.timing import timing
+from corewise.report.timing import pace, timing
 from corewise.search import untried
 
 KEEP = "Keep what you have."
 UNPROVEN = "Nothing is proven yet."
 NO_FIX_YET = "No gain is proven yet."
+NOT_MENDED = "Nothing that was tried mends that."
 # More would bury the reason.
 MOST_UNTRIED_NAMED = 4
 RESULTS = {
@@ -38,12 +42,23 @@ class Answer:
     headline: str
     detail: str
     cautions: list[str]
+    breakdown: Breakdown
     timing: str = ""
     is_in_doubt: bool = False
     """Then `detail` says why no figure can be trusted."""
 
+    @property
+    def has_run(self) -> bool:
+        """As it does today, on this machine."""
+        return bool(self.study.default or self.study.inspected)
+
+    def remedy(self, cause: Cause) -> str:
+        """Under a doubt nothing is recommended, and beside a gain "no help" would only confuse."""
+        is_moot = self.best and cause.cause in FALLBACKS
+        return "" if is_moot or (self.is_in_doubt and not cause.is_timed) else cause.remedy
+
     def to_json(self) -> dict[str, Any]:
-        work = self.study.work
+        work, doubt = self.study.work, [self.detail] if self.is_in_doubt else []
         return {
             "workload": work.name,
             "params": json.loads(work.params, parse_constant=str),
@@ -51,13 +66,29 @@ class Answer:
             "causes": [cause.to_json() for cause in self.causes],
             "best": self.best and self.best.to_json(),
             "variables_only": self.variables_only and self.variables_only.to_json(),
-            "warnings": [self.detail, *self.cautions] if self.is_in_doubt else self.cautions,
+            **self.breakdown.to_json(),
+            "warnings": [*doubt, *self.cautions, *self.breakdown.notes],
             "unit": self.study.target.unit,
             "timing": self.timing,
         }
 
 
+def first_answer(study: Study) -> Answer:
+    """Where the time goes and why, before any other way has been tried."""
+    causes = [in_words(finding) for finding in diagnose_study(study)]
+    facts, failure = of_default(study), study.inspection and study.inspection.failure
+    if facts is None:
+        headline, detail = "It did not run.", failure.reason if failure else ""
+    else:
+        headline, detail = causes[0].marked_headline, pace(study, facts)
+    warnings = [unread_counters(facts.unread)] if facts and facts.unread else []
+    breakdown = Breakdown.of_study(study)
+    return Answer(study, causes, None, None, headline, detail, warnings, breakdown, timing(study))
+
+
 def answer_for(study: Study, is_stopped: bool = False) -> Answer:
+    if study.work.only_inspects:
+        return first_answer(study)
     found = recommend(study)
     causes = [in_words(finding) for finding in diagnose_study(study)]
     best = variables_only = None
@@ -70,6 +101,8 @@ def answer_for(study: Study, is_stopped: bool = False) -> Answer:
         headline, detail = _no_winner(found, study)
         if is_stopped:
             headline, detail = UNPROVEN, _stopped(study)
+        elif headline == KEEP and causes[0].is_timed and causes[0].ceiling:
+            headline = f"{causes[0].headline} {NOT_MENDED}"
         elif likely and (headline == KEEP or found.lack is Lack.NO_ALTERNATIVE):
             headline = f"{causes[0].marked_headline} {NO_FIX_YET}"
     else:
@@ -80,7 +113,7 @@ def answer_for(study: Study, is_stopped: bool = False) -> Answer:
     if is_searched and not (is_stopped or doubt) and (study.work.goal.tune or not best):
         detail += _not_tried(likely, study)
     warnings = [caution_text(caution, study.work) for caution in cautions(study)]
-    said = headline, detail, warnings, timing(study), doubt is not None
+    said = headline, detail, warnings, Breakdown.of_study(study), timing(study), doubt is not None
     return Answer(study, causes, best, variables_only, *said)
 
 

@@ -9,7 +9,7 @@ from typing import Any
 import pyarrow.parquet as pq
 
 from corewise.records.storage import FORMAT_VERSION
-from corewise.report import tables
+from corewise.report import stack_files, tables
 from corewise.report.answer import Answer
 from corewise.report.page import render
 
@@ -20,6 +20,14 @@ def _timings(answers: Sequence[Answer], path: Path) -> None:
 
 def _summary(answers: Sequence[Answer], path: Path) -> None:
     pq.write_table(tables.summary(each.study for each in answers), path)
+
+
+def _profile(answers: Sequence[Answer], path: Path) -> None:
+    pq.write_table(stack_files.profile(each.study for each in answers), path)
+
+
+def _stacks(answers: Sequence[Answer], path: Path) -> None:
+    path.write_text(json.dumps(stack_files.speedscope(each.study for each in answers)))
 
 
 def as_text(value: Any) -> Any:
@@ -51,6 +59,8 @@ WRITERS: dict[str, Callable[[Sequence[Answer], Path], None]] = {
     "timings.parquet": _timings,
     "summary.parquet": _summary,
     "summary.csv": _csv,
+    "profile.parquet": _profile,
+    "stacks.speedscope.json": _stacks,
     "advice.json": _advice,
     "report.html": _page,
 }

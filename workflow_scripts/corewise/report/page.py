@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import jinja2
 from markupsafe import Markup, escape
@@ -19,10 +20,11 @@ from corewise.records.rounds import ReadBack
 from corewise.report import sentences, words
 from corewise.report.announce import MOST_CHARTED
 from corewise.report.answer import Answer
-from corewise.report.canvas import Chart
-from corewise.report.charts import Charts
 from corewise.report.objections import why_barred
 from corewise.report.shortfall import held_back_by
+
+if TYPE_CHECKING:
+    from corewise.report.canvas import Chart
 
 # Past these a page is neither quick to build nor to read; the tables beside it hold everything.
 MOST_CARDS = 6
@@ -37,7 +39,7 @@ class PageSection:
     anchor: str
     title: str
     answer: Answer
-    charts: list[Chart]
+    charts: "list[Chart]"
     fits: dict[str, Scaling]
     rows: list[Outcome]
     rows_left_out: int
@@ -72,7 +74,6 @@ def _prose(text: str) -> Markup:
 
 def _section(at: int, answer: Answer, several_machines: bool) -> PageSection:
     study = answer.study
-    charts = Charts(study)
     rows = sorted(
         study.cells,
         key=lambda o: (o.status != "failed", not o.ok, -o.ratio.value if o.ok else 0),
@@ -81,10 +82,13 @@ def _section(at: int, answer: Answer, several_machines: bool) -> PageSection:
     title = words.title(study.work)
     if several_machines:
         title += f" on {study.machine.label}"
-    drawn = list(charts.all()) if at < MOST_CHARTED else []
-    return PageSection(
-        f"w{at + 1}", title, answer, drawn, charts.fits, shown, len(rows) - len(shown)
-    )
+    drawn, fits = [], {}
+    if shown:
+        from corewise.report.charts import Charts  # seconds of imports, which `why` cannot spare
+
+        charts = Charts(study)
+        drawn, fits = list(charts.all()) if at < MOST_CHARTED else [], charts.fits
+    return PageSection(f"w{at + 1}", title, answer, drawn, fits, shown, len(rows) - len(shown))
 
 
 def _versions(seen: ReadBack) -> str:
@@ -101,6 +105,7 @@ def render(answers: Sequence[Answer]) -> str:
     sections = [_section(at, each, len(machines) > 1) for at, each in enumerate(answers)]
     ran = [outcome for each in answers for outcome in each.study.outcomes if outcome.ok]
     seen = [outcome.own.read_back for outcome in ran]
+    seen += [each.study.inspected.read_back for each in answers if each.study.inspected]
     versions = {_versions(back) for back in seen if back.python_version}
     times = [record.turns[0].started_at for outcome in ran for record in outcome.own.records]
     days = sorted({datetime.fromtimestamp(at, UTC).date().isoformat() for at in times})
@@ -119,7 +124,8 @@ def render(answers: Sequence[Answer]) -> str:
         machines=list(machines.values()),
         versions=sorted(versions),
         days=days,
-        failed=sum(o.status == "failed" for each in answers for o in each.study.outcomes),
+        has_rounds=bool(ran),
+        failed=sum(len(each.study.failed) for each in answers),
         sweeps=sentences.best_of_sweeps(answers),
         corewise_version=corewise.__version__,
         modes=MODES,

@@ -1,12 +1,15 @@
 """The verdict on a job that was watched from outside."""
 
+from typing import Any
+
 from corewise.analyse.diagnosis import diagnose
-from corewise.analyse.facts import of_observation
+from corewise.analyse.facts import Facts, of_observation
 from corewise.measure.observe import Observation
+from corewise.report.breakdown import Breakdown
 from corewise.report.causes import in_words
 from corewise.report.causes.no_fault import GPU
 from corewise.report.cautions import unread_counters
-from corewise.report.terminal import Screen
+from corewise.report.screen import Screen
 
 OTHER_USER = (
     "It is another user's process, so its variables, libraries and locks are hidden; "
@@ -24,16 +27,32 @@ def verdict(seen: Observation) -> str:
         f"usable cores busy ({facts.busy / facts.machine.online_cpus:.0%} of the machine).",
         indent=0,
     )
-    for at, cause in enumerate(map(in_words, diagnose(facts))):
-        screen.cause(cause, "Also" if at else "Most likely")
-        screen.line(f"Try: {cause.remedy}", "cyan", 4)
-    if facts.unread:
-        screen.line(f"Warning: {unread_counters(facts.unread)}", "yellow")
-    if seen.is_another_users:
-        screen.line(f"Warning: {OTHER_USER}", "yellow")
+    screen.breakdown(Breakdown.of(facts.time))
+    screen.causes(list(map(in_words, diagnose(facts))), "Most likely", lambda cause: cause.remedy)
+    for warning in _warnings(seen, facts):
+        screen.line(f"Warning: {warning}", "yellow")
     screen.line(
-        "This is from counters alone. To test it and find the fastest setting, run "
-        "`corewise tune --stop-after 20 -- python your_script.py`.",
+        "From outside, its operators, inputs and options are hidden. `corewise why -- python "
+        "your_script.py` sees those too.",
         indent=0,
     )
     return screen.text()
+
+
+def verdict_as_json(seen: Observation) -> dict[str, Any]:
+    """With the keys of an entry in advice.json that apply."""
+    facts = of_observation(seen)
+    breakdown = Breakdown.of(facts.time)
+    return {
+        "workload": f"process {seen.pid}",
+        "machine": facts.machine.label,
+        "causes": [in_words(finding).to_json() for finding in diagnose(facts)],
+        "best": None,
+        **breakdown.to_json(),
+        "warnings": [*_warnings(seen, facts), *breakdown.notes],
+    }
+
+
+def _warnings(seen: Observation, facts: Facts) -> list[str]:
+    unread = [unread_counters(facts.unread)] if facts.unread else []
+    return [*unread, OTHER_USER] if seen.is_another_users else unread

@@ -94,15 +94,15 @@ def _summary_row(study: Study, outcome: Outcome) -> dict[str, Any]:
     }
 
 
-def _table(rows: Iterable[dict[str, Any]], columns: dict[str, Any]) -> Any:
+def as_table(rows: Iterable[dict[str, Any]], columns: dict[str, Any]) -> Any:
     schema = pa.schema(columns, metadata={"format_version": str(FORMAT_VERSION)})
     return pa.Table.from_pylist(list(rows), schema)
 
 
 def timings(studies: Iterable[Study]) -> Any:
     measured = ((study, o) for study in studies for o in (*study.outcomes, *study.aside))
-    return _table((row for study, o in measured for row in _timing_rows(study, o)), TIMINGS)
+    return as_table((row for study, o in measured for row in _timing_rows(study, o)), TIMINGS)
 
 
 def summary(studies: Iterable[Study]) -> Any:
-    return _table((_summary_row(study, o) for study in studies for o in study.cells), SUMMARY)
+    return as_table((_summary_row(study, o) for study in studies for o in study.cells), SUMMARY)

@@ -1,56 +1,26 @@
 """The answer and a short table, for the terminal."""
 
-import io
-import shutil
 from collections.abc import Sequence
 from pathlib import Path
 
-from rich.console import Console
 from rich.padding import Padding
 from rich.table import Table
 from rich.text import Text
 
-from corewise.analyse.causes import FALLBACKS
 from corewise.analyse.study import Outcome, Study
 from corewise.report import sentences, words
 from corewise.report.answer import Answer
-from corewise.report.causes import Cause
+from corewise.report.screen import Screen
 from corewise.report.shortfall import held_back_by
 from corewise.report.words import printable
 
 MOST_WORKS = 10
 MOST_CAUSES = 2
+MOST_FIRST_CAUSES = 3
 MOST_ROWS = 10
 # A tuner's other trials are of little use to the reader, and their labels are long.
 MOST_TUNED_ROWS = 4
 MOST_FAILURES = 10
-
-
-class Screen:
-    """Collects styled text. Nothing given to it is read as markup."""
-
-    def __init__(self) -> None:
-        self.buffer = io.StringIO()
-        width = min(100, shutil.get_terminal_size((100, 24)).columns)
-        self.console = Console(
-            file=self.buffer, width=width, force_terminal=True, color_system="standard"
-        )
-
-    def line(self, text: str, style: str = "", indent: int = 2) -> None:
-        for wrapped in Text(printable(text)).wrap(self.console, self.console.width - indent):
-            self.verbatim(wrapped.plain.rstrip(), style, indent)
-
-    def verbatim(self, text: str, style: str = "", indent: int = 2) -> None:
-        """Never wrapped, so that it can be copied."""
-        for line in printable(text).split("\n"):
-            self.console.print(Text(" " * indent + line if line else "", style), soft_wrap=True)
-
-    def cause(self, cause: Cause, lead: str, *more: str) -> None:
-        self.line(f"{lead}: {cause.headline} [{cause.cause}]", "bold")
-        self.line(" ".join(filter(None, [cause.evidence, *more])), indent=4)
-
-    def text(self) -> str:
-        return self.buffer.getvalue()
 
 
 def _table(study: Study) -> Table:
@@ -72,8 +42,21 @@ def _table(study: Study) -> Table:
     return table
 
 
+def _first_answer(screen: Screen, answer: Answer) -> None:
+    screen.verbatim("")
+    screen.line(f"{words.title(answer.study.work)}: {answer.detail}", "bold", 0)
+    screen.breakdown(answer.breakdown)
+    screen.causes(answer.causes[:MOST_FIRST_CAUSES], "Why", answer.remedy)
+    for caution in answer.cautions:
+        screen.line(f"Warning: {caution}", "yellow")
+
+
 def _answer(screen: Screen, answer: Answer, several_machines: bool) -> None:
     study = answer.study
+    if study.work.only_inspects and answer.has_run:
+        _first_answer(screen, answer)
+        screen.line(answer.timing, "dim")
+        return
     where = f" on {study.machine.label}" if several_machines else ""
     screen.verbatim("")
     screen.line(
@@ -86,13 +69,9 @@ def _answer(screen: Screen, answer: Answer, several_machines: bool) -> None:
     screen.line(answer.detail)
     if answer.timing:
         screen.line(answer.timing, "dim")
-    for at, cause in enumerate(answer.causes[:MOST_CAUSES]):
-        # With a proven gain, "more threads will not help" and the like would only confuse.
-        remedy = "" if answer.best and cause.cause in FALLBACKS else cause.remedy
-        lead = "Also" if at else "Today"
-        screen.cause(
-            cause, f"{lead} (not confirmed)" if cause.is_suspected else lead, cause.test, remedy
-        )
+    if not study.work.goal.tune:  # a tuner has shown it already
+        screen.breakdown(answer.breakdown)
+    screen.causes(answer.causes[:MOST_CAUSES], "Today", answer.remedy)
     if best := answer.best:
         screen.line(f"Cost: {'; '.join(best.costs)}.")
         screen.verbatim(
@@ -114,7 +93,8 @@ def _answer(screen: Screen, answer: Answer, several_machines: bool) -> None:
 def _failures(screen: Screen, answers: Sequence[Answer], status: str) -> int:
     by_reason: dict[tuple[str, str], list[tuple[Study, Outcome]]] = {}
     for study in (each.study for each in answers):
-        for outcome in study.stage("matrix", "confirm"):
+        asked = study.aside if study.work.only_inspects else study.stage("matrix", "confirm")
+        for outcome in asked:
             if outcome.failure and outcome.status == status:
                 key = (words.title(study.work), outcome.failure.reason)
                 by_reason.setdefault(key, []).append((study, outcome))
@@ -151,6 +131,14 @@ def summary(answers: Sequence[Answer], report: Path) -> str:
             0,
         )
     screen.verbatim(f"\nReport: {report}", "bold", 0)
+    return screen.text()
+
+
+def before_tuning(answers: Sequence[Answer]) -> str:
+    screen = Screen()
+    for each in answers[:MOST_WORKS]:
+        _first_answer(screen, each)
+    screen.line("\nNow trying what could make it faster.", indent=0)
     return screen.text()
 
 

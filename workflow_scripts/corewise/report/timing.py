@@ -1,6 +1,7 @@
 """Says what was timed: which steps, in what unit, and what the window held and left out."""
 
 from corewise.analyse.doubts import doubt
+from corewise.analyse.facts import Facts
 from corewise.analyse.steadiness import Steadiness
 from corewise.analyse.study import Study
 from corewise.measure.pace import Pace
@@ -22,6 +23,8 @@ PAUSE_IS = {"epoch": "an epoch's start", "validation": "validation", "checkpoint
 
 def timing(study: Study) -> str:
     """Empty for a function whose steps are all alike."""
+    if study.work.only_inspects:
+        return _inspected(study)
     if study.default is None:
         return ""
     seen, steps = Steadiness(study), study.steps
@@ -48,6 +51,33 @@ def timing(study: Study) -> str:
             "with and without the change."
         )
     return " ".join(filter(None, said))
+
+
+def pace(study: Study, facts: Facts) -> str:
+    step_s = facts.time.inspection.step_s
+    busy = f"{facts.busy:.1f} of {words.count(study.machine.usable, 'core')} busy"
+    if step_s is None:
+        return f"It keeps {busy}."
+    if facts.time.inspection.has_cycle:
+        return f"With its pauses, a step takes {words.duration(step_s)}. It keeps {busy}."
+    return f"A step takes {words.duration(step_s)} and keeps {busy}."
+
+
+def _inspected(study: Study) -> str:
+    record, inspection = study.inspected, study.time_use.inspection
+    if record is None:
+        return ""
+    watched = f"Its stacks were sampled for {words.duration(inspection.window_s)}."
+    said = [watched if inspection.window_s else "It gave no stacks of Python to sample."]
+    if inspection.step_s is None:
+        said.append("No steps were seen, so there is no rate, and this may be its start-up.")
+    if steps := record.steps:
+        said = [_step(steps), *said]
+        if record.startup_s:
+            said.append(f"Start-up, {words.duration(record.startup_s)}, is not counted.")
+        if steps.unseen_epoch:
+            said.append(f"The end of an epoch, after {steps.unseen_epoch:,} steps, was not seen.")
+    return " ".join(said)
 
 
 def pause_in_words(cycle: Cycle) -> str:

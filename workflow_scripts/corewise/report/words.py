@@ -6,6 +6,7 @@ from typing import Any
 
 from corewise.measure.target import Target
 from corewise.records.cells import Cell
+from corewise.records.inspection import Operator
 from corewise.records.modes import MODES
 from corewise.records.work import Work
 
@@ -87,3 +88,9 @@ def duration(seconds: float) -> str:
             value = seconds / size
             return f"{value:.0f} {unit}" if value >= 10 else f"{value:.1f} {unit}"
     return f"{seconds * 1e6:.3g} µs"
+
+
+def operator(one: Operator) -> str:
+    """As in "addmm on 64×256, 256×10"."""
+    name = one.name.removeprefix("aten::")
+    return f"{name} on {one.shapes}" if one.shapes else name

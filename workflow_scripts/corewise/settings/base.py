@@ -161,6 +161,10 @@ class Setting:
         """What the worker's methods did, as Python to paste."""
         return Lines()
 
+    def tip_for_optimizer(self, options: Mapping[str, bool]) -> str | None:
+        """A sentence for one that is slow, and has these options set or not."""
+        return None
+
     # For the methods above.
 
     def torch(self) -> Any:

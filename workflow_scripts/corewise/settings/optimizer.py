@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 from corewise.records.errors import SkipError
@@ -17,6 +17,7 @@ class Optimizer(Setting):
     values = ("default", *WAYS)
     default = "default"
     rank = 15
+    relieves = ("costly_optimizer",)
     may_raise = True
 
     def __init__(self) -> None:
@@ -55,6 +56,12 @@ class Optimizer(Setting):
                 f"    group.update({arguments})",
             )
         )
+
+    def tip_for_optimizer(self, options: Mapping[str, bool]) -> str | None:
+        quickest = next((way for way in WAYS[::-1] if way in options), None)
+        if quickest is None or options[quickest]:
+            return None
+        return f"Make it with `{quickest}=True`, which gives the same results."
 
     def _check_first_step(self, value: str, optimizer: Any) -> None:
         """An optimizer of the user's own may keep the option and never read it."""

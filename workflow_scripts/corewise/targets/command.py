@@ -4,11 +4,11 @@ import os
 import shlex
 import shutil
 import sys
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from corewise.advise import paste
-from corewise.measure import command_survey, failures, fingerprint
+from corewise.measure import failures, fingerprint
 from corewise.measure.command_side import CommandSide
 from corewise.measure.forking import may_fork
 from corewise.measure.launch import Launch, prepare
@@ -23,6 +23,7 @@ from corewise.records.fix import Delivery, Fix
 from corewise.records.machine import Host
 from corewise.records.modes import ModeChoice
 from corewise.records.orders import Order
+from corewise.records.rounds import SideRecord
 from corewise.records.work import Installation, Profile, Survey, Work
 from corewise.search.costs import JOB_OVERHEAD_S
 
@@ -30,6 +31,8 @@ from corewise.search.costs import JOB_OVERHEAD_S
 GUESSED_RUN_S = 3.0
 # Measured on 2 cores: to make a private view and end a process with torch, or to stop one gently.
 STOP_S = 0.6
+# With a start-up of a few seconds. After a survey, which has inspected it, there is none.
+INSPECTION_S = 9.0
 
 
 @dataclass
@@ -56,7 +59,7 @@ class CommandTarget:
 
     @property
     def survey_runs_code(self) -> bool:
-        return self.work.finds_steps
+        return self.work.finds_steps and not self.work.only_inspects
 
     @property
     def unit(self) -> str:
@@ -89,19 +92,22 @@ class CommandTarget:
 
     def survey(self, installation: Installation, host: Host, cache: Path) -> Survey:
         """As it runs today. It may import any of the interpreter's packages."""
-        profile, log = Profile("command"), Log()
-        if self.work.finds_steps:
+        found, log = Survey(Profile("command")), Log()
+        if self.survey_runs_code:
+            from corewise.measure import command_survey  # timing jobs need not pay for it
+
             try:
                 launch = prepare(Contender(self, self.work.default), host, cache)
-                profile = command_survey.survey(launch, log)
+                found = command_survey.survey(launch, log)
             except RefusalError as error:
-                profile = Profile(
-                    failure="\n".join(failures.describe(error, log.text(), self.work))
-                )
-        return Survey(profile, libraries=installation.distributions)
+                failure = "\n".join(failures.describe(error, log.text(), self.work))
+                found = Survey(Profile(failure=failure))
+        return replace(found, libraries=installation.distributions)
 
     def round_seconds(self, order: Order, cores: float) -> float:
         work, profile = self.work, self.work.profile
+        if order.is_inspection:
+            return JOB_OVERHEAD_S + (0 if profile.survey_s else INSPECTION_S)
         if profile.steps is None:
             return JOB_OVERHEAD_S + 2 * (work.stop_after or profile.step_s or GUESSED_RUN_S)
         sides = 1 if order.is_solo else 2
@@ -124,6 +130,11 @@ class CommandTarget:
         if steps and steps.can_park:
             return ScriptSide(launch, steps, pace, timeout, log)
         return CommandSide(launch, pace, timeout, log)
+
+    def inspect(self, launch: Launch, pace: Pace, timeout: float, log: Log) -> SideRecord:
+        from corewise.measure.command_inspection import inspect_command  # few jobs need it
+
+        return inspect_command(launch, timeout, log)
 
     def deliver(self, fix: Fix) -> Delivery:
         command, line = self.command, CommandLine.of(self.command)

@@ -24,6 +24,7 @@ from corewise.records.fix import Delivery, Fix
 from corewise.records.machine import Host
 from corewise.records.modes import ModeChoice, modes_for
 from corewise.records.orders import Order
+from corewise.records.rounds import SideRecord
 from corewise.records.work import Installation, Profile, Survey, Work
 from corewise.search.costs import JOB_OVERHEAD_S, crowding
 from corewise.settings import start_cost
@@ -31,6 +32,8 @@ from corewise.worker.workloads import BUILT_INS
 
 BUILT_IN_PACKAGE = "corewise.worker.workloads."
 MOST_FILES_SUGGESTED = 20
+# An inspection takes about this many times `seconds`.
+INSPECTION_SHARE = 5
 
 
 @dataclass
@@ -117,6 +120,11 @@ class FunctionTarget:
     def start_side(self, launch: Launch, pace: Pace, timeout: float, log: Log) -> FunctionSide:
         return FunctionSide(launch, pace, timeout, log)
 
+    def inspect(self, launch: Launch, pace: Pace, timeout: float, log: Log) -> SideRecord:
+        from corewise.measure.function_inspection import inspect_function  # few jobs need it
+
+        return inspect_function(launch, pace, timeout, log)
+
     def deliver(self, fix: Fix) -> Delivery:
         blocks = paste.outside_python(self.work, fix) | paste.inside_python(self.work, fix)
         text = script(self.work, self.use, fix)
@@ -135,6 +143,8 @@ class FunctionTarget:
         return None
 
     def _turns_seconds(self, order: Order, step_s: float, cores: float) -> float:
+        if order.is_inspection:
+            return INSPECTION_SHARE * max(self.work.seconds, step_s)
         if order.long_run_s:
             return order.long_run_s + order.baseline_run_s
         if order.cycle_steps:

@@ -9,7 +9,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from corewise.records.spec import Spec
-from corewise.worker import enforce, fetches, heap, native
+from corewise.worker import enforce, fetches, heap, native, observers
 from corewise.worker.imports import after_import
 from corewise.worker.task import SEEDERS, Task, as_task, find_function, seed
 
@@ -29,6 +29,7 @@ class Built:
 
 def build(spec: Spec, mask: list[int] | None) -> Built:
     """`mask` is where this process must run, or None to leave that to the workload."""
+    observers.install_if_asked()
     if mask is not None:
         native.set_affinity(mask)
     cpus_at_start = cpus_after_import = len(os.sched_getaffinity(0))

@@ -58,6 +58,9 @@ class WorkerGroup:
             ),
         }
 
+    def examine(self, profiled_steps: int, replayed_steps: int) -> dict[str, Any]:
+        return self.engine.each("examine", [(profiled_steps, replayed_steps)] * self.engine.size)[0]
+
     def read_back(self) -> dict[str, Any]:
         """Have every worker check that it runs as asked; return what the first one sees."""
         return self.engine.each("read_back", [()] * self.engine.size)[0]

@@ -2,19 +2,23 @@
 
 from __future__ import annotations
 
+import functools
 import os
 import sys
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from typing import Any
 
 STANDARD_LIBRARY = os.path.dirname(os.path.realpath(os.__file__))
 PACKAGE = os.path.dirname(os.path.dirname(os.path.realpath(__file__)))
+# They are ordinary workloads, and have lines to name like any other.
+BUILT_IN_FOLDER = f"{PACKAGE}/worker/workloads/"
 
 
 def is_installed(path: str) -> bool:
     return "/site-packages/" in path or "/dist-packages/" in path
 
 
+@functools.cache
 def is_own(path: str) -> bool:
     if is_installed(path) or not os.path.isfile(path):
         return False
@@ -33,9 +37,16 @@ def own_files(modules: Iterable[Any]) -> list[str]:
     return sorted({os.path.realpath(path) for path in map(file_of, modules) if is_own(path)})
 
 
-def own_place() -> str:
-    """The innermost line of the user's own that led here, as in `train.py:31`."""
+def own_lines() -> Iterator[tuple[str, int]]:
+    """The user's own files and lines that led here, the innermost first."""
     frame: Any = sys._getframe()
-    while frame and not is_own(frame.f_code.co_filename):
+    while frame:
+        path = frame.f_code.co_filename
+        if is_own(path) or path.startswith(BUILT_IN_FOLDER):
+            yield path, frame.f_lineno
         frame = frame.f_back
-    return f"{os.path.basename(frame.f_code.co_filename)}:{frame.f_lineno}" if frame else ""
+
+
+def own_place() -> str:
+    """The innermost of them, as in `train.py:31`."""
+    return next((f"{os.path.basename(path)}:{line}" for path, line in own_lines()), "")

@@ -25,6 +25,7 @@ def serve(request_fd: int, reply_fd: int) -> None:
         "survey": lambda **spec: survey(Spec(**spec)),
         "start": lambda **spec: group.start(Spec(**spec)),
         "turn": group.turn,
+        "examine": group.examine,
         "read_back": group.read_back,
     }
     with open(request_fd) as requests, open(reply_fd, "w") as replies:

@@ -14,7 +14,7 @@ from typing import Any, NamedTuple
 
 from corewise.records.errors import CellError
 from corewise.records.spec import Spec
-from corewise.worker import enforce, native, values
+from corewise.worker import enforce, native, observers, values
 from corewise.worker.build import Built
 from corewise.worker.group import LATENCIES_PER_TURN, split
 from corewise.worker.steps import Stepper
@@ -137,9 +137,11 @@ class Worker:
         self.run(lead_in)
         untimed = len(self.latencies)
         self.meet()
+        observers.turn_page()
         started = time.monotonic()
         self.run(steps)
         ended = time.monotonic()
+        observers.turn_page()
         done, losses = len(self.latencies), self.stepper.losses
         kept = random.Random(0).sample(range(done), min(done, LATENCIES_PER_TURN))
         return {
@@ -152,6 +154,13 @@ class Worker:
             "loss": sum(losses) / len(losses) if losses else None,
             "latencies_s": [self.latencies[index] for index in kept],
         }
+
+    def examine(self, profiled_steps: int, replayed_steps: int) -> dict[str, Any]:
+        """Of threads that share a build, one takes these steps: torch has one profiler."""
+        if self.rank == 0 or not self.shares_build:
+            for _ in observers.installed().examine(profiled_steps, replayed_steps):
+                self.run(1)
+        return {}
 
     def run(self, steps: int) -> None:
         self.stepper.reset()

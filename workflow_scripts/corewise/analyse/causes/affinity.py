@@ -5,7 +5,7 @@ from typing import Literal
 
 from corewise.analyse.facts import Facts
 from corewise.analyse.probes import with_threads
-from corewise.analyse.suspicion import Evidence, Suspicion
+from corewise.analyse.suspicion import Evidence, Suspicion, ceiling_of
 from corewise.records.variables import BINDING
 
 # A job that wants less than this share of its mask would not use a wider one.
@@ -44,6 +44,8 @@ def suspect(facts: Facts) -> Suspicion | None:
     return Suspicion(
         Confined(facts.cpus, online, facts.busy, origin, binding),
         lost=1 - facts.cpus / online,
+        ceiling=ceiling_of(facts.splittable * (1 - facts.cpus / online)),
         head_start=HEAD_START,
+        place=facts.time.mention("affinity") if origin == "itself" else None,
         probe=with_threads(facts, each) if can_lift else None,
     )

@@ -6,7 +6,7 @@ from typing import Literal
 from corewise.analyse.facts import Facts
 from corewise.analyse.probes import as_today, if_faster
 from corewise.analyse.study import Outcome
-from corewise.analyse.suspicion import Evidence, Suspicion
+from corewise.analyse.suspicion import Evidence, Suspicion, ceiling_of
 
 # 80 MB of fresh pages a second.
 MANY_FAULTS_PER_S = 20_000
@@ -42,6 +42,7 @@ def suspect(facts: Facts) -> Suspicion | None:
     return Suspicion(
         evidence,
         lost=share,
+        ceiling=ceiling_of(share),
         scale=SCALE,
         probe=probe,
         judge=_if_faster_than_a_faulting_run,

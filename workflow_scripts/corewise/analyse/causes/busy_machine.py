@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 from corewise.analyse.facts import Facts
-from corewise.analyse.suspicion import Evidence, Suspicion
+from corewise.analyse.suspicion import Evidence, Suspicion, ceiling_of
 
 # Daemons and a desktop stay under both of these.
 LEAST_CORES = 0.3
@@ -33,6 +33,7 @@ def suspect(facts: Facts) -> Suspicion | None:
     return Suspicion(
         Crowded(facts.foreign, facts.steal, cpus, facts.queued),
         lost=taken / cpus,
+        ceiling=ceiling_of(taken / cpus) if is_hurt else None,
         head_start=HEAD_START_IF_HURT if is_hurt else HEAD_START,
         seen_directly=True,
     )

@@ -3,7 +3,9 @@
 from dataclasses import dataclass
 
 from corewise.analyse.facts import Facts
-from corewise.analyse.suspicion import Evidence, Suspicion
+from corewise.analyse.stacks import FETCHER
+from corewise.analyse.suspicion import Evidence, Suspicion, loader_ceiling
+from corewise.analyse.time_use import CHEAP_ITEM_S
 from corewise.plan.cells import make_cell
 from corewise.records.modes import WITH_DATASET
 
@@ -23,13 +25,16 @@ class Starved(Evidence):
     is_timed: bool
     """If not, it is the main thread's idle time, seen from outside."""
     workers: int
-    more_workers: int
+    more_workers: int | None
+    """None if more would not help: no core is free for them, or the items cost nothing."""
+    has_cheap_items: bool = False
+    replay_gain: float | None = None
 
 
 def suspect(facts: Facts) -> Suspicion | None:
-    is_timed = facts.data_wait is not None
+    time, share = facts.time, facts.loading
+    is_timed = share is not None
     loaders = {thread.process for thread in facts.threads if thread.is_loader}
-    share = facts.data_wait
     if share is None and loaders and facts.queued is not None:
         mains = [t.runnable for t in facts.threads if t.is_main and not t.is_loader]
         share = 1 - max(mains, default=0.0)
@@ -37,15 +42,26 @@ def suspect(facts: Facts) -> Suspicion | None:
         return None
     workers = facts.loader_workers or len(loaders)
     more = max(2, 2 * workers, min(facts.cores // 2, MOST_WORKERS_AT_FIRST))
+    loading = time.whole.phase("data")
+    item_s = time.item_seconds(loading.where(lambda stack: stack.is_in(FETCHER)))
+    has_cheap_items = bool(loading.moments) and item_s is not None and item_s < CHEAP_ITEM_S
+    if facts.loading_computes:
+        more = min(more, facts.cores)
+    advised = None if has_cheap_items or more <= workers or facts.cores == more == 1 else more
     probe = None
-    if facts.shape in WITH_DATASET and facts.today.workers == 1:
-        probe = make_cell(facts.python, "dataloader", more, **facts.today.settings)
+    if advised and facts.shape in WITH_DATASET and facts.today.workers == 1:
+        probe = make_cell(facts.python, "dataloader", advised, **facts.today.settings)
     is_main_part = share >= MAIN_SHARE
+    busiest = max(time.sightings.loaders, key=lambda one: one.items_per_s or 0, default=None)
     return Suspicion(
-        Starved(share, is_timed, workers, more),
+        Starved(share, is_timed, workers, advised, has_cheap_items, facts.replay_gain),
         lost=share,
+        ceiling=loader_ceiling(facts, share),
         head_start=HEAD_START,
+        place=time.line_or_option(busiest.made if busiest else None, "loader workers"),
+        covers=[line.frame.key for line in loading.lines],
         probe=probe,
         explains=("waiting", "small_ops") if is_main_part and is_timed else ("waiting",),
         seen_directly=is_main_part,
+        is_timed=bool(loading.moments),
     )

@@ -48,9 +48,14 @@ def suspect(facts: Facts) -> Suspicion | None:
     else:
         return None
     fills_cores = facts.busy > FILLS_CORES * facts.cores
+    wanted = min(facts.cores, facts.busy + (waiters or len(facts.threads)))
+    line = facts.time.whole.line
     return Suspicion(
         evidence,
         lost=0.0 if fills_cores else min(1.0, waiters or GUESSED_WAITERS),
+        ceiling=None if fills_cores else max(1.0, wanted / max(1.0, facts.busy)),
+        place=line,
+        covers=[line.key] if line else (),
         head_start=FOOTNOTE_HEAD_START if fills_cores else HEAD_START,
         scale=SCALE,
         probe=_as_processes(facts),

@@ -43,6 +43,7 @@ def suspect(facts: Facts) -> Suspicion | None:
         lost=share,
         head_start=HEAD_START,
         scale=SCALE,
+        place=facts.time.mention("loader workers" if facts.loader_workers else "threads"),
         probe=with_threads(facts, each, fewer_workers),
         seen_directly=True,
         may_be_harmless=True,

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from corewise.analyse.facts import THROTTLED_SHARE, Facts
 from corewise.analyse.probes import if_faster, with_threads
 from corewise.analyse.study import Outcome
-from corewise.analyse.suspicion import Evidence, Suspicion
+from corewise.analyse.suspicion import Evidence, Suspicion, ceiling_of
 
 # A job this close to its quota is held by it, whether or not throttling can be read.
 NEAR_LIMIT = 0.85
@@ -34,6 +34,7 @@ def suspect(facts: Facts) -> Suspicion | None:
     return Suspicion(
         Throttled(limit, facts.cpus, facts.busy, facts.throttled, threads),
         lost=1 - limit / facts.cpus,
+        ceiling=ceiling_of(facts.splittable * (1 - limit / facts.cpus)),
         head_start=HEAD_START,
         probe=with_threads(facts, threads) if has_too_many else None,
         judge=_judge,

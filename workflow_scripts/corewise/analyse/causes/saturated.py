@@ -1,15 +1,17 @@
-"""No fault: the cores are full."""
+"""No fault: the cores are full, with work that it needs."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
-from corewise.analyse.facts import Facts
+from corewise.analyse.facts import FILLS_CORES, Facts
 from corewise.analyse.intervals import Estimate
 from corewise.analyse.suspicion import Evidence, Suspicion
+from corewise.records.inspection import Operator
 
-# Even work that splits well has serial moments between its operations.
-FULL_SHARE = 0.8
 # Shared caches and memory make each thread slower than one alone, but seldom by more than this.
 USEFUL_SHARE = 0.6
+# Python and autograd take up to a third of a healthy step, and the profiler adds to that.
+NEEDED_SHARE = 0.6
 
 
 @dataclass(frozen=True)
@@ -22,18 +24,25 @@ class CoresFull(Evidence):
     is_useful: bool
     """Whether a serial run has shown that they do work, and do not just spin."""
     has_pools: bool
+    needed_share: float | None
+    """None if no stacks have shown that the time is in its maths."""
+    operators: Sequence[Operator]
 
 
 def suspect(facts: Facts) -> Suspicion | None:
     machine, useful = facts.machine, facts.useful
     cores = machine.usable_physical
-    if facts.busy < FULL_SHARE * cores:
+    if not facts.fills_cores:
+        return None
+    needed = facts.time.needed_share
+    is_needed = needed is not None and needed >= NEEDED_SHARE
+    if needed is not None and facts.time.has_model and not is_needed:
         return None
     if useful is not None and useful < USEFUL_SHARE * min(facts.busy, cores):
         return None
     speedup = facts.speedup
     is_measured = speedup is not None and speedup.low is not None and not speedup.is_useless
-    looks_idle = machine.cpus > machine.physical_cores and facts.busy < FULL_SHARE * machine.cpus
+    looks_idle = machine.cpus > machine.physical_cores and facts.busy < FILLS_CORES * machine.cpus
     evidence = CoresFull(
         facts.busy,
         cores,
@@ -41,5 +50,7 @@ def suspect(facts: Facts) -> Suspicion | None:
         speedup=speedup if is_measured else None,
         is_useful=useful is not None and is_measured,
         has_pools=facts.has_pools,
+        needed_share=needed if is_needed else None,
+        operators=facts.time.inspection.operators if is_needed else (),
     )
     return Suspicion(evidence, lost=0.0)

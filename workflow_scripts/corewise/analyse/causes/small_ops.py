@@ -7,6 +7,7 @@ from corewise.analyse.intervals import Estimate
 from corewise.analyse.probes import took_effect, with_threads, without_spinning
 from corewise.analyse.study import Outcome
 from corewise.analyse.suspicion import Evidence, Suspicion
+from corewise.records.inspection import Frame
 
 # One worker that wants this much of a core neither sleeps much nor has threads of its own.
 ONE_BUSY_WORKER = (0.6, 1.3)
@@ -71,10 +72,13 @@ def _poor_scaling(facts: Facts) -> Suspicion | None:
                 return False
         return True if is_sure else None
 
+    line = _hot_line(facts)
     return Suspicion(
         PoorScaling(threads, speedup),
         lost=max(0.0, 1 - speedup.value / threads),
         head_start=HEAD_START_IF_SURE if is_sure else 0.0,
+        place=line,
+        covers=[line.key] if line else (),
         probe=without_spinning(facts),
         judge=judge,
     )
@@ -88,13 +92,21 @@ def _one_thread(facts: Facts) -> Suspicion:
         may_be_capped=facts.has_pools and not facts.pool_sizes,
         is_gil_ruled_out=facts.gil_waiters is not None,
     )
+    line = _hot_line(facts)
     return Suspicion(
         evidence,
         lost=1 - 1 / facts.cores,
         head_start=ONE_THREAD_HEAD_START,
+        place=line,
+        covers=[line.key] if line else (),
         probe=with_threads(facts, facts.cores),
         judge=_if_more_threads_gain_nothing,
     )
+
+
+def _hot_line(facts: Facts) -> Frame | None:
+    """A model's operations are small wherever they are called, so it has none."""
+    return None if facts.time.has_model else facts.time.whole.line
 
 
 def _if_more_threads_gain_nothing(probe: Outcome) -> bool | None:

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from corewise.analyse.facts import Facts
 from corewise.analyse.probes import if_faster, took_effect, with_threads
 from corewise.analyse.study import Outcome
-from corewise.analyse.suspicion import Evidence, Suspicion
+from corewise.analyse.suspicion import Evidence, Suspicion, ceiling_of
 from corewise.records.variables import COUNTS, LIMITS
 
 # A cap above this share of the cores leaves too little to gain.
@@ -50,7 +50,9 @@ def suspect(facts: Facts) -> Suspicion | None:
     return Suspicion(
         Capped(library, size, variables, facts.busy, facts.cores, better_size),
         lost=1 - allowed / facts.cores,
+        ceiling=ceiling_of(facts.splittable * (1 - allowed / facts.cores)),
         head_start=HEAD_START,
+        place=facts.time.mention("threads"),
         probe=with_threads(facts, better_size),
         judge=_judge,
     )

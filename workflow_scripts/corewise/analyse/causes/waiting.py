@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 from corewise.analyse.facts import Facts
-from corewise.analyse.suspicion import Evidence, Suspicion
+from corewise.analyse.suspicion import Evidence, Suspicion, ceiling_of
 from corewise.plan.cells import make_cell
 from corewise.records.modes import INDEPENDENT
 
@@ -15,6 +15,8 @@ WORKS_FROM = 0.15
 BLOCKED_UNDER = 0.65
 # Enough for any waiting at all to be more than a footnote.
 HEAD_START = 0.3
+# The CPU's clock is too coarse to tell a line that uses less from one that uses none.
+LEAST_CORES = 0.2
 
 
 @dataclass(frozen=True)
@@ -43,10 +45,17 @@ def suspect(facts: Facts) -> Suspicion | None:
     probe = None
     if facts.shape in INDEPENDENT:
         probe = make_cell(facts.python, "multiprocessing", max(2, 2 * facts.today.workers))
+    # By the clock, and by its name where spinning threads keep the cores busy meanwhile.
+    lines = facts.time.whole.where(lambda stack: stack.waits).lines or facts.time.whole.lines
+    idlest = max(lines, key=lambda one: one.share / max(one.cores_busy, LEAST_CORES), default=None)
+    line = idlest.frame if idlest else None
     return Suspicion(
         Asleep(idle),
         lost=idle,
+        ceiling=ceiling_of(idle),
         head_start=HEAD_START,
+        place=line,
+        covers=[line.key] if line else (),
         probe=probe,
         explains=("small_ops",) if facts.is_on_one_thread else (),
         seen_directly=True,

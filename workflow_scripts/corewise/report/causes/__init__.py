@@ -5,10 +5,22 @@ from typing import Any
 
 from corewise.analyse.causes import FALLBACKS
 from corewise.analyse.diagnosis import Finding
-from corewise.analyse.suspicion import CodePlace
+from corewise.analyse.suspicion import ceiling_of
+from corewise.records.inspection import Frame
 from corewise.report import words
-from corewise.report.causes import limits, no_fault, stalls, waste  # noqa: F401 - they register
+from corewise.report.causes import (  # noqa: F401 - they register
+    chores,
+    data,
+    limits,
+    model,
+    no_fault,
+    stalls,
+    waste,
+)
 from corewise.report.causes.base import wording
+
+# A share is good to a few percent, which makes a larger ceiling's decimals noise.
+ROUND_FROM = 5
 
 
 @dataclass(frozen=True)
@@ -22,12 +34,32 @@ class Cause:
     confirmed: bool
     test: str
     """What its probe showed, if one ran."""
-    place: CodePlace | None
+    place: Frame | None
+    ceiling: float | None
+    is_timed: bool
 
     @property
     def is_suspected(self) -> bool:
         """It is a fault that only the counters suggest."""
-        return not self.confirmed and self.cause not in FALLBACKS
+        return not (self.confirmed or self.is_timed) and self.cause not in FALLBACKS
+
+    @property
+    def tag(self) -> str:
+        """How we know."""
+        if self.cause in FALLBACKS:
+            return ""
+        if self.confirmed:
+            return "confirmed by a test"
+        return "timed as it ran" if self.is_timed else "from counters, not confirmed"
+
+    @property
+    def prospect(self) -> str:
+        if self.ceiling is None:
+            return ""
+        if self.ceiling >= ceiling_of(1.0):
+            return "It takes nearly all the time."
+        digits = 0 if self.ceiling >= ROUND_FROM else 1
+        return f"Removing that could make it up to {self.ceiling:.{digits}f}× as fast."
 
     @property
     def marked_headline(self) -> str:
@@ -43,6 +75,7 @@ class Cause:
             "remedy": self.remedy,
             "file": self.place.file if self.place else None,
             "line": self.place.line if self.place else None,
+            "ceiling": self.ceiling,
         }
 
 
@@ -53,5 +86,5 @@ def in_words(finding: Finding) -> Cause:
         change = words.describe(probe.cell)
         shown = template.format(change=change, ratio=probe.ratio, busy=probe.own.cores_busy)
         test = f"{'Confirmed' if finding.confirmed else 'Not confirmed'} by a test: {shown}."
-    place = finding.suspicion.place
-    return Cause(finding.cause, headline, evidence, remedy, finding.confirmed, test, place)
+    seen = finding.suspicion.place, finding.ceiling, finding.suspicion.is_timed
+    return Cause(finding.cause, headline, evidence, remedy, finding.confirmed, test, *seen)

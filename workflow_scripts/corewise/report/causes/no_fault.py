@@ -1,17 +1,31 @@
 """The words for when no fault was found."""
 
+import re
+from collections import defaultdict
+from collections.abc import Sequence
+
 from corewise.analyse.causes.saturated import CoresFull
 from corewise.analyse.causes.unknown import NotMeasured, NotTheWork, OnGpu, Unexplained
 from corewise.analyse.probes import WORTHWHILE
+from corewise.records.inspection import Operator
 from corewise.report import words
 from corewise.report.causes.base import Wording, either, wording
 
 GPU = "It uses a GPU, and corewise can explain and tune only work that runs on the CPU."
 
 
+MOST_OPERATORS_NAMED = 3
+# By what the heaviest operator is part of.
+SHRINKING = {
+    "conv": "smaller images, channels_last or compiling",
+    "attention|transformer": "shorter sequences, a smaller model or compiling",
+    "lstm|gru|rnn": "shorter sequences or a smaller hidden size",
+    "": "a smaller model, compiling, or int8 for inference",
+}
+
+
 @wording.register
 def _cores_full(seen: CoresFull) -> Wording:
-    headline = "Nothing is wrong: the cores are already doing useful work."
     evidence = f"{seen.busy:.2f} of {words.count(seen.cores, 'core')} are busy"
     if threads := seen.hardware_threads:
         evidence += (
@@ -20,12 +34,33 @@ def _cores_full(seen: CoresFull) -> Wording:
         )
     if seen.speedup is not None and seen.speedup.value > WORTHWHILE:
         evidence += f", and it runs {seen.speedup} as fast as on one thread"
-    if not seen.is_useful:
-        headline = "The cores are busy."
-        if seen.has_pools:
+    if seen.needed_share is None:
+        if seen.has_pools and not seen.is_useful:
             evidence += " (a thread that spins looks like one that works)"
-    remedy = "More threads will not help; only doing less work for each item, or more cores, will."
-    return Wording(headline, f"{evidence}.", remedy)
+        return Wording(
+            "The cores are busy; we cannot tell whether all of that work is needed.",
+            f"{evidence}.",
+            "More threads will not help; only doing less work for each item, or more cores, will.",
+        )
+    heaviest = _by_caller(seen.operators)[:MOST_OPERATORS_NAMED]
+    evidence += f". That maths takes {seen.needed_share:.0%} of the time"
+    if heaviest:
+        named = (f"{name.removeprefix('aten::')} {share:.0%}" for name, share in heaviest)
+        evidence += f": {', '.join(named)}"
+    first = heaviest[0][0] if heaviest else ""
+    shrinking = next(text for kind, text in SHRINKING.items() if re.search(kind, first))
+    return Wording(
+        "The cores are busy with the maths that it needs.",
+        f"{evidence}.",
+        f"More threads will not help, but {shrinking} could shrink that work.",
+    )
+
+
+def _by_caller(operators: Sequence[Operator]) -> list[tuple[str, float]]:
+    shares: dict[str, float] = defaultdict(float)
+    for one in operators:
+        shares[one.within] += one.share
+    return sorted(shares.items(), key=lambda pair: -pair[1])
 
 
 @wording.register
@@ -42,9 +77,9 @@ def _unexplained(seen: Unexplained) -> Wording:
         )
     return Wording(
         headline,
-        f"{evidence}, but the counters fit none of the known causes.",
-        "Memory bandwidth, or a mix of small losses, would look like this; a profiler such as "
-        "torch.profiler or py-spy is the next step.",
+        f"{evidence}, but what we saw fits none of the known causes.",
+        "Memory bandwidth, or a mix of small losses, would look like this; the hot lines and the "
+        "operators are the place to look.",
     )
 
 

@@ -1,10 +1,8 @@
 """The words for when its threads have nothing to run."""
 
-from corewise.analyse.causes.data_loading import Starved
 from corewise.analyse.causes.gil import GilWaiters, Handovers
 from corewise.analyse.causes.small_ops import OneThread, PoorScaling
 from corewise.analyse.causes.waiting import Asleep
-from corewise.report import words
 from corewise.report.causes.base import SLEEP_TEST, Wording, wording
 
 
@@ -29,20 +27,6 @@ def _handovers(seen: Handovers) -> Wording:
     return _gil(
         f"{seen.threads} threads share {seen.busy:.2f} cores and keep handing over to one "
         "another, as they do under the GIL (another lock would look the same)."
-    )
-
-
-@wording.register
-def _starved(seen: Starved) -> Wording:
-    evidence = f"Its main thread is idle {seen.share:.0%} of the time"
-    if seen.is_timed:
-        evidence = f"It spends {seen.share:.0%} of its time getting the next batch"
-    workers = words.count(seen.workers, "loader worker") if seen.workers else "no loader workers"
-    return Wording(
-        "The model waits for its data.",
-        f"{evidence}, with {workers}.",
-        f"Give the DataLoader num_workers={seen.more_workers}, or make each item cheaper: cache "
-        "it, or decode and resize it ahead of time.",
     )
 
 

@@ -9,7 +9,7 @@ import sys
 from collections.abc import Sequence
 from typing import Any
 
-from corewise.worker import fetches
+from corewise.worker import fetches, observers
 from corewise.worker.imports import after_import
 from corewise.worker.script import VARIABLE
 from corewise.worker.script.reporter import Reporter
@@ -71,4 +71,5 @@ class Hook:
 
 
 def install() -> None:
+    observers.install_if_asked()
     Hook(**json.loads(os.environ[VARIABLE]))

@@ -38,6 +38,13 @@ def opening(line: str, words: int) -> str:
     return " ".join([*re.findall(r"[^\W\d_]+", line), *"#" * words][:words])
 
 
+def is_of_sort(line: str, kind: str, key: str) -> bool:
+    """`key` is the user's regex, or else a line's opening."""
+    if kind == "progress":
+        return re.search(key, line) is not None
+    return kind == "line" and opening(line, len(key.split())) == key
+
+
 class Splitter:
     def __init__(self) -> None:
         self.unfinished = ""

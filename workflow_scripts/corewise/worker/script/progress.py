@@ -2,14 +2,13 @@
 
 from __future__ import annotations
 
-import re
 import sys
 import time
 from collections.abc import Callable, Iterator
 from typing import Any
 
 from corewise.worker.own_code import own_place
-from corewise.worker.script.lines import Splitter, Tally, opening
+from corewise.worker.script.lines import Splitter, Tally, is_of_sort
 from corewise.worker.script.tracker import Tracker, is_loader_worker
 
 # A counter stands well before this, and the events' file stays small.
@@ -49,21 +48,17 @@ def report_lines(tracker: Tracker) -> None:
     def report(line: str) -> None:
         tracker.reporter.write(line=line[:REPORTED_WIDTH], at=time.monotonic())
         tracker.facts_if_due()
+        if tracker.inspector:
+            tracker.inspector.on_line(line)
 
     _on_lines(report)
 
 
 def count_lines(tracker: Tracker, kind: str, key: str, counter: int | None) -> None:
-    """`key` is the user's regex, or else a line's opening."""
     tally = Tally(counter)
 
-    def is_step(line: str) -> bool:
-        if kind == "progress":
-            return re.search(key, line) is not None
-        return opening(line, len(key.split())) == key
-
     def count(line: str) -> None:
-        if is_step(line):
+        if is_of_sort(line, kind, key):
             tracker.step(kind, key, tally.advance(line))
 
     _on_lines(count)

@@ -9,7 +9,7 @@ import time
 from collections.abc import Callable, Sequence
 from typing import Any
 
-from corewise.worker import fetches
+from corewise.worker import fetches, observers
 from corewise.worker.own_code import own_place
 from corewise.worker.script.gate import Gate, stop_if_asked
 from corewise.worker.script.reporter import Reporter
@@ -28,6 +28,7 @@ class Tracker:
         self.reporter, self.folder, self.key, self.address = reporter, folder, key, gate
         self.kinds = list(kinds)
         self.data_wait_s: Callable[[], float | None] = lambda: None
+        self.inspector = observers.installed()
         self._begin()
         os.register_at_fork(after_in_child=self._begin)
 
@@ -52,6 +53,8 @@ class Tracker:
         if is_counted and advance > 0 and not is_loader_worker():
             with self.lock:
                 self._count(kind, key, advance, about, news)
+                if self.inspector:
+                    self.inspector.on_step(kind, key)
         is_ours = is_counted and self.key is not None and kind in SAFE_TO_STOP
         if is_ours or (kind == "optimizer" and (is_counted or kind not in self.kinds)):
             if not self.can_stop:

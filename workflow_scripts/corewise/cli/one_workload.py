@@ -1,0 +1,101 @@
+"""What the commands share that write a config for one workload, and then run it."""
+
+import argparse
+import io
+import os
+import shlex
+from pathlib import Path
+from typing import Any
+
+from ruamel.yaml import YAML
+
+from corewise.flow import ownership
+from corewise.flow.store import has_text
+from corewise.measure.notices import notify
+from corewise.plan.source import ConfigError, Source, parse
+
+
+def add_arguments(parser: argparse.ArgumentParser, about_word: str) -> None:
+    add = parser.add_argument
+    parser.set_defaults(use=None)
+    # With a command after --, a bare word is no function but a value for a Snakemake flag.
+    if not parser.get_default("program"):
+        add("use", nargs="?", help=about_word)
+    add(
+        "--param",
+        action="append",
+        default=[],
+        metavar="NAME=VALUE",
+        help="an argument for the function",
+    )
+    add("--python", help="the interpreter to measure in")
+    add("--watch", action="append", metavar="FILES", help="more files whose change counts")
+    add("--progress", metavar="REGEX", help="a line that the command prints at each step")
+    add(
+        "--writes",
+        choices=["auto", "private", "real"],
+        default="auto",
+        help="whether what a run writes is thrown away (default: where the kernel allows it)",
+    )
+    add("--results", metavar="FOLDER")
+
+
+def given(options: argparse.Namespace, *names: str) -> dict[str, Any]:
+    return {name: value for name in names if (value := getattr(options, name)) is not None}
+
+
+def workload(options: argparse.Namespace) -> dict[str, Any]:
+    program = options.program
+    has_stray_word = bool(program and options.flags) and not options.flags[0].startswith("-")
+    if bool(options.use) == bool(program) or has_stray_word:
+        raise ConfigError("give either file.py:function, or -- and then a command")
+    found = given(options, "use")
+    if program:
+        found["command"] = program[0] if len(program) == 1 else shlex.join(program)
+        found["stop_after"] = "auto"
+    for pair in options.param:
+        name, equals, value = pair.partition("=")
+        if not equals:
+            raise ConfigError(f'--param {pair}: write it as name=value, as in "batch_size=8"')
+        found.setdefault("params", {})[name] = parse(f"--param {name}", value.encode()).data
+    return found | given(options, "python", "watch", "progress")
+
+
+def config_text(options: argparse.Namespace, one: dict[str, Any], **top: Any) -> str:
+    text = io.StringIO()
+    YAML().dump({**given(options, "results", "writes"), **top, "workloads": [one]}, text)
+    header = f"# Written by `corewise {options.action}`. Edit it, and run it with "
+    return f"{header}`corewise run --configfile`.\n{text.getvalue()}"
+
+
+def as_source(options: argparse.Namespace, text: str) -> Source:
+    """Its errors name the command, since the user has seen no file."""
+    source = parse(f"corewise {options.action}", text.encode())
+    source.lines.clear()
+    return source
+
+
+def choose_results_folder(options: argparse.Namespace) -> str:
+    """Sets `options.results`, and returns what the user should hear of it."""
+    for flag in options.flags:
+        if flag.startswith("results="):  # a value of Snakemake's --config
+            options.results = flag.removeprefix("results=")
+    if options.results is not None:
+        return ""
+    free = str(ownership.free_folder())
+    if free == ownership.USUAL_FOLDER:
+        return ""
+    options.results = free
+    return f" {ownership.USUAL_FOLDER}/ is taken, so the results go to {free}/."
+
+
+def write_config(options: argparse.Namespace, text: str, note: str) -> str:
+    """A file with other contents may hold the user's edits. Returns the one that it wrote."""
+    name = f"corewise-{options.action}"
+    path, copies = Path(f"{name}.yaml"), 1
+    while os.path.lexists(path) and not has_text(path, text):
+        copies += 1
+        path = Path(f"{name}-{copies}.yaml")
+    path.write_text(text, encoding="utf-8")
+    notify(f"The config is in {path}.{note}")
+    return str(path)

@@ -1,0 +1,225 @@
+"""One run of a command that finds its steps, samples them, and then has them examined."""
+
+import json
+import time
+from collections.abc import Callable
+from dataclasses import replace
+from pathlib import Path
+from typing import Protocol
+
+from corewise.measure import inspection, step_facts
+from corewise.measure.command_run import LOOK_EVERY_S, CommandRun
+from corewise.measure.command_side import beyond_ticks
+from corewise.measure.counters import Watcher
+from corewise.measure.events import Events
+from corewise.measure.launch import Launch
+from corewise.measure.link import SAMPLE_EVERY_S
+from corewise.measure.log import Log
+from corewise.measure.notes import Notes, observed
+from corewise.measure.sampler import Sampler
+from corewise.measure.sources import OUTSIDE, StepSource
+from corewise.measure.step_finder import cold_sights
+from corewise.measure.windows import common_window
+from corewise.records.errors import CellError
+from corewise.records.rounds import SideRecord
+from corewise.records.steps import KINDS, Steps
+from corewise.worker.observers.inspector import REQUEST
+
+# Imports make deep stacks, which are slow to sample and say nothing about the steps.
+IMPORTS_OVER_S = 0.4
+# If they go on this soon, it was only one large library that took its time.
+FALSE_START_S = 3.0
+# Pausing for samples disturbs the counters, so those and the pace are taken afterwards.
+UNDISTURBED_S = 0.8
+THREADS_EVERY_S = 0.04
+# For torch to read its profile back, and for the experiments.
+EXAMINING_S = 5.0
+# Steps that have been silent for this many usual gaps, and this long, are in a pause.
+SILENT_GAPS = 3
+SILENT_S = 0.5
+
+
+class StepChoice(Protocol):
+    """What to take for a run's steps, and when they have been watched for long enough."""
+
+    is_brief: bool
+    """If so, nothing else will measure it, and it may be stopped with no steps."""
+
+    def is_done(self, events: Events, notes: Notes, sampled_s: float) -> bool: ...
+
+    def steps(self, events: Events, ended: float | None) -> StepSource | None: ...
+
+
+class InspectedRun(CommandRun):
+    """The attributes are as they were before its steps were examined, which slows them."""
+
+    source: StepSource | None = None
+    steps: Steps | None = None
+    step_s: float = 0.0
+    record: SideRecord
+
+    def __init__(self, launch: Launch, log: Log, choice: StepChoice, timeout: float) -> None:
+        self.choice = choice
+        self.next_threads = 0.0
+        launch = replace(launch, env=observed(launch.env))
+        super().__init__(launch, timeout, log, lambda _: self.source, kinds=KINDS, is_survey=True)
+
+    @property
+    def may_stop(self) -> bool:
+        """A command that is timed whole, with real writes, has never been cut short."""
+        work = self.launch.work
+        return bool(work.private or work.finds_steps or work.stop_after)
+
+    def _follow(self) -> list[StepSource]:
+        copy, work = self.copies[0], self.launch.work
+        self.events = copy.events
+        self.notes = Notes(copy.tree.folder, inspection.source_of(work))
+        self.deadline = self.launched + (work.stop_after or self.timeout)
+        watcher, sampler = self._watch(), None
+        while sampler is None:
+            self._run_until(self._has_started)
+            sampler, watcher = self._sample(watcher)
+        self.source = self.choice.steps(self.events, copy.ending.ended if copy.ending else None)
+        began, ended, has_cycle = self._window(sampler)
+        if self.source:
+            now = None if copy.ending else time.monotonic()
+            self.steps, self.step_s = step_facts.described(self.source, self.events, now)
+        elif not (self.has_ended or self.choice.is_brief):
+            raise CellError(self._why_too_long(), self.launch.side)
+        self.counters = beyond_ticks(watcher.counters())
+        if self.counters.foreign_s:
+            foreign_s = max(0.0, self.counters.foreign_s - sampler.own_cpu_s)
+            self.counters = replace(self.counters, foreign_s=foreign_s)
+        step_s = self._pace(began, ended)
+        if self.choice.is_brief and (undisturbed_s := self._watch_undisturbed()) and not has_cycle:
+            step_s = undisturbed_s
+        self._note_memory()
+        self._examine(began)
+        found = inspection.of_own_run(sampler, self.notes, began, ended)
+        self.record = SideRecord(
+            turns=[],
+            counters=self.counters,
+            read_back=self.events.read_back(),
+            startup_s=self.source.times[0] - copy.launched if self.source else None,
+            steps=self.steps,
+            inspection=replace(found, step_s=step_s, has_cycle=has_cycle),
+        )
+        if not self.may_stop:
+            self._run_until(lambda: False)
+        return []
+
+    def _run_until(
+        self, is_over: Callable[[], bool], tick: Callable[[], None] | None = None
+    ) -> None:
+        """Or until it ends, or its time is up."""
+        next_look = next_tick = 0.0
+        while not self.has_ended and (now := time.monotonic()) < self.deadline:
+            if now >= next_look:
+                self.events.read_new()
+                self.notes.read_new()
+                if is_over():
+                    return
+                next_look = time.monotonic() + LOOK_EVERY_S
+            if tick and now >= next_tick:
+                tick()
+                next_tick = now + SAMPLE_EVERY_S
+            self._read(next_tick if tick else next_look)
+        self.events.read_new()
+
+    def _has_started(self) -> bool:
+        imported_at = self.notes.imported_at or self.launched
+        return self._is_stepping() or time.monotonic() - imported_at > IMPORTS_OVER_S
+
+    def _is_stepping(self) -> bool:
+        return any(len(source.times) > 1 for source in self.events.sources())
+
+    def _sample(self, earlier: Watcher) -> tuple[Sampler | None, Watcher]:
+        """None after a false start."""
+        watcher = earlier if self.has_ended else self._watch()
+        watcher.read_maps()
+        began, is_false_start = time.monotonic(), False
+
+        def is_done() -> bool:
+            nonlocal is_false_start
+            sampler.main = self.events.main_pid()
+            imports_again = began < self.notes.imported_at < began + FALSE_START_S
+            is_false_start = imports_again and not self._is_stepping()
+            sampled_s = time.monotonic() - began
+            return is_false_start or self.choice.is_done(self.events, self.notes, sampled_s)
+
+        with Sampler(self.pids, self.copies[0].tree.folder) as sampler:
+            self._run_until(is_done, sampler.tick)
+            watcher.close()
+            watcher.read_maps()
+        return None if is_false_start else sampler, watcher
+
+    def _window(self, sampler: Sampler) -> tuple[float, float, bool]:
+        """When it begins and ends, and whether that holds a pause among the steps."""
+        source, now = self.source, sampler.times[-1] if sampler.times else self.launched
+        if source is None:
+            return self.launched, now, False
+        if source.pid != OUTSIDE:
+            sampler.main = source.pid
+        silent_s, gap_s = now - source.times[-1], source.span_s / (len(source.times) - 1)
+        if not self.has_ended and silent_s > max(SILENT_S, SILENT_GAPS * gap_s):
+            return source.times[0], now, True
+        window = common_window([source])
+        if window.cycle and window.cycle.steps:
+            return source.time_at(window.first), source.time_at(window.last), True
+        began = max(source.time_at(window.first), source.times[cold_sights(source)])
+        return began, source.times[-1], False
+
+    def _pace(self, began: float, ended: float) -> float | None:
+        if self.source is None:
+            return None
+        steps = self.source.count_at(ended) - self.source.count_at(began)
+        return (ended - began) / steps if steps else None
+
+    def _watch_undisturbed(self) -> float | None:
+        """Takes the counters again, and returns a step's time if enough were taken."""
+        if self.has_ended:
+            return None
+        watcher = self._watch()
+
+        def look_at_threads() -> None:
+            if time.monotonic() >= self.next_threads:
+                watcher.sample()
+                self.next_threads = time.monotonic() + THREADS_EVERY_S
+
+        self._run_until(
+            lambda: time.monotonic() > self.watched_from + UNDISTURBED_S, look_at_threads
+        )
+        watcher.close()
+        if self.has_ended or not watcher.samples:
+            return None
+        self.counters = watcher.counters()
+        later = self._as_it_is_now(self.source)
+        sights = [at for at in (later.times if later else ()) if at >= self.watched_from]
+        if later is None or len(sights) < 3:
+            return None
+        return (sights[-1] - sights[0]) / (later.count_at(sights[-1]) - later.count_at(sights[0]))
+
+    def _as_it_is_now(self, source: StepSource | None) -> StepSource | None:
+        """A source of lines is made anew each time that they are read."""
+        name = source and (source.kind, source.key, source.pid)
+        return next((s for s in self.events.sources() if (s.kind, s.key, s.pid) == name), None)
+
+    def _examine(self, began: float) -> None:
+        hooked = self.source if self.source and self.source.pid != OUTSIDE else None
+        if self.has_ended or hooked is None or not self.events.has_seen("torch"):
+            return
+        waits = (self.events.data_wait_share(began) or 0) >= inspection.REPLAY_FROM
+        has_workers = bool(self.steps and self.steps.loader_workers)
+        # With real writes, what it learns from one batch over and over might be saved.
+        replays = self.launch.work.private and (waits or has_workers)
+        asked = inspection.examination(self.step_s, replays)
+        request = Path(self.copies[0].tree.folder, REQUEST)
+        partial = request.with_suffix(".partial")
+        partial.write_text(json.dumps({"source": [hooked.kind, hooked.key], **asked}))
+        partial.replace(request)
+        until = time.monotonic() + EXAMINING_S + (1 + sum(asked.values())) * self.step_s
+        try:
+            self._run_until(lambda: self.notes.is_examined or time.monotonic() > until)
+        except CellError:
+            if not replays:
+                raise  # or else the repeated batch may be at fault, and all else has been seen
