@@ -64,7 +64,7 @@ class Project:
         return path
 
     def config(self, *workloads, **top):
-        top = {"rounds": 1, "seconds": 0.02, "threads": [2], **top}
+        top = {"rounds": 1, "seconds": 0.02, "threads": [2], "inspect": False, **top}
         self.write("config.yaml", json.dumps({**top, "workloads": workloads}, ensure_ascii=False))
 
     def start(self, *flags, env=None, command=SNAKEMAKE, **more):

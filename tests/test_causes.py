@@ -7,9 +7,10 @@ from corewise.analyse.causes.waiting import Asleep
 from corewise.analyse.diagnosis import Finding, suspicions
 from corewise.analyse.facts import Facts, Thread
 from corewise.analyse.intervals import Estimate
-from corewise.analyse.suspicion import CodePlace, Evidence, Suspicion
+from corewise.analyse.suspicion import Evidence, Suspicion
 from corewise.plan.cells import layout_of
 from corewise.records.counters import Counters
+from corewise.records.inspection import Frame
 from corewise.records.rounds import ReadBack
 from corewise.report.causes import in_words
 from made_up import cell, machine, outcome
@@ -173,6 +174,6 @@ def test_a_cause_gives_its_loss_and_evidence_as_figures():
 
 
 def test_a_causes_place_reaches_the_advice():
-    suspicion = Suspicion(Asleep(0.9), 0.9, place=CodePlace("train.py", 12))
+    suspicion = Suspicion(Asleep(0.9), 0.9, place=Frame("train.py", 12))
     stored = in_words(Finding("waiting", suspicion)).to_json()
     assert (stored["file"], stored["line"]) == ("train.py", 12)

@@ -13,6 +13,8 @@ from corewise.records.inspection import UNSEEN, Frame, Inspection, Sightings
 LEAST_TICKS = 20
 # A stretch goes on across a gap of so few ticks: a stray sample, or the observers' own.
 STRETCH_GAP = 3
+# Python and autograd take up to a third of a healthy step, and the profiler adds to that.
+NEEDED_SHARE = 0.6
 # Indexing a few tensors takes a fifth of this. With such items it is the loader that is slow.
 CHEAP_ITEM_S = 25e-6
 # With this much of the loader's time, something is why the items are slow.

@@ -13,10 +13,10 @@ from corewise.measure.sources import StepSource
 from corewise.records.rounds import SideRecord
 from corewise.records.steps import KINDS
 
-# 360 samples, which give a share within 3% or so.
-SAMPLED_S = 3.0
-# For the end of an epoch or of a pause. With what follows, `why` then takes about 15 s.
-MOST_SAMPLED_S = 6.0
+# 300 samples, which give a share within 3% or so.
+SAMPLED_S = 2.5
+# For the end of an epoch or of a pause. With what follows, `why` then takes under 15 s.
+MOST_SAMPLED_S = 5.5
 # With the undisturbed watch that follows, that is 5 s.
 WITHOUT_STEPS_S = 4.2
 # A pause is over once this many steps have followed it.

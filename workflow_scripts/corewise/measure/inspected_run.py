@@ -31,9 +31,14 @@ IMPORTS_OVER_S = 0.4
 FALSE_START_S = 3.0
 # Pausing for samples disturbs the counters, so those and the pace are taken afterwards.
 UNDISTURBED_S = 0.8
+# The next pause may be near.
+BETWEEN_PAUSES_S = 0.2
 THREADS_EVERY_S = 0.04
 # For torch to read its profile back, and for the experiments.
 EXAMINING_S = 5.0
+# From the first step to the end of a brief run. The workflow adds about 6 s.
+BRIEF_S = 7.5
+BRIEF_STEPS = 25
 # Steps that have been silent for this many usual gaps, and this long, are in a pause.
 SILENT_GAPS = 3
 SILENT_S = 0.5
@@ -91,10 +96,12 @@ class InspectedRun(CommandRun):
             foreign_s = max(0.0, self.counters.foreign_s - sampler.own_cpu_s)
             self.counters = replace(self.counters, foreign_s=foreign_s)
         step_s = self._pace(began, ended)
-        if self.choice.is_brief and (undisturbed_s := self._watch_undisturbed()) and not has_cycle:
-            step_s = undisturbed_s
+        if self.choice.is_brief and has_cycle:
+            self._watch_undisturbed(BETWEEN_PAUSES_S)
+        elif self.choice.is_brief:
+            step_s = self._watch_undisturbed(UNDISTURBED_S) or step_s
         self._note_memory()
-        self._examine(began)
+        self._examine(began, has_cycle)
         found = inspection.of_own_run(sampler, self.notes, began, ended)
         self.record = SideRecord(
             turns=[],
@@ -175,7 +182,7 @@ class InspectedRun(CommandRun):
         steps = self.source.count_at(ended) - self.source.count_at(began)
         return (ended - began) / steps if steps else None
 
-    def _watch_undisturbed(self) -> float | None:
+    def _watch_undisturbed(self, seconds: float) -> float | None:
         """Takes the counters again, and returns a step's time if enough were taken."""
         if self.has_ended:
             return None
@@ -186,9 +193,7 @@ class InspectedRun(CommandRun):
                 watcher.sample()
                 self.next_threads = time.monotonic() + THREADS_EVERY_S
 
-        self._run_until(
-            lambda: time.monotonic() > self.watched_from + UNDISTURBED_S, look_at_threads
-        )
+        self._run_until(lambda: time.monotonic() > self.watched_from + seconds, look_at_threads)
         watcher.close()
         if self.has_ended or not watcher.samples:
             return None
@@ -204,20 +209,22 @@ class InspectedRun(CommandRun):
         name = source and (source.kind, source.key, source.pid)
         return next((s for s in self.events.sources() if (s.kind, s.key, s.pid) == name), None)
 
-    def _examine(self, began: float) -> None:
+    def _examine(self, began: float, has_cycle: bool) -> None:
         hooked = self.source if self.source and self.source.pid != OUTSIDE else None
         if self.has_ended or hooked is None or not self.events.has_seen("torch"):
             return
         waits = (self.events.data_wait_share(began) or 0) >= inspection.REPLAY_FROM
         has_workers = bool(self.steps and self.steps.loader_workers)
         # With real writes, what it learns from one batch over and over might be saved.
-        replays = self.launch.work.private and (waits or has_workers)
+        replays = self.launch.work.private and (waits or has_workers) and not has_cycle
         asked = inspection.examination(self.step_s, replays)
         request = Path(self.copies[0].tree.folder, REQUEST)
         partial = request.with_suffix(".partial")
         partial.write_text(json.dumps({"source": [hooked.kind, hooked.key], **asked}))
         partial.replace(request)
         until = time.monotonic() + EXAMINING_S + (1 + sum(asked.values())) * self.step_s
+        if self.choice.is_brief:
+            until = min(until, hooked.times[0] + max(BRIEF_S, BRIEF_STEPS * self.step_s))
         try:
             self._run_until(lambda: self.notes.is_examined or time.monotonic() > until)
         except CellError:

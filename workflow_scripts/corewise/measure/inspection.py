@@ -28,8 +28,8 @@ OBSERVERS = (
 OBSERVING = ("write", "_called", "_audit", "_note", "_look")
 # A forked process has its parent's frames below this one.
 CHILD_BEGINS = ("multiprocessing/process.py", "_bootstrap")
-# A profile of this long shows the operators, and torch reads it back in a second at worst.
-PROFILED_S = 0.15
+# A profile of this long shows the operators, and is read back within a second.
+PROFILED_S = 0.1
 MOST_PROFILED_STEPS = 30
 REPLAYED_S = 0.6
 LEAST_REPLAYED_STEPS = 2

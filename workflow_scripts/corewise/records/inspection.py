@@ -46,7 +46,7 @@ class Operator:
     """The outermost operator that it was part of, which is the one that Python called."""
     shapes: str
     dtype: str
-    calls: int
+    each_s: float
     share: float
     """Of the profiled time, without the operators that it called."""
     float32_gain: float | None = None

@@ -12,7 +12,6 @@ from markupsafe import Markup, escape
 
 import corewise
 from corewise.analyse.payback import payback_steps
-from corewise.analyse.scaling import Scaling
 from corewise.analyse.study import Outcome, Study
 from corewise.plan.cells import layout_of
 from corewise.records.modes import MODES
@@ -24,6 +23,7 @@ from corewise.report.objections import why_barred
 from corewise.report.shortfall import held_back_by
 
 if TYPE_CHECKING:
+    from corewise.analyse.scaling import Scaling
     from corewise.report.canvas import Chart
 
 # Past these a page is neither quick to build nor to read; the tables beside it hold everything.
@@ -40,7 +40,7 @@ class PageSection:
     title: str
     answer: Answer
     charts: "list[Chart]"
-    fits: dict[str, Scaling]
+    fits: "dict[str, Scaling]"
     rows: list[Outcome]
     rows_left_out: int
 

@@ -15,8 +15,7 @@ PROFILE = {
     **dict.fromkeys(("machine", "workload", "params", "kind", "phase", "file"), TEXT),
     "line": WHOLE,
     **dict.fromkeys(("function", "text", "operator", "within", "shapes", "dtype"), TEXT),
-    "calls": WHOLE,
-    **dict.fromkeys(("share", "seconds", "cores_busy"), REAL),
+    **dict.fromkeys(("share", "seconds", "cores_busy", "each_s"), REAL),
 }
 
 

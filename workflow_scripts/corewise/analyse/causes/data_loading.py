@@ -1,5 +1,6 @@
 """The model waits for its data."""
 
+import math
 from dataclasses import dataclass
 
 from corewise.analyse.facts import Facts
@@ -17,6 +18,8 @@ MAIN_SHARE = 0.5
 HEAD_START = 0.2
 # Each holds a copy of the dataset, so we do not start with more.
 MOST_WORKERS_AT_FIRST = 8
+# Another worker would slow the others unless this much of a core is idle.
+FREE_CORES = 0.5
 
 
 @dataclass(frozen=True)
@@ -29,6 +32,8 @@ class Starved(Evidence):
     """None if more would not help: no core is free for them, or the items cost nothing."""
     has_cheap_items: bool = False
     replay_gain: float | None = None
+    threads_left: int | None = None
+    """For torch, if today's would be too many beside those workers."""
 
 
 def suspect(facts: Facts) -> Suspicion | None:
@@ -41,20 +46,21 @@ def suspect(facts: Facts) -> Suspicion | None:
     if share is None or share < LEAST_SHARE:
         return None
     workers = facts.loader_workers or len(loaders)
-    more = max(2, 2 * workers, min(facts.cores // 2, MOST_WORKERS_AT_FIRST))
     loading = time.whole.phase("data")
     item_s = time.item_seconds(loading.where(lambda stack: stack.is_in(FETCHER)))
     has_cheap_items = bool(loading.moments) and item_s is not None and item_s < CHEAP_ITEM_S
-    if facts.loading_computes:
-        more = min(more, facts.cores)
-    advised = None if has_cheap_items or more <= workers or facts.cores == more == 1 else more
+    advised = None if has_cheap_items else _more_workers(facts, workers, share)
     probe = None
     if advised and facts.shape in WITH_DATASET and facts.today.workers == 1:
         probe = make_cell(facts.python, "dataloader", advised, **facts.today.settings)
     is_main_part = share >= MAIN_SHARE
     busiest = max(time.sightings.loaders, key=lambda one: one.items_per_s or 0, default=None)
+    left = max(1, facts.cores - advised) if advised and facts.loading_computes else None
+    if left and left >= max(facts.pool_sizes, default=0):
+        left = None
+    evidence = Starved(share, is_timed, workers, advised, has_cheap_items, facts.replay_gain, left)
     return Suspicion(
-        Starved(share, is_timed, workers, advised, has_cheap_items, facts.replay_gain),
+        evidence,
         lost=share,
         ceiling=loader_ceiling(facts, share),
         head_start=HEAD_START,
@@ -65,3 +71,15 @@ def suspect(facts: Facts) -> Suspicion | None:
         seen_directly=is_main_part,
         is_timed=bool(loading.moments),
     )
+
+
+def _more_workers(facts: Facts, workers: int, share: float) -> int | None:
+    wanted = max(2, 2 * workers, min(facts.cores // 2, MOST_WORKERS_AT_FIRST))
+    if not facts.loading_computes:
+        return wanted
+    if workers:
+        free = facts.machine.usable - (facts.runnable or facts.busy)
+        room = workers + math.ceil(free - FREE_CORES)
+    else:
+        room = round(share * facts.cores) if facts.cores > 1 else 0  # its part of the cores
+    return min(wanted, room) if room > workers else None

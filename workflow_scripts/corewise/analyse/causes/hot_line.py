@@ -5,11 +5,10 @@ from dataclasses import dataclass, replace
 from corewise.analyse.facts import Facts
 from corewise.analyse.stacks import Stack
 from corewise.analyse.suspicion import Evidence, Suspicion, waste
+from corewise.analyse.time_use import NEEDED_SHARE
 
 # Below this it is one of several, and the list of hot lines says as much.
 LEAST_SHARE = 0.25
-# With more of the time in maths, that is the work, and what leads up to it is no fault.
-MOSTLY_MATHS = 0.6
 # Above a footnote, and below any cause that says more.
 HEAD_START = 0.3
 
@@ -24,7 +23,7 @@ class Hot(Evidence):
 
 def suspect(facts: Facts) -> Suspicion | None:
     time = facts.time
-    is_maths = (time.needed_share or 0) >= MOSTLY_MATHS
+    is_maths = (time.needed_share or 0) >= NEEDED_SHARE
     part = time.whole.where(lambda stack: _is_own_doing(stack, is_maths))
     if not part.lines or part.lines[0].share < LEAST_SHARE:
         return None

@@ -11,6 +11,7 @@ from corewise.analyse.suspicion import (
 
 # A large model gains this much from a batch too, and that is no fault of the loop's.
 LEAST_GAIN = 1.6
+MODELS_PHASES = ("forward", "backward", "optimizer")
 
 
 @dataclass(frozen=True)
@@ -30,7 +31,11 @@ def suspect(facts: Facts) -> Suspicion | None:
     if not (loader or loop):  # as in a server, which has one request at a time
         return None
     place = (time.mention("batch size") or loader.made) if loader else loop
-    part = time.whole.phase("forward", "backward", "optimizer")
+    # Calling the model, and what is done to each sample around that, shrink alike.
+    caller = model.callers[-1].key if model.callers else None
+    part = time.whole.where(
+        lambda stack: stack.phase in MODELS_PHASES or (stack.line and stack.line.key == caller)
+    )
     lost = part.share * (1 - 1 / model.batch_gain)
     found = waste(OneAtATime(model.name, model.batch_gain, loader is not None), lost, place, part)
     # Samples that depend on each other cannot be batched, and then small operations still hold.

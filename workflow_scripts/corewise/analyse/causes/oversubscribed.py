@@ -22,6 +22,7 @@ class Queueing(Evidence):
     cpus: int
     share: float
     cores: int
+    loader_workers: int
 
 
 def suspect(facts: Facts) -> Suspicion | None:
@@ -38,12 +39,13 @@ def suspect(facts: Facts) -> Suspicion | None:
     each = facts.cores if is_one_large_pool else 1
     fewer_workers = min(facts.loader_workers or workers, facts.cores)
     share = facts.queued / facts.runnable
+    loaders = len({thread.process for thread in facts.threads if thread.is_loader})
     return Suspicion(
-        Queueing(facts.runnable, facts.cpus, share, facts.cores),
+        Queueing(facts.runnable, facts.cpus, share, facts.cores, loaders),
         lost=share,
         head_start=HEAD_START,
         scale=SCALE,
-        place=facts.time.mention("loader workers" if facts.loader_workers else "threads"),
+        place=facts.time.mention("loader workers" if loaders else "threads"),
         probe=with_threads(facts, each, fewer_workers),
         seen_directly=True,
         may_be_harmless=True,

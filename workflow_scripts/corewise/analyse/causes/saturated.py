@@ -6,12 +6,11 @@ from dataclasses import dataclass
 from corewise.analyse.facts import FILLS_CORES, Facts
 from corewise.analyse.intervals import Estimate
 from corewise.analyse.suspicion import Evidence, Suspicion
+from corewise.analyse.time_use import NEEDED_SHARE
 from corewise.records.inspection import Operator
 
 # Shared caches and memory make each thread slower than one alone, but seldom by more than this.
 USEFUL_SHARE = 0.6
-# Python and autograd take up to a third of a healthy step, and the profiler adds to that.
-NEEDED_SHARE = 0.6
 
 
 @dataclass(frozen=True)

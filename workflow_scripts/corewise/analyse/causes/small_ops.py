@@ -1,5 +1,6 @@
 """Its work comes in pieces that are too small to share among threads."""
 
+import statistics
 from dataclasses import dataclass
 
 from corewise.analyse.facts import Facts
@@ -7,6 +8,7 @@ from corewise.analyse.intervals import Estimate
 from corewise.analyse.probes import took_effect, with_threads, without_spinning
 from corewise.analyse.study import Outcome
 from corewise.analyse.suspicion import Evidence, Suspicion
+from corewise.analyse.time_use import NEEDED_SHARE
 from corewise.records.inspection import Frame
 
 # One worker that wants this much of a core neither sleeps much nor has threads of its own.
@@ -24,12 +26,20 @@ RESTLESS_PER_S = 2000
 SPLITS_FROM = 1.3
 # Below a cap of one thread, which looks the same and is easier to mend.
 ONE_THREAD_HEAD_START = -0.05
+# Python and autograd take about this long around each operator, and a thread as long to wake.
+TINY_S = 1e-4
 
 
 @dataclass(frozen=True)
 class PoorScaling(Evidence):
     threads: int
     speedup: Estimate
+
+
+@dataclass(frozen=True)
+class TinyOperators(Evidence):
+    typical_s: float
+    needed_share: float
 
 
 @dataclass(frozen=True)
@@ -48,7 +58,21 @@ def suspect(facts: Facts) -> Suspicion | None:
         return None
     if facts.may_be_held_back or facts.may_wait_unseen_for_gil:
         return None
-    return _one_thread(facts) if facts.is_on_one_thread else _poor_scaling(facts)
+    if facts.is_on_one_thread:
+        return _one_thread(facts)
+    return _poor_scaling(facts) if facts.speedup else _tiny_operators(facts)
+
+
+def _tiny_operators(facts: Facts) -> Suspicion | None:
+    """With no serial run to compare, the profile shows the same."""
+    needed, operators = facts.time.needed_share, facts.time.inspection.operators
+    if not operators or needed is None or needed >= NEEDED_SHARE or not facts.time.has_model:
+        return None
+    each_s, shares = [one.each_s for one in operators], [one.share for one in operators]
+    typical_s = statistics.fmean(each_s, shares)
+    if typical_s >= TINY_S:
+        return None
+    return Suspicion(TinyOperators(typical_s, needed), lost=1 - needed, place=_hot_line(facts))
 
 
 def _poor_scaling(facts: Facts) -> Suspicion | None:
@@ -105,8 +129,13 @@ def _one_thread(facts: Facts) -> Suspicion:
 
 
 def _hot_line(facts: Facts) -> Frame | None:
-    """A model's operations are small wherever they are called, so it has none."""
-    return None if facts.time.has_model else facts.time.whole.line
+    """In a model, only a loop in `forward` makes operations smaller than they need be."""
+    if not facts.time.has_model:
+        return facts.time.whole.line
+    forward = facts.time.whole.phase("forward")
+    in_own = forward.where(lambda stack: stack.line and stack.line.function == "forward")
+    looping = in_own.where(lambda stack: stack.own[-1].in_loop)
+    return looping.line if 2 * looping.share > forward.share else None
 
 
 def _if_more_threads_gain_nothing(probe: Outcome) -> bool | None:

@@ -59,7 +59,7 @@ class Cause:
         if self.ceiling >= ceiling_of(1.0):
             return "It takes nearly all the time."
         digits = 0 if self.ceiling >= ROUND_FROM else 1
-        return f"Removing that could make it up to {self.ceiling:.{digits}f}× as fast."
+        return f"Removing that could make it up to about {self.ceiling:.{digits}f}× as fast."
 
     @property
     def marked_headline(self) -> str:

@@ -30,7 +30,10 @@ def _starved(seen: Starved) -> Wording:
 
 def _loader_remedy(seen: Starved) -> str:
     if seen.more_workers:
-        return f"Give the DataLoader num_workers={seen.more_workers}, or make each item cheaper."
+        remedy = f"Give the DataLoader num_workers={seen.more_workers}"
+        if seen.threads_left:
+            remedy += f" and call torch.set_num_threads({seen.threads_left})"
+        return f"{remedy}, or make each item cheaper."
     if not seen.has_cheap_items:
         return "No core is free for more workers, so make each item cheaper."
     whole_batches = "slice whole batches out of the tensors in place of single items"

@@ -1,8 +1,9 @@
 """The words for when its threads have nothing to run."""
 
 from corewise.analyse.causes.gil import GilWaiters, Handovers
-from corewise.analyse.causes.small_ops import OneThread, PoorScaling
+from corewise.analyse.causes.small_ops import OneThread, PoorScaling, TinyOperators
 from corewise.analyse.causes.waiting import Asleep
+from corewise.report import words
 from corewise.report.causes.base import SLEEP_TEST, Wording, wording
 
 
@@ -49,6 +50,16 @@ def _poor_scaling(seen: PoorScaling) -> Wording:
         "large enough to split, or plain Python runs between the operations.",
         "Use larger batches, or one process for each core with one thread in each.",
         SLEEP_TEST,
+    )
+
+
+@wording.register
+def _tiny_operators(seen: TinyOperators) -> Wording:
+    return Wording(
+        "Its operations are too small to share among threads.",
+        f"A typical one takes {words.duration(seen.typical_s)}, and only {seen.needed_share:.0%} "
+        "of the time is in the model's maths; the rest goes to Python around it.",
+        "Use larger batches, or layers that take a whole sequence at once.",
     )
 
 

@@ -9,13 +9,18 @@ from corewise.report.causes.base import SLEEP_TEST, Wording, wording
 
 @wording.register
 def _queueing(seen: Queueing) -> Wording:
+    remedy = (
+        f"Keep workers × threads in each at {seen.cores} or below; with several workers, set "
+        "OMP_NUM_THREADS=1."
+    )
+    if seen.loader_workers:
+        remedy = f"Keep num_workers and torch's threads together at {max(2, seen.cores)} or below."
     return Wording(
         "It runs more threads than there are cores, and they get in one another's way.",
         f"On average {seen.runnable:.1f} of its threads wanted to run on "
         f"{words.count(seen.cpus, 'CPU')}, so they stood in the queue {seen.share:.0%} of that "
         "time.",
-        f"Keep workers × threads in each at {seen.cores} or below; with several workers, set "
-        "OMP_NUM_THREADS=1.",
+        remedy,
     )
 
 

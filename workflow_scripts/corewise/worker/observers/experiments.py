@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import math
 import time
 from collections.abc import Callable, Iterator
 from typing import Any
@@ -11,7 +12,7 @@ from corewise.worker.observers import inputs
 from corewise.worker.observers.modules import CallSite
 
 # For one comparison. `why` has about a second for all of them.
-ALLOWED_S = 0.25
+ALLOWED_S = 0.15
 MOST_PAIRS = 15
 # A call that takes this long fills the cores by itself, and more of them would take too long.
 LARGE_CALL_S = 0.15
@@ -19,15 +20,18 @@ MOST_IN_BATCH = 32
 LEAST_IN_BATCH = 4
 
 
-def gain(before: Callable[[], Any], after: Callable[[], Any]) -> float:
-    """In turns, and by the quickest of each: the first call of a kind sets things up."""
+def gain(before: Callable[[], Any], after: Callable[[], Any], known_s: float = math.inf) -> float:
+    """In turns, and by the quickest of each: the first call of a kind sets things up.
+
+    `known_s` is a time that `before` has been seen to take.
+    """
     after()
     times_s: list[tuple[float, float]] = []
     deadline = time.monotonic() + ALLOWED_S
     while not times_s or (len(times_s) < MOST_PAIRS and time.monotonic() < deadline):
         times_s.append((_seconds(before), _seconds(after)))
     before_s, after_s = map(min, zip(*times_s))
-    return float(before_s / after_s)
+    return float(min(known_s, before_s) / after_s)
 
 
 def try_other_ways(torch: Any, site: CallSite, has_backward: bool) -> None:

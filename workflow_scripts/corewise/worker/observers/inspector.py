@@ -80,7 +80,6 @@ class Inspector:
     def examine(self, profiled_steps: int, replayed_steps: int) -> Iterator[None]:
         """Each yield waits for a step. They are counted, so that ranks stay in step."""
         if self.torch is not None:
-            self.notebook.write()
             yield from self._profile(profiled_steps)
             sites = [site for site in self.modules.sites.values() if site.last_call]
             if sites and not self.torch.distributed.is_initialized():
@@ -102,8 +101,10 @@ class Inspector:
             began = time.monotonic()
             yield from [None] * steps
             wall_s = time.monotonic() - began
-        found = operators.summed(torch, profile.function_events, wall_s)
-        self.notebook.chapters["operators"] = lambda: found
+        with contextlib.suppress(AttributeError):  # before torch 2.4
+            found = operators.summed(torch, profile.kineto_results.events(), wall_s)
+            self.notebook.chapters["operators"] = lambda: found
+        self.notebook.write()
 
     def _replay(self, steps: int) -> Iterator[None]:
         """In the first half, loader workers are still filling their queues."""

@@ -3,7 +3,9 @@
 from __future__ import annotations
 
 import contextlib
+import functools
 from collections import defaultdict
+from collections.abc import Callable
 from typing import Any
 
 from corewise.worker.observers.experiments import gain
@@ -20,79 +22,99 @@ DTYPES = {
     "bool": "bool",
 }
 OTHER_FLOATS = ("float16", "bfloat16", "float64")
-MOST_RETIMED = 3
-# A lighter one cannot be why the step is slow.
-LEAST_RETIMED_SHARE = 0.05
+MOST_RETIMED = 2
+# One with a smaller share cannot be why the step is slow.
+LEAST_RETIMED = 0.05
+# The profile lists their keywords and their output as well.
+POSITIONAL = {"mm": 2, "bmm": 2, "addmm": 3, "baddbmm": 3, "_addmm_activation": 3}
 # Operators of torch's own libraries; the other events are ranges and autograd's nodes.
 NAMESPACES = ("aten::", "mkldnn::", "mkl::", "quantized::", "onednn::", "torchvision::", "c10d::")
 
 
-def summed(torch: Any, events: Any, wall_s: float) -> list[dict[str, Any]]:
+class Event:
+    """One call of an operator. torch's own class for that takes seconds to build for a step of
+    many small ones.
+    """
+
+    __slots__ = ("caller", "dtype", "end_ns", "name", "own_ns", "raw", "total_ns", "within")
+
+    def __init__(self, raw: Any, caller: Event | None) -> None:
+        self.raw, self.caller = raw, caller
+        self.name: str = raw.name()
+        self.within: str = caller.within if caller else self.name
+        self.own_ns = self.total_ns = raw.duration_ns()
+        self.end_ns = raw.start_ns() + self.total_ns
+        known = [DTYPES[name] for name in raw.dtypes() if name in DTYPES]
+        self.dtype = next((name for name in known if "float" in name), known[0] if known else "")
+        if caller:
+            caller.own_ns -= self.total_ns
+
+
+def summed(torch: Any, raw_events: Any, wall_s: float) -> list[dict[str, Any]]:
     """Fields of `Operator`, the heaviest first."""
     alike = defaultdict(list)
-    for event in events:
-        if event.name.startswith(NAMESPACES):
-            alike[event.name, _outermost(event), _shapes(event), _dtype(event)].append(event)
-    rows = []
-    for (name, within, shapes, dtype), group in alike.items():
-        share = sum(event.self_cpu_time_total for event in group) / 1e6 / wall_s
-        row = {"name": name, "within": within, "shapes": shapes, "dtype": dtype}
-        rows.append(({**row, "calls": len(group), "share": share}, group[0]))
-    rows.sort(key=lambda pair: -pair[0]["share"])
-    others = [(row, event) for row, event in rows if row["dtype"] in OTHER_FLOATS]
-    for at, (row, event) in enumerate(others[:MOST_RETIMED]):
-        if at == 0 or row["share"] >= LEAST_RETIMED_SHARE:
-            row["float32_gain"] = _float32_gain(torch, event)
-    return [row for row, _ in rows[:MOST_OPERATORS]]
+    for event in _nested(raw_events):
+        alike[event.name, event.within, str(event.raw.shapes()), event.dtype].append(event)
+    groups = sorted(alike.values(), key=lambda group: -sum(event.own_ns for event in group))
+    rows, retimed = [], 0
+    for group in groups[:MOST_OPERATORS]:
+        first, seconds = group[0], sum(event.own_ns for event in group) / 1e9
+        row = {"name": first.name, "within": first.within, "dtype": first.dtype}
+        figures = {"share": seconds / wall_s, "each_s": seconds / len(group)}
+        is_heavy = not retimed or (retimed < MOST_RETIMED and seconds > LEAST_RETIMED * wall_s)
+        if first.dtype in OTHER_FLOATS and is_heavy:
+            retimed += 1
+            figures["float32_gain"] = _float32_gain(torch, first)
+        rows.append({**row, "shapes": _shapes(first), **figures})
+    return rows
 
 
-def _outermost(event: Any) -> str:
-    name = event.name
-    while event := event.cpu_parent:
-        if event.name.startswith(NAMESPACES):
-            name = event.name
-    return str(name)
+def _nested(raw_events: Any) -> list[Event]:
+    operators = [raw for raw in raw_events if raw.name().startswith(NAMESPACES)]
+    events: list[Event] = []
+    running: dict[int, list[Event]] = defaultdict(list)
+    for raw in sorted(operators, key=lambda raw: (raw.start_ns(), -raw.duration_ns())):
+        stack, start_ns = running[raw.start_thread_id()], raw.start_ns()
+        while stack and stack[-1].end_ns <= start_ns:
+            stack.pop()
+        stack.append(Event(raw, stack[-1] if stack else None))
+        events.append(stack[-1])
+    return events
 
 
-def _shapes(event: Any) -> str:
-    shapes = [shape for shape in event.input_shapes or () if shape and isinstance(shape[0], int)]
+def _shapes(event: Event) -> str:
+    shapes = [shape for shape in event.raw.shapes() if shape and isinstance(shape[0], int)]
     return ", ".join("×".join(map(str, shape)) for shape in shapes)
 
 
-def _dtype(event: Any) -> str:
-    """That of its first tensor of floats, or else of its first tensor."""
-    known = [DTYPES[name] for name in getattr(event, "input_dtypes", None) or () if name in DTYPES]
-    return next((name for name in known if "float" in name), known[0] if known else "")
+def _float32_gain(torch: Any, event: Event) -> Any:
+    """An inner kernel may exist for one dtype only, so its callers are tried first.
 
-
-def _float32_gain(torch: Any, event: Any) -> float | None:
-    """An inner kernel may exist for one dtype only, so its callers are tried first."""
+    Only one that does little else stands for it, and not one whose inputs autocast has cast.
+    """
     chain = [event]
-    while (above := chain[0].cpu_parent) and above.name.startswith(NAMESPACES):
-        if _dtype(above) != _dtype(event):  # autocast made it
+    while (above := chain[0].caller) and above.dtype == event.dtype:
+        if above.total_ns > 2 * event.total_ns:
             break
         chain.insert(0, above)
-    # Only a caller that does little else stands for it.
-    chain = [one for one in chain if one.cpu_time_total < 2 * event.cpu_time_total]
     for candidate in chain:
         with contextlib.suppress(Exception), torch.no_grad(), torch.autocast("cpu", enabled=False):
-            namespace, _, name = candidate.name.partition("::")
-            operator = getattr(getattr(torch.ops, namespace), name)
-            own, plain = (_arguments(torch, candidate, dtype) for dtype in (None, torch.float32))
-            return gain(lambda: operator(*own), lambda: operator(*plain))  # noqa: B023
+            own, plain = (_again(torch, candidate, dtype) for dtype in (None, torch.float32))
+            # Made-up tensors have other strides, which may send it to a much slower kernel.
+            return gain(own, plain, known_s=candidate.total_ns / 1e9)
     return None
 
 
-def _arguments(torch: Any, event: Any, floats: Any) -> list[Any]:
-    """Made-up tensors of the recorded shapes, with `floats` for their dtype if it is given."""
-    arguments = []
-    for shape, name, value in zip(event.input_shapes, event.input_dtypes, event.concrete_inputs):
+def _again(torch: Any, event: Event, floats: Any) -> Callable[[], Any]:
+    """On made-up tensors of the recorded shapes, with `floats` for their dtype if it is given."""
+    raw, arguments = event.raw, []
+    for shape, name, value in zip(raw.shapes(), raw.dtypes(), raw.concrete_inputs()):
         if name not in DTYPES:
             arguments.append(value)
         elif "float" in DTYPES[name]:
             arguments.append(torch.rand(shape).to(floats or getattr(torch, DTYPES[name])))
         else:
             arguments.append(torch.zeros(shape, dtype=getattr(torch, DTYPES[name])))
-    if event.name in ("aten::addmm", "aten::baddbmm", "aten::addmm_"):
-        return arguments[:3]  # the rest are keywords, and an output
-    return arguments[:2] if event.name in ("aten::mm", "aten::bmm") else arguments
+    namespace, _, name = event.name.partition("::")
+    operator = getattr(getattr(torch.ops, namespace), name)
+    return functools.partial(operator, *arguments[: POSITIONAL.get(name)])
