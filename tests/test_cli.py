@@ -25,7 +25,7 @@ def test_run_passes_flags_on_and_reads_a_config_that_snakemake_would_refuse(proj
     output = project.run(
         "run", "--configfile", "c.yaml", "-n", "--config", "rounds=7", command=COREWISE
     )
-    assert "14 jobs to run" in output
+    assert "15 jobs to run" in output  # with the inspection
     assert not project.results.exists()
 
 

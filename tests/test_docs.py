@@ -11,6 +11,7 @@ from corewise.plan.config import Config, Tune, Workload
 from corewise.plan.load import validate
 from corewise.plan.source import parse
 from corewise.records.modes import MODES
+from corewise.report.stack_files import PROFILE
 from corewise.report.tables import SUMMARY, TIMINGS
 from corewise.settings import SETTINGS
 from project import ROOT
@@ -66,7 +67,7 @@ def test_links_lead_somewhere(page):
         ),
         ("tuning", Tune.model_fields),
         ("causes", RULES),
-        ("results", [*SUMMARY, *TIMINGS]),
+        ("results", [*SUMMARY, *TIMINGS, *PROFILE]),
     ],
     ids=lambda value: value if isinstance(value, str) else "",
 )

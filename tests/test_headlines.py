@@ -53,13 +53,13 @@ def test_a_cell_that_only_spells_out_todays_run_is_known_as_such(other, is_equal
     assert equals_today(study(DEFAULT), other) == is_equal
 
 
-def test_nothing_is_wrong_is_not_said_on_a_useless_interval():
+def test_spinning_is_not_ruled_out_on_a_useless_interval():
     def says(**more):
         default = outcome(cell("default"), 3.6, busy=4.0, read_back=FOUR_THREADS, **more)
-        return answer_for(study(default)).causes[0].marked_headline
+        return answer_for(study(default)).causes[0].evidence
 
-    assert "Nothing is wrong" in says()
-    assert "Nothing is wrong" not in says(count=2, jitter=[0.6, 1.6])
+    assert "spins" not in says()
+    assert "spins" in says(count=2, jitter=[0.6, 1.6])
 
 
 def test_a_gain_with_a_useless_interval_is_stated_by_its_lower_end():
