@@ -63,7 +63,8 @@ def causes_of(works, rounds):
     found = {}
     for name, work in works.items():
         default = measure(work, Order(work.default, "matrix", rounds))
-        study = Study(target_of(work), default.rounds[0].machine, [default])
+        inspection = measure(work, Order(work.default, "inspect", 1))
+        study = Study(target_of(work), default.rounds[0].machine, [default], [inspection])
         tests = [measure(work, Order(cell, "probe", rounds)) for cell in probe_cells(study)]
         causes = diagnose_study(replace(study, outcomes=[default, *tests]))
         found[name] = [in_words(cause).to_json() for cause in causes]

@@ -14,11 +14,12 @@ from corewise.measure import py_spy
 from corewise.records.orders import Order
 from corewise.report.answer import first_answer
 from corewise.targets import target_of
-from project import COREWISE, WORKLOADS, contents, wait_until
+from project import COREWISE, ROOT, WORKLOADS, contents, wait_until
 
 WASTEFUL = WORKLOADS / "wasteful.py"
-QUICK = ("garbage_collection", "slow_items", "one_sample", "dense_embedding")
+QUICK = ("slow_items", "one_sample")
 OTHERS = (
+    *("garbage_collection", "dense_embedding"),
     *("checkpoints", "step_logging", "validation", "reloading", "slow_conversion", "slow_dtype"),
     *("anomaly_detection", "unused_gradients", "padding", "costly_optimizer", "hot_line"),
     *("waiting", "worker_restarts", "blocked_event_loop"),
@@ -115,6 +116,15 @@ open("ready", "w")
 while True:
     time.sleep(0.01)  # <b>naps</b>
 """
+THREADED_JOB = """\
+import threading, time
+def work():
+    while True:
+        time.sleep(0.1)
+        count = 1
+        count += 1
+threading.Thread(target=work).start()
+"""
 
 
 @pytest.fixture
@@ -158,6 +168,34 @@ def test_why_on_a_script_with_no_steps_gives_causes_and_a_results_folder(project
     assert max(map(max, filter(None, profile["samples"]))) < len(stacks["shared"]["frames"])
     assert "&lt;b&gt;naps" in (project.results / "report.html").read_text()
     assert "job.py:4" in project.run("report", command=COREWISE)
+
+
+@pytest.mark.slow
+def test_a_free_threaded_pythons_lines_do_not_come_from_py_spy(project):
+    project.write("job.py", THREADED_JOB)
+    python = ROOT / ".pythons/3.14t/bin/python"
+    answer = inspected(project, {"command": f"{python} job.py", "stop_after": "auto"})
+    assert answer["hot_lines"][0]["line"] == 4
+
+
+def test_a_command_that_is_over_at_once_gets_no_cause(project):
+    [cause] = inspected(project, {"command": "true", "stop_after": "auto"})["causes"]
+    assert cause["cause"] == "unknown" and "too soon" in cause["evidence"]
+
+
+@pytest.mark.slow
+def test_a_tuner_says_why_first_and_takes_that_from_its_survey(project):
+    counting = "open('starts', 'a').write('x')\nimport itertools, time\n"
+    project.write(
+        "job.py", f"{counting}for n in itertools.count():\n time.sleep(0.01)\n print('step', n)"
+    )
+    workload = {"command": f"{sys.executable} job.py", "stop_after": "auto", "modes": []}
+    project.config(workload, inspect=True)
+    project.run()
+    assert (project.folder / "starts").read_text() == "xxx"  # the survey, and a round's two sides
+    project.config({**workload, "tune": {"budget": 5}}, inspect=True)
+    first, _, last = project.run().partition("Now trying")
+    assert "job.py:4" in first and "Report:" in last
 
 
 def test_why_on_a_script_that_crashes_says_so_and_fails(project):

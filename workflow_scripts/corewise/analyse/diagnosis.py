@@ -1,16 +1,19 @@
 """Weighs the rules' suspicions against their probes, and ranks the causes."""
 
+import functools
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from graphlib import TopologicalSorter
 
 from corewise.analyse.causes import FALLBACKS, RULES, unknown
+from corewise.analyse.effort import equals_today
 from corewise.analyse.facts import Facts, of_default
 from corewise.analyse.probes import WORTHWHILE, if_faster
 from corewise.analyse.steadiness import Steadiness
 from corewise.analyse.study import Outcome, Study
 from corewise.analyse.suspicion import Suspicion
 from corewise.records.cells import Cell
+from corewise.settings import SETTINGS
 
 # A cause that weighs less cannot be why the CPU is idle.
 FOOTNOTE = 0.3
@@ -18,6 +21,8 @@ FOOTNOTE = 0.3
 CONFIRMED_BONUS = 0.5
 # A cause whose gain cannot be told stands where a small one would.
 UNKNOWN_CEILING = 1.25
+# The kernel's counters come in ticks of 10 ms, and a program's own start takes a few.
+LEAST_WATCH_S = 0.3
 
 
 @dataclass(frozen=True)
@@ -38,7 +43,7 @@ class Finding:
 
     @property
     def standing(self) -> tuple[float, float]:
-        unknown = UNKNOWN_CEILING if self.weight >= FOOTNOTE else 1.0
+        unknown = UNKNOWN_CEILING if self.weight >= FOOTNOTE or self.suspicion.is_timed else 1.0
         return self.ceiling or unknown, self.weight
 
 
@@ -98,10 +103,35 @@ def diagnose_study(study: Study) -> list[Finding]:
     facts = of_default(study)
     if facts is None:
         return [Finding("unknown", Suspicion(unknown.NotMeasured(), lost=0.0))]
+    if study.default is None and _ended_too_soon(study):
+        return [Finding("unknown", Suspicion(unknown.TooShort(), lost=0.0))]
     if Steadiness(study).idle_runs:
         return [Finding("unknown", Suspicion(unknown.NotTheWork(), lost=0.0))]
-    # Final rounds meet `default` too, and are the better test of the same cell.
-    return diagnose(facts, lambda cell: study.find(cell, "confirm") or study.find(cell, "probe"))
+    return diagnose(facts, functools.partial(_test_of, study))
+
+
+def _test_of(study: Study, probe: Cell) -> Outcome | None:
+    """Final rounds meet `default` too, and are the better test of the same change."""
+    alike = (o for o in study.stage("confirm") if o.ok and _does_the_same(study, o.cell, probe))
+    return study.find(probe, "confirm") or study.find(probe, "probe") or next(alike, None)
+
+
+def _does_the_same(study: Study, cell: Cell, probe: Cell) -> bool:
+    """Today's run with other values of the probe's settings, or more that relieve the same."""
+    if probe.mode != "default" or not probe.settings.keys() <= cell.settings.keys():
+        return False
+    causes = {cause for name in probe.settings for cause in SETTINGS[name].relieves}
+    is_to_same_end = all(causes.intersection(SETTINGS[name].relieves) for name in cell.settings)
+    return is_to_same_end and equals_today(study, replace(cell, settings_json="{}"))
+
+
+def _ended_too_soon(study: Study) -> bool:
+    """Python that gave no stacks, though they could be read, was still importing."""
+    record, time = study.inspected, study.time_use
+    if record is None or not time.inspection.has_ended or time.whole.moments:
+        return False
+    is_python = record.read_back.python_version is not None
+    return record.counters.window_s < LEAST_WATCH_S or (is_python and not time.inspection.refusal)
 
 
 def _weigh(name: str, suspicion: Suspicion, probe: Outcome | None) -> Finding | None:

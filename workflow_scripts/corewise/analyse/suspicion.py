@@ -16,7 +16,7 @@ Judge = Callable[[Outcome], bool | None]
 # A few hundred samples cannot tell a smaller rest from none, so no ceiling is above 50.
 MOST_LOST = 0.98
 # A ceiling allows for the sampling error of so many.
-USUAL_SAMPLES = 300
+USUAL_SAMPLES = 250
 # Removing less gains under 1.2×, which is seldom worth an edit.
 LEAST_WASTE = 0.15
 # From here, idle cores and spinning threads are only what the waste looks like from outside.

@@ -11,7 +11,7 @@ from corewise.flow.conclude_job import JSON_VARIABLE
 from corewise.measure.notices import show
 from corewise.plan.source import ConfigError
 
-# Half for the counters, and half for 300 stacks.
+# Half for the counters, and half for 250 stacks.
 USUAL_SECONDS = 5.0
 
 

@@ -95,9 +95,9 @@ class Planner:
             matrix.check_fit(self.source, index, workload, target_of(under_it).modes)
         works = list(self._works(workload, interpreters, files))
         cells = matrix.cells(workload, target_of(works[0]).modes)
-        return [PlannedWork(work, self._orders(work, cells, workload.inspect)) for work in works]
+        return [PlannedWork(work, self._orders(work, cells)) for work in works]
 
-    def _orders(self, work: Work, cells: list[Cell], inspects: bool) -> list[Order]:
+    def _orders(self, work: Work, cells: list[Cell]) -> list[Order]:
         inspection = Order(work.default, "inspect", 1).placed(work)
         if work.only_inspects:
             return [inspection]
@@ -105,7 +105,7 @@ class Planner:
         round_s = target_of(work).round_seconds(one_round, self.host.machine.usable)
         orders = [matrix.order(work, cell, round_s) for cell in cells]
         is_cheap = work.finds_steps or work.profile.step_s < MOST_INSPECTED_STEP_S
-        return [*orders, inspection] if inspects and is_cheap else orders
+        return [*orders, inspection] if work.inspects and is_cheap else orders
 
     def _works(
         self, workload: Workload, interpreters: dict[str, Interpreter], files: dict[str, str]

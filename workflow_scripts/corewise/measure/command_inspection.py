@@ -13,7 +13,7 @@ from corewise.measure.sources import StepSource
 from corewise.records.rounds import SideRecord
 from corewise.records.steps import KINDS
 
-# 300 samples, which give a share within 3% or so.
+# 250 samples, which give a share within 3% or so.
 SAMPLED_S = 2.5
 # For the end of an epoch or of a pause. With what follows, `why` then takes under 15 s.
 MOST_SAMPLED_S = 5.5

@@ -52,7 +52,7 @@ def survey(launch: Launch, log: Log) -> Survey:
     began, work = time.monotonic(), launch.work
     run = _SurveyRun(launch, log, _LongLook(WINDOW_MARGIN * work.seconds), work.timeout)
     profile = replace(_profile(run), survey_s=time.monotonic() - began)
-    return Survey(profile, inspected=run.record)
+    return Survey(profile, inspected=run.record if work.inspects else None)
 
 
 def _profile(run: _SurveyRun) -> Profile:

@@ -13,7 +13,7 @@ from corewise.measure.sampler import Sampler
 from corewise.records.modes import WITH_DATASET
 from corewise.records.rounds import SideRecord
 
-# In multiples of `seconds`. The usual 0.5 s gives 180 samples, and a share within 4% or so.
+# In multiples of `seconds`. The usual 0.5 s gives 150 samples, and a share within 4% or so.
 SAMPLED = 3
 # When the inspection is all there is.
 SAMPLED_ALONE = 6

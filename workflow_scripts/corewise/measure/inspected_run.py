@@ -66,7 +66,8 @@ class InspectedRun(CommandRun):
     def __init__(self, launch: Launch, log: Log, choice: StepChoice, timeout: float) -> None:
         self.choice = choice
         self.next_threads = 0.0
-        launch = replace(launch, env=observed(launch.env))
+        if launch.work.inspects:
+            launch = replace(launch, env=observed(launch.env))
         super().__init__(launch, timeout, log, lambda _: self.source, kinds=KINDS, is_survey=True)
 
     @property
@@ -89,19 +90,22 @@ class InspectedRun(CommandRun):
         if self.source:
             now = None if copy.ending else time.monotonic()
             self.steps, self.step_s = step_facts.described(self.source, self.events, now)
+            self.step_s *= sampler.free_share(began, ended)
         elif not (self.has_ended or self.choice.is_brief):
             raise CellError(self._why_too_long(), self.launch.side)
         self.counters = beyond_ticks(watcher.counters())
         if self.counters.foreign_s:
             foreign_s = max(0.0, self.counters.foreign_s - sampler.own_cpu_s)
             self.counters = replace(self.counters, foreign_s=foreign_s)
-        step_s = self._pace(began, ended)
+        step_s = self._pace(sampler, began, ended)
         if self.choice.is_brief and has_cycle:
             self._watch_undisturbed(BETWEEN_PAUSES_S)
         elif self.choice.is_brief:
             step_s = self._watch_undisturbed(UNDISTURBED_S) or step_s
         self._note_memory()
-        self._examine(began, has_cycle)
+        has_ended = self.has_ended
+        if work.inspects:
+            self._examine(began, has_cycle)
         found = inspection.of_own_run(sampler, self.notes, began, ended)
         self.record = SideRecord(
             turns=[],
@@ -109,7 +113,7 @@ class InspectedRun(CommandRun):
             read_back=self.events.read_back(),
             startup_s=self.source.times[0] - copy.launched if self.source else None,
             steps=self.steps,
-            inspection=replace(found, step_s=step_s, has_cycle=has_cycle),
+            inspection=replace(found, step_s=step_s, has_cycle=has_cycle, has_ended=has_ended),
         )
         if not self.may_stop:
             self._run_until(lambda: False)
@@ -154,7 +158,8 @@ class InspectedRun(CommandRun):
             sampled_s = time.monotonic() - began
             return is_false_start or self.choice.is_done(self.events, self.notes, sampled_s)
 
-        with Sampler(self.pids, self.copies[0].tree.folder) as sampler:
+        pids = self.pids if self.launch.work.inspects else list
+        with Sampler(pids, self.copies[0].tree.folder) as sampler:
             self._run_until(is_done, sampler.tick)
             watcher.close()
             watcher.read_maps()
@@ -176,11 +181,11 @@ class InspectedRun(CommandRun):
         began = max(source.time_at(window.first), source.times[cold_sights(source)])
         return began, source.times[-1], False
 
-    def _pace(self, began: float, ended: float) -> float | None:
+    def _pace(self, sampler: Sampler, began: float, ended: float) -> float | None:
         if self.source is None:
             return None
         steps = self.source.count_at(ended) - self.source.count_at(began)
-        return (ended - began) / steps if steps else None
+        return sampler.free_share(began, ended) * (ended - began) / steps if steps else None
 
     def _watch_undisturbed(self, seconds: float) -> float | None:
         """Takes the counters again, and returns a step's time if enough were taken."""

@@ -77,7 +77,7 @@ def of_stacks(sampler: Sampler, source: SourceCode, began: float, ended: float) 
         for trace in traces[:MOST_TRACKS]
     ]
     cpu_s = [between(at, sampler.times, sampler.cpu_s) for at in edges]
-    tick_s = (ended - began) / count
+    tick_s = sampler.free_share(began, ended) * (ended - began) / count
     return Inspection(
         window_s=ended - began,
         frames=list(frames),
@@ -90,11 +90,13 @@ def of_stacks(sampler: Sampler, source: SourceCode, began: float, ended: float) 
 
 def of_own_run(sampler: Sampler, notes: Notes, began: float, ended: float) -> Inspection:
     notes.read_new()
+    sightings = notes.sightings(sampler.main, began, ended)
+    padded = [one.positions for one in sightings.models if one.spare_columns] if sightings else []
     return replace(
         of_stacks(sampler, notes.source, began, ended),
         operators=notes.operators(),
-        sightings=notes.sightings(sampler.main, began, ended),
-        mentions=mentions(notes.source, notes.files),
+        sightings=sightings,
+        mentions=mentions(notes.source, notes.files, max(padded, default=0)),
     )
 
 

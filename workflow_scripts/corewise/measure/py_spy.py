@@ -7,6 +7,7 @@ import contextlib
 import functools
 import json
 import os
+import re
 import shutil
 import signal
 import subprocess
@@ -24,6 +25,8 @@ Call = tuple[str, int, str]
 ENDING_S = 5.0
 NOT_INSTALLED = "py-spy is not installed beside corewise; `pip install py-spy` there"
 NOT_PERMITTED = "this system does not let py-spy read the process (ptrace is refused)"
+# Each thread has its own copy of the bytecode, in which py-spy 0.4 looks up the wrong line.
+FREE_THREADED = "py-spy misreads the lines of a free-threaded Python"
 
 
 @dataclass
@@ -44,13 +47,20 @@ def program() -> str | None:
     return shutil.which("py-spy", path=":".join([*folders, os.environ.get("PATH", "")]))
 
 
+def is_free_threaded(pid: int) -> bool:
+    """Its program is python3.14t, or has a link or a copy of that name."""
+    path = os.path.realpath(f"/proc/{pid}/exe")
+    has_twin = os.path.exists(f"{path}t") and os.path.getsize(f"{path}t") == os.path.getsize(path)
+    return has_twin or re.search(r"python3\.\d+t$", path) is not None
+
+
 class Spy:
     """With `pauses`, the process is held for each sample. Without, a fifth of the samples of
     Python that calls much are torn and dropped, which understates such lines.
     """
 
     def __init__(self, pid: int, per_s: int, pauses: bool) -> None:
-        self.pid = pid
+        self.pid, self.pauses = pid, pauses
         self.folder = tempfile.TemporaryDirectory(prefix="corewise-stacks-")
         self.path = f"{self.folder.name}/trace.json"
         self.said = ""

@@ -11,11 +11,12 @@ from typing import Self
 from corewise.measure import processes, py_spy
 from corewise.measure.counters import cpu_clock_s
 from corewise.measure.py_spy import Spy, Trace
+from corewise.measure.sources import between
 from corewise.measure.threads import is_python
 from corewise.worker.observers.own_stacks import SIGNAL
 
-# A sample takes about half a millisecond.
-MAIN_PER_S = 120
+# A sample takes from half a millisecond to three, by the depth of the stack.
+MAIN_PER_S = 100
 HELPER_PER_S = 50
 # Workers and ranks are alike, so a few stand for all.
 MOST_HELPERS = 4
@@ -24,6 +25,8 @@ MOST_SPIES = 16
 # Pausing a process means stopping each of its threads.
 MOST_THREADS_PAUSED = 40
 LOOK_EVERY_S = 0.1
+# If py-spy ran for longer, it was starting up, during which it holds nothing.
+LEAST_FREE_SHARE = 0.5
 
 
 class Sampler:
@@ -41,6 +44,8 @@ class Sampler:
         self.times: list[float] = []
         self.cpu_s: list[float] = []
         """Of the whole tree, up to each of `times`."""
+        self.held_s: list[float] = []
+        """How long the main process has been held by then: for as long as its py-spy has run."""
         self.traces: list[Trace] = []
         self.own_cpu_s = -_children_cpu_s()
         """What py-spy took, once it has stopped."""
@@ -71,7 +76,17 @@ class Sampler:
                 self.clocks_s[pid] = now_s
         self.times.append(time.monotonic())
         self.cpu_s.append(total_s)
+        spy = self.spies.get(self.main or 0)
+        held_s = cpu_clock_s(spy.process.pid) if spy and spy.pauses else None
+        self.held_s.append(max([held_s or 0.0, *self.held_s[-1:]]))
         processes.send(self.signalled, SIGNAL)
+
+    def free_share(self, began: float, ended: float) -> float:
+        """Of that time, the part in which the main process was not held for a sample."""
+        if not self.times or ended <= began:
+            return 1.0
+        before_s, after_s = (between(at, self.times, self.held_s) for at in (began, ended))
+        return max(LEAST_FREE_SHARE, 1 - (after_s - before_s) / (ended - began))
 
     def _look(self) -> None:
         """A process that has lived through two looks is worth attaching to."""
@@ -81,6 +96,8 @@ class Sampler:
         pythons.sort(key=lambda pid: pid != self.main)
         chosen = pythons[: 1 + MOST_HELPERS]
         self._note_refusal()
+        if any(map(py_spy.is_free_threaded, chosen[:1])):
+            self.refusal = py_spy.FREE_THREADED
         if self.refusal and self.folder:
             self.signalled = [pid for pid in chosen if SIGNAL in processes.signals(pid, b"SigCgt")]
         for pid in () if self.refusal else chosen:

@@ -140,6 +140,7 @@ def works(
             steps=workload.steps,
             stop_after=None if workload.stop_after == "auto" else workload.stop_after,
             finds_steps=workload.stop_after == "auto",
+            inspects=bool(workload.inspect),
             only_inspects=workload.inspect == "only",
             progress=workload.progress,
             variables=variables.recorded({**shell, **workload.env}),

@@ -72,8 +72,10 @@ class ModelUse:
     is_in_eval: bool = False
     padding: float = 0.0
     """The share of its input's positions."""
+    positions: int = 0
+    """The length of its sequences, with their padding."""
     spare_columns: float = 0.0
-    """The share of them that lay beyond the longest sample of their batch."""
+    """The share of the positions that lay beyond the longest sample of their batch."""
     batch_gain: float | None = None
     """Its speed for each sample in a batch, over that for one at a time."""
     no_grad_gain: float | None = None
@@ -178,3 +180,5 @@ class Inspection:
     mentions: dict[str, Frame] = field(default_factory=dict)
     """By topic, the line of the user's source that most likely sets it: see `measure.mentions`."""
     has_cycle: bool = False
+    has_ended: bool = False
+    """The command came to its own end while it was sampled."""

@@ -115,6 +115,7 @@ class Work:
     """Whether every side is a new interpreter, and none is forked from an importer."""
     finds_steps: bool = False
     """`stop_after: auto`, which leaves `stop_after` itself None."""
+    inspects: bool = False
     only_inspects: bool = False
     """`inspect: only`: it runs once, and nothing is compared."""
 

@@ -69,7 +69,9 @@ def _inspected(study: Study) -> str:
         return ""
     watched = f"Its stacks were sampled for {words.duration(inspection.window_s)}."
     said = [watched if inspection.window_s else "It gave no stacks of Python to sample."]
-    if inspection.step_s is None:
+    if inspection.step_s is None and inspection.has_ended:
+        said.append("It ended with no steps seen, so there is no rate.")
+    elif inspection.step_s is None:
         said.append("No steps were seen, so there is no rate, and this may be its start-up.")
     if steps := record.steps:
         said = [_step(steps), *said]

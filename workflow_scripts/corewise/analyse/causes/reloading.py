@@ -1,5 +1,6 @@
 """It builds a model, or reads a file, again and again."""
 
+import itertools
 import re
 from dataclasses import dataclass
 
@@ -90,4 +91,7 @@ def _outermost_line(part: Part, time: TimeUse) -> Frame | None:
     running |= time.in_model.passes_through
     if stack is None or not running:
         return line
-    return next((frame for frame in stack.own if frame.key not in running), line)
+    # Not above a library that called back, as a loader does: that line only runs the library.
+    inner = stack.frames[: len(stack.frames) - len(stack.below_own)]
+    callers = list(itertools.takewhile(lambda frame: frame.is_own, inner[::-1]))
+    return next((frame for frame in callers[::-1] if frame.key not in running), line)

@@ -26,8 +26,6 @@ RESTLESS_PER_S = 2000
 SPLITS_FROM = 1.3
 # Below a cap of one thread, which looks the same and is easier to mend.
 ONE_THREAD_HEAD_START = -0.05
-# Python and autograd take about this long around each operator, and a thread as long to wake.
-TINY_S = 1e-4
 
 
 @dataclass(frozen=True)
@@ -39,7 +37,7 @@ class PoorScaling(Evidence):
 @dataclass(frozen=True)
 class TinyOperators(Evidence):
     typical_s: float
-    needed_share: float
+    share: float
 
 
 @dataclass(frozen=True)
@@ -60,19 +58,20 @@ def suspect(facts: Facts) -> Suspicion | None:
         return None
     if facts.is_on_one_thread:
         return _one_thread(facts)
-    return _poor_scaling(facts) if facts.speedup else _tiny_operators(facts)
+    return _poor_scaling(facts) or _tiny_operators(facts)
 
 
 def _tiny_operators(facts: Facts) -> Suspicion | None:
-    """With no serial run to compare, the profile shows the same."""
-    needed, operators = facts.time.needed_share, facts.time.inspection.operators
-    if not operators or needed is None or needed >= NEEDED_SHARE or not facts.time.has_model:
+    """Too much of the time lies between them, which needs no serial run to see."""
+    time = facts.time
+    operators, share = time.inspection.operators, time.operator_share()
+    if not (operators and time.has_model) or share >= NEEDED_SHARE:
+        return None
+    if time.whole.phase("forward", "backward", "optimizer").share < NEEDED_SHARE:
         return None
     each_s, shares = [one.each_s for one in operators], [one.share for one in operators]
-    typical_s = statistics.fmean(each_s, shares)
-    if typical_s >= TINY_S:
-        return None
-    return Suspicion(TinyOperators(typical_s, needed), lost=1 - needed, place=_hot_line(facts))
+    evidence = TinyOperators(statistics.fmean(each_s, shares), share)
+    return Suspicion(evidence, lost=1 - share, place=_hot_line(facts))
 
 
 def _poor_scaling(facts: Facts) -> Suspicion | None:

@@ -31,6 +31,11 @@ class NotTheWork(Evidence):
     """The runs that were watched did less than the first one."""
 
 
+@dataclass(frozen=True)
+class TooShort(Evidence):
+    """It was over before enough of it had been seen."""
+
+
 def suspect(facts: Facts) -> Suspicion:
     if facts.uses_gpu:
         return Suspicion(OnGpu(), lost=0.0)

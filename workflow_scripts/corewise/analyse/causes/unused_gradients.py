@@ -40,7 +40,7 @@ def _no_backward(time: TimeUse) -> Suspicion | None:
     gain, place = model.no_grad_gain, model.callers[-1] if model.callers else None
     evidence = NoBackward(model.name, gain if gain and gain >= LEAST_GAIN else None)
     lost = time.in_model.share * (1 - 1 / (evidence.gain or 1))
-    footnote = Suspicion(evidence, max(lost, FOOTNOTE_SHARE), place=place, seen_directly=True)
+    footnote = Suspicion(evidence, max(lost, FOOTNOTE_SHARE), place=place, is_timed=True)
     return waste(evidence, lost, place) or footnote
 
 

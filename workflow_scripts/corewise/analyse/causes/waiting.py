@@ -17,6 +17,8 @@ BLOCKED_UNDER = 0.65
 HEAD_START = 0.3
 # The CPU's clock is too coarse to tell a line that uses less from one that uses none.
 LEAST_CORES = 0.2
+# A shorter wait for loader workers is not why it sleeps.
+LITTLE_LOADING = 0.1
 
 
 @dataclass(frozen=True)
@@ -28,8 +30,10 @@ def suspect(facts: Facts) -> Suspicion | None:
     runs, runnable = facts.lone_worker_runs, facts.runnable
     if runs is None or runnable is None:
         return None
+    loading = facts.loading
     # Each of these makes a thread look asleep.
-    if facts.may_be_throttled or facts.loader_workers or facts.may_wait_unseen_for_gil:
+    may_wait_for_data = facts.loader_workers and (loading is None or loading >= LITTLE_LOADING)
+    if facts.may_be_throttled or may_wait_for_data or facts.may_wait_unseen_for_gil:
         return None
     shares = [thread.runnable for thread in facts.threads]
     are_all_blocked = (

@@ -57,7 +57,7 @@ class Cause:
         if self.ceiling is None:
             return ""
         if self.ceiling >= ceiling_of(1.0):
-            return "It takes nearly all the time."
+            return "Removing that could make it many times as fast."
         digits = 0 if self.ceiling >= ROUND_FROM else 1
         return f"Removing that could make it up to about {self.ceiling:.{digits}f}× as fast."
 

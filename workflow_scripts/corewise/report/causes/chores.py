@@ -10,6 +10,9 @@ from corewise.analyse.causes.validation import Validating
 from corewise.report import words
 from corewise.report.causes.base import Wording, wording
 
+# In cores: a line that computes keeps one busy.
+WAITS_UNDER = 0.5
+
 
 @wording.register
 def _collections(seen: Collections) -> Wording:
@@ -30,9 +33,9 @@ def _collections(seen: Collections) -> Wording:
 @wording.register
 def _saving(seen: Saving) -> Wording:
     return Wording(
-        "It saves a checkpoint too often.",
-        f"Saving takes {seen.share:.0%} of the time.",
-        "Save every few minutes, or once an epoch.",
+        "It saves or copies its weights too often.",
+        f"That takes {seen.share:.0%} of the time.",
+        "Do it every few minutes, or once an epoch.",
     )
 
 
@@ -84,8 +87,11 @@ def _blocking(seen: Blocking) -> Wording:
 @wording.register
 def _hot(seen: Hot) -> Wording:
     where = f", mostly in {seen.callee}" if seen.callee else ""
+    remedy = "Do it less often, keep its result, or give torch or NumPy many items at once."
+    if seen.cores_busy < WAITS_UNDER:
+        remedy = "It mostly waits, so do it less often, or in a thread beside the work."
     return Wording(
         "One line takes much of the time.",
         f"It takes {seen.share:.0%}{where}, with {seen.cores_busy:.1f} cores busy.",
-        "Do it less often, keep its result, or hand it to torch or NumPy for many items at once.",
+        remedy,
     )

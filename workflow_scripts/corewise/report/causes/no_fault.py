@@ -5,7 +5,7 @@ from collections import defaultdict
 from collections.abc import Sequence
 
 from corewise.analyse.causes.saturated import CoresFull
-from corewise.analyse.causes.unknown import NotMeasured, NotTheWork, OnGpu, Unexplained
+from corewise.analyse.causes.unknown import NotMeasured, NotTheWork, OnGpu, TooShort, Unexplained
 from corewise.analyse.probes import WORTHWHILE
 from corewise.records.inspection import Operator
 from corewise.report import words
@@ -104,4 +104,13 @@ def _not_the_work(seen: NotTheWork) -> Wording:
         "We cannot tell what holds it back.",
         "Most of the runs that were watched did not do its work.",
         "Have each run start from the same files.",
+    )
+
+
+@wording.register
+def _too_short(seen: TooShort) -> Wording:
+    return Wording(
+        "We cannot tell what holds it back.",
+        "It ended too soon after its start to be watched.",
+        "Give it a few seconds of work.",
     )

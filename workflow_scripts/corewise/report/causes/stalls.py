@@ -57,8 +57,8 @@ def _poor_scaling(seen: PoorScaling) -> Wording:
 def _tiny_operators(seen: TinyOperators) -> Wording:
     return Wording(
         "Its operations are too small to share among threads.",
-        f"A typical one takes {words.duration(seen.typical_s)}, and only {seen.needed_share:.0%} "
-        "of the time is in the model's maths; the rest goes to Python around it.",
+        f"A typical one takes {words.duration(seen.typical_s)}, and only {seen.share:.0%} of the "
+        "time is in them; the rest goes to Python and autograd between them.",
         "Use larger batches, or layers that take a whole sequence at once.",
     )
 

@@ -111,6 +111,7 @@ class Modules:
         first = inputs.tensors_in(torch, (args, kwargs))[0]
         facts["samples"] = max(facts.get("samples", 0), inputs.sample_count(first, module))
         facts["pixels"] = inputs.pixel_count(first)
+        facts["positions"] = int(first.shape[1]) if first.ndim > 1 else 0
         site.paddings[-1] = inputs.padding_of(torch, args, kwargs)
 
     def _read(self) -> list[dict[str, Any]]:
