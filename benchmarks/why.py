@@ -63,7 +63,15 @@ def why(folder, text):
 
 def main():
     given = options(__doc__, only=",".join(FIXES), twins=1)
-    header("script", "causes and lines", "at fault", "its twin", "the fix gains", "beyond start-up")
+    header(
+        "script",
+        "causes and lines",
+        "at fault",
+        "its twin",
+        "ceiling",
+        "the fix gains",
+        "beyond start-up",
+    )
     hits, extras_s, wrong_twins = {False: [], True: []}, [], []
     for name in given.only.split(","):
         slow = why(given.folder / name, (SLOW / f"{name}.py").read_text())
@@ -71,13 +79,14 @@ def main():
         hits["report" in FIXES[name]].append(bool(right))
         extras_s.append(slow.extra_s)
         twin = gain = ""
+        ceiling = f"{most:.1f}×" if (most := slow.causes[0]["ceiling"]) else ""
         if given.twins:
             twin = why(given.folder / f"{name}_fixed", mended(name))
             gain = f"{twin.items_per_s / slow.items_per_s:.1f}×"
             extras_s.append(twin.extra_s)
             if any(one["cause"] in right[:1] or one["confirmed"] for one in twin.causes):
                 wrong_twins.append(name)
-        row(name, slow, "yes" if right else "no", twin, gain, f"{slow.extra_s:.1f} s")
+        row(name, slow, "yes" if right else "no", twin, ceiling, gain, f"{slow.extra_s:.1f} s")
     for is_later, found in hits.items():
         print(
             f"Written {'after' if is_later else 'before'} the rules: {sum(found)} of {len(found)}."

@@ -178,6 +178,13 @@ def test_a_model_built_for_each_item_is_named_in_the_dataset_and_not_at_the_loop
     assert {name: cause.place.line for name, cause in found.items()} == {"reloading": 3}
 
 
+def test_a_helper_whose_time_is_spread_over_its_lines_is_one_hot_spot():
+    helper = [(own(12), own(line, function="kernel")) for line in (2, 3, 4, 4, 5, 6, 7, 8, 9)]
+    [cause] = causes(time_use([FORWARD, *helper])).values()
+    assert (cause.cause, cause.place.line) == ("hot_line", 4)
+    assert "all of `kernel` takes 90%" in cause.evidence
+
+
 def test_a_padded_length_is_found_by_its_number(project):
     path = project.write("train.py", "hidden = 512\nTOKENS = 512\n")
     assert mentions(SourceCode(str(project.folder)), [str(path)], 512)["padding"].line == 2

@@ -7,7 +7,8 @@ from functools import cached_property
 
 from corewise.records.inspection import Frame
 
-PHASES = ("data", "forward", "backward", "optimizer", "other")
+MODELS_PHASES = ("forward", "backward", "optimizer")
+PHASES = ("data", *MODELS_PHASES, "other")
 LOADERS = ("torch/utils/data/", "accelerate/data_loader.py", "torchdata/")
 FETCHER = "torch/utils/data/_utils/fetch.py"
 BACKWARD = ("torch/autograd/__init__.py", "torch/autograd/graph.py")

@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
-from corewise.analyse.stacks import PHASES, Stack
+from corewise.analyse.stacks import MODELS_PHASES, PHASES, Stack
 from corewise.records.inspection import UNSEEN, Frame, Inspection, Sightings
 
 # With fewer, one sample is several percent.
@@ -142,6 +142,13 @@ class TimeUse:
         return sum(one.share for one in self.inspection.operators if re.search(within, one.within))
 
     @property
+    def between_operators(self) -> float:
+        """The share that is in a model's phases, but in no operator; 0 if that was not seen."""
+        if not self.inspection.operators:
+            return 0.0
+        return max(0.0, self.whole.phase(*MODELS_PHASES).share - self.operator_share())
+
+    @property
     def needed_share(self) -> float | None:
         """In the maths of a model, or of lines that plainly do maths; None if it was not seen."""
         if not self.whole.moments:
@@ -149,7 +156,7 @@ class TimeUse:
         operators = self.inspection.operators
         in_operators = sum(one.share for one in operators if not HOUSEKEEPING.match(one.within))
         if self.has_model:
-            in_phases = self.whole.phase("forward", "backward", "optimizer").share
+            in_phases = self.whole.phase(*MODELS_PHASES).share
             return min(in_phases, in_operators) if operators else in_phases
         by_text = self.whole.where(lambda one: one.line and HEAVY_MATHS.search(one.line.text))
         return max(in_operators, by_text.share)

@@ -1,5 +1,6 @@
 """One run of a command that finds its steps, samples them, and then has them examined."""
 
+import contextlib
 import json
 import time
 from collections.abc import Callable
@@ -18,8 +19,7 @@ from corewise.measure.log import Log
 from corewise.measure.notes import Notes, observed
 from corewise.measure.sampler import Sampler
 from corewise.measure.sources import OUTSIDE, StepSource
-from corewise.measure.step_finder import cold_sights
-from corewise.measure.windows import common_window
+from corewise.measure.windows import Span, whole_steps
 from corewise.records.errors import CellError
 from corewise.records.rounds import SideRecord
 from corewise.records.steps import KINDS, Steps
@@ -32,16 +32,14 @@ FALSE_START_S = 3.0
 # Pausing for samples disturbs the counters, so those and the pace are taken afterwards.
 UNDISTURBED_S = 0.8
 # The next pause may be near.
-BETWEEN_PAUSES_S = 0.2
-THREADS_EVERY_S = 0.04
+BETWEEN_PAUSES_S = 0.3
+# With many threads a look at them is slow; a rest this many times as long leaves them the CPU.
+REST_FACTOR = 10
 # For torch to read its profile back, and for the experiments.
 EXAMINING_S = 5.0
-# From the first step to the end of a brief run. The workflow adds about 6 s.
-BRIEF_S = 7.5
+# From the first step to the end of a brief run. The workflow adds 6 to 7 s.
+BRIEF_S = 7.0
 BRIEF_STEPS = 25
-# Steps that have been silent for this many usual gaps, and this long, are in a pause.
-SILENT_GAPS = 3
-SILENT_S = 0.5
 
 
 class StepChoice(Protocol):
@@ -81,43 +79,58 @@ class InspectedRun(CommandRun):
         self.events = copy.events
         self.notes = Notes(copy.tree.folder, inspection.source_of(work))
         self.deadline = self.launched + (work.stop_after or self.timeout)
-        watcher, sampler = self._watch(), None
-        while sampler is None:
-            self._run_until(self._has_started)
-            sampler, watcher = self._sample(watcher)
-        self.source = self.choice.steps(self.events, copy.ending.ended if copy.ending else None)
-        began, ended, has_cycle = self._window(sampler)
-        if self.source:
-            now = None if copy.ending else time.monotonic()
-            self.steps, self.step_s = step_facts.described(self.source, self.events, now)
-            self.step_s *= sampler.free_share(began, ended)
-        elif not (self.has_ended or self.choice.is_brief):
-            raise CellError(self._why_too_long(), self.launch.side)
-        self.counters = beyond_ticks(watcher.counters())
-        if self.counters.foreign_s:
-            foreign_s = max(0.0, self.counters.foreign_s - sampler.own_cpu_s)
-            self.counters = replace(self.counters, foreign_s=foreign_s)
-        step_s = self._pace(sampler, began, ended)
-        if self.choice.is_brief and has_cycle:
+        sampler = self._sample_once_started()
+        span, step_s = self._choose_steps(sampler)
+        if self.choice.is_brief and span.has_cycle:
             self._watch_undisturbed(BETWEEN_PAUSES_S)
         elif self.choice.is_brief:
             step_s = self._watch_undisturbed(UNDISTURBED_S) or step_s
         self._note_memory()
         has_ended = self.has_ended
         if work.inspects:
-            self._examine(began, has_cycle)
-        found = inspection.of_own_run(sampler, self.notes, began, ended)
+            self._examine(span)
+        found = inspection.of_own_run(sampler, self.notes, span.began, span.ended)
         self.record = SideRecord(
             turns=[],
             counters=self.counters,
             read_back=self.events.read_back(),
             startup_s=self.source.times[0] - copy.launched if self.source else None,
             steps=self.steps,
-            inspection=replace(found, step_s=step_s, has_cycle=has_cycle, has_ended=has_ended),
+            inspection=replace(found, step_s=step_s, has_cycle=span.has_cycle, has_ended=has_ended),
         )
         if not self.may_stop:
             self._run_until(lambda: False)
         return []
+
+    def _sample_once_started(self) -> Sampler:
+        """It leaves the counters of that time, in case the run ends before better ones are read."""
+        watcher, sampler = self._watch(), None
+        while sampler is None:
+            self._run_until(self._has_started)
+            sampler, watcher = self._sample(watcher)
+        self.counters = beyond_ticks(watcher.counters())
+        if self.counters.foreign_s:
+            foreign_s = max(0.0, self.counters.foreign_s - sampler.own_cpu_s)
+            self.counters = replace(self.counters, foreign_s=foreign_s)
+        return sampler
+
+    def _choose_steps(self, sampler: Sampler) -> tuple[Span, float | None]:
+        """Returns the time to share out, and that of a step in it."""
+        ending = self.copies[0].ending
+        source = self.source = self.choice.steps(self.events, ending.ended if ending else None)
+        if source is None:
+            if not (self.has_ended or self.choice.is_brief):
+                raise CellError(self._why_too_long(), self.launch.side)
+            return Span(self.launched, time.monotonic()), None
+        if source.pid != OUTSIDE:
+            sampler.main = source.pid
+        now = None if ending else max(source.times[-1:] + sampler.times[-1:])
+        span = whole_steps(source, now)
+        free_share = sampler.free_share(span.began, span.ended)
+        self.steps, step_s = step_facts.described(source, self.events, now)
+        self.step_s = free_share * step_s
+        steps = source.count_at(span.ended) - source.count_at(span.began)
+        return span, free_share * (span.ended - span.began) / steps if steps else None
 
     def _run_until(
         self, is_over: Callable[[], bool], tick: Callable[[], None] | None = None
@@ -165,28 +178,6 @@ class InspectedRun(CommandRun):
             watcher.read_maps()
         return None if is_false_start else sampler, watcher
 
-    def _window(self, sampler: Sampler) -> tuple[float, float, bool]:
-        """When it begins and ends, and whether that holds a pause among the steps."""
-        source, now = self.source, sampler.times[-1] if sampler.times else self.launched
-        if source is None:
-            return self.launched, now, False
-        if source.pid != OUTSIDE:
-            sampler.main = source.pid
-        silent_s, gap_s = now - source.times[-1], source.span_s / (len(source.times) - 1)
-        if not self.has_ended and silent_s > max(SILENT_S, SILENT_GAPS * gap_s):
-            return source.times[0], now, True
-        window = common_window([source])
-        if window.cycle and window.cycle.steps:
-            return source.time_at(window.first), source.time_at(window.last), True
-        began = max(source.time_at(window.first), source.times[cold_sights(source)])
-        return began, source.times[-1], False
-
-    def _pace(self, sampler: Sampler, began: float, ended: float) -> float | None:
-        if self.source is None:
-            return None
-        steps = self.source.count_at(ended) - self.source.count_at(began)
-        return sampler.free_share(began, ended) * (ended - began) / steps if steps else None
-
     def _watch_undisturbed(self, seconds: float) -> float | None:
         """Takes the counters again, and returns a step's time if enough were taken."""
         if self.has_ended:
@@ -194,9 +185,9 @@ class InspectedRun(CommandRun):
         watcher = self._watch()
 
         def look_at_threads() -> None:
-            if time.monotonic() >= self.next_threads:
+            if (began := time.monotonic()) >= self.next_threads:
                 watcher.sample()
-                self.next_threads = time.monotonic() + THREADS_EVERY_S
+                self.next_threads = began + REST_FACTOR * (time.monotonic() - began)
 
         self._run_until(lambda: time.monotonic() > self.watched_from + seconds, look_at_threads)
         watcher.close()
@@ -214,14 +205,14 @@ class InspectedRun(CommandRun):
         name = source and (source.kind, source.key, source.pid)
         return next((s for s in self.events.sources() if (s.kind, s.key, s.pid) == name), None)
 
-    def _examine(self, began: float, has_cycle: bool) -> None:
+    def _examine(self, span: Span) -> None:
         hooked = self.source if self.source and self.source.pid != OUTSIDE else None
         if self.has_ended or hooked is None or not self.events.has_seen("torch"):
             return
-        waits = (self.events.data_wait_share(began) or 0) >= inspection.REPLAY_FROM
+        waits = (self.events.data_wait_share(span.began) or 0) >= inspection.REPLAY_FROM
         has_workers = bool(self.steps and self.steps.loader_workers)
         # With real writes, what it learns from one batch over and over might be saved.
-        replays = self.launch.work.private and (waits or has_workers) and not has_cycle
+        replays = self.launch.work.private and (waits or has_workers) and not span.has_cycle
         asked = inspection.examination(self.step_s, replays)
         request = Path(self.copies[0].tree.folder, REQUEST)
         partial = request.with_suffix(".partial")
@@ -230,8 +221,5 @@ class InspectedRun(CommandRun):
         until = time.monotonic() + EXAMINING_S + (1 + sum(asked.values())) * self.step_s
         if self.choice.is_brief:
             until = min(until, hooked.times[0] + max(BRIEF_S, BRIEF_STEPS * self.step_s))
-        try:
+        with contextlib.suppress(CellError):  # which may be our doing, and all else has been seen
             self._run_until(lambda: self.notes.is_examined or time.monotonic() > until)
-        except CellError:
-            if not replays:
-                raise  # or else the repeated batch may be at fault, and all else has been seen

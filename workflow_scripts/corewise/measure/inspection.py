@@ -45,7 +45,7 @@ def examination(step_s: float, replays: bool) -> dict[str, int]:
     """The arguments of `Inspector.examine`."""
     replayed = max(LEAST_REPLAYED_STEPS, round(REPLAYED_S / step_s))
     return {
-        "profiled_steps": max(1, min(MOST_PROFILED_STEPS, round(PROFILED_S / step_s))),
+        "profiled_steps": max(1, min(MOST_PROFILED_STEPS, int(PROFILED_S / step_s))),
         "replayed_steps": replayed if replays else 0,
     }
 

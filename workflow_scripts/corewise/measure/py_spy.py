@@ -59,9 +59,10 @@ class Spy:
     Python that calls much are torn and dropped, which understates such lines.
     """
 
-    def __init__(self, pid: int, per_s: int, pauses: bool) -> None:
+    def __init__(self, pid: int, per_s: int, pauses: bool, under: str | None) -> None:
+        """Its trace is kept `under` that folder, or the usual one for such files."""
         self.pid, self.pauses = pid, pauses
-        self.folder = tempfile.TemporaryDirectory(prefix="corewise-stacks-")
+        self.folder = tempfile.TemporaryDirectory(prefix="corewise-spy-", dir=under)
         self.path = f"{self.folder.name}/trace.json"
         self.said = ""
         flags = ["--format", "chrometrace", "--output", self.path, "--full-filenames", "--idle"]

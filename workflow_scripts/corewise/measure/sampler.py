@@ -103,7 +103,8 @@ class Sampler:
         for pid in () if self.refusal else chosen:
             if pid not in self.spies and (pid == self.main or len(self.spies) < MOST_SPIES):
                 pauses = bool(self.folder) and len(processes.threads_of(pid)) <= MOST_THREADS_PAUSED
-                self.spies[pid] = Spy(pid, MAIN_PER_S if pid == chosen[0] else HELPER_PER_S, pauses)
+                per_s = MAIN_PER_S if pid == chosen[0] else HELPER_PER_S
+                self.spies[pid] = Spy(pid, per_s, pauses, self.folder)
 
     def _note_refusal(self) -> None:
         """One that could not attach because its process had ended says nothing about the rest."""

@@ -2,13 +2,17 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from typing import NamedTuple
 
 from corewise.measure import cycles
 from corewise.measure.sources import StepSource
+from corewise.measure.step_finder import SILENT_GAPS, cold_sights
 from corewise.records.steps import Cycle
 
 # A bar or a counter is seen only now and then, so a cycle's ends are known to about this share.
 CYCLE_SLACK = 1.1
+# A shorter silence may be a hiccup of the machine's.
+SILENT_S = 0.5
 
 
 @dataclass(frozen=True)
@@ -21,6 +25,26 @@ class Window:
 
     def seconds(self, source: StepSource) -> float:
         return source.time_at(self.last) - source.time_at(self.first)
+
+
+class Span(NamedTuple):
+    """By the monotonic clock."""
+
+    began: float
+    ended: float
+    has_cycle: bool = False
+
+
+def whole_steps(source: StepSource, now: float | None) -> Span:
+    """The warm steps of one run, in whole cycles. `now` is None if it has ended."""
+    gap_s = source.span_s / (len(source.times) - 1)
+    if now is not None and now - source.times[-1] > max(SILENT_S, SILENT_GAPS * gap_s):
+        return Span(source.times[0], now, has_cycle=True)  # it is in a pause
+    window = common_window([source])
+    if window.cycle and window.cycle.steps:
+        return Span(source.time_at(window.first), source.time_at(window.last), has_cycle=True)
+    began = max(source.time_at(window.first), source.times[cold_sights(source)])
+    return Span(began, source.times[-1])
 
 
 def common_window(sources: Sequence[StepSource]) -> Window:

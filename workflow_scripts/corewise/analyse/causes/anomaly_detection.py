@@ -25,8 +25,10 @@ def suspect(facts: Facts) -> Suspicion | None:
     part = time.whole.where(lambda stack: stack.calls("format_stack", within=TRACEBACKS))
     if not (time.sightings.detects_anomalies or part.stretches > 1):
         return None
-    share = min(1.0, part.share + time.operator_share(CHECKS))
-    # The checks' calls and the copies of the tracebacks cost more than these two show.
-    lost = max(LEAST_WASTE, share)
-    found = waste(DetectsAnomalies(share), lost, time.mention("anomalies"), time.in_model)
-    return replace(found, ceiling=None) if found and share < LEAST_WASTE else found
+    checks = time.operator_share(CHECKS)
+    share = min(1.0, part.share + checks)
+    # It also slows autograd itself, which shows only as time between the operators.
+    most = max(share, time.between_operators + checks)
+    place, lost = time.mention("anomalies"), max(LEAST_WASTE, most)
+    found = waste(DetectsAnomalies(share), lost, place, time.in_model, explains=("small_ops",))
+    return replace(found, ceiling=None) if found and most < LEAST_WASTE else found

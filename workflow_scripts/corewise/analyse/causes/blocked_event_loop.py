@@ -4,13 +4,14 @@ from collections import Counter
 from dataclasses import dataclass, replace
 
 from corewise.analyse.facts import Facts
-from corewise.analyse.probes import WORTHWHILE
 from corewise.analyse.stacks import Stack
 from corewise.analyse.suspicion import Evidence, Suspicion, ceiling_of, waste
 from corewise.records.inspection import Frame
 
 # A loop that is held for less of the time mostly has nothing to do.
 LEAST_SHARE = 0.3
+# A smaller one only says that the cores are nearly full.
+LEAST_CEILING = 1.3
 
 
 @dataclass(frozen=True)
@@ -37,7 +38,7 @@ def suspect(facts: Facts) -> Suspicion | None:
     found = waste(evidence, part.share, place, part, explains=("waiting", "one_sample"))
     ceiling = ceiling_of(part.share * (1 - 1 / at_once))
     # With no core free, the gain is in how soon the other tasks are answered.
-    return found and replace(found, ceiling=ceiling if ceiling >= WORTHWHILE else None)
+    return found and replace(found, ceiling=ceiling if ceiling >= LEAST_CEILING else None)
 
 
 def _coroutine_line(stack: Stack) -> Frame | None:

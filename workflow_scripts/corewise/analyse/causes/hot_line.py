@@ -1,11 +1,12 @@
 """One line takes much of the time, for no reason that we know."""
 
+from collections import defaultdict
 from dataclasses import dataclass, replace
 
 from corewise.analyse.facts import Facts
 from corewise.analyse.stacks import Stack
 from corewise.analyse.suspicion import Evidence, Suspicion, waste
-from corewise.analyse.time_use import NEEDED_SHARE
+from corewise.analyse.time_use import NEEDED_SHARE, HotLine, Moment, Part, TimeUse
 
 # Below this it is one of several, and the list of hot lines says as much.
 LEAST_SHARE = 0.25
@@ -15,8 +16,9 @@ HEAD_START = 0.3
 
 @dataclass(frozen=True)
 class Hot(Evidence):
+    line: HotLine
     share: float
-    cores_busy: float
+    """With the rest of its function."""
     callee: str
     """The library that it calls for most of that, if any."""
 
@@ -25,24 +27,32 @@ def suspect(facts: Facts) -> Suspicion | None:
     time = facts.time
     is_maths = (time.needed_share or 0) >= NEEDED_SHARE
     part = time.whole.where(lambda stack: _is_own_doing(stack, is_maths))
-    if not part.lines or part.lines[0].share < LEAST_SHARE:
+    hottest = _hottest(part, time)
+    if hottest.share < LEAST_SHARE:
         return None
-    top = part.lines[0]
-    on_it = part.where(lambda stack: stack.line and stack.line.key == top.frame.key)
-    evidence = Hot(top.share, top.cores_busy, on_it.main_library)
+    top = hottest.lines[0]
+    evidence = Hot(top, hottest.share, hottest.main_library)
     if time.has_model:
-        found = waste(evidence, top.share, top.frame)
+        found = waste(evidence, hottest.share, top.frame)
         return found and replace(found, is_last_resort=True)
     # With no model, the hottest line may be just what the program is for.
-    is_using_cores = facts.fills_cores and (is_maths or not facts.has_pools or facts.useful)
+    if is_maths or (facts.fills_cores and (not facts.has_pools or facts.useful)):
+        return None
     return Suspicion(
-        evidence,
-        lost=0.0,
-        head_start=0.0 if is_using_cores else HEAD_START,
-        place=top.frame,
-        is_last_resort=True,
-        is_timed=True,
+        evidence, 0.0, head_start=HEAD_START, place=top.frame, is_last_resort=True, is_timed=True
     )
+
+
+def _hottest(part: Part, time: TimeUse) -> Part:
+    """A helper of the model's is taken whole, since its time may be spread over its lines."""
+    running = {(frame.file, frame.function) for m in time.in_model.moments for frame in m.stack.own}
+    groups: dict[object, list[Moment]] = defaultdict(list)
+    for moment in part.moments:
+        if line := moment.stack.line:
+            function = line.file, line.function
+            is_helper = time.has_model and function not in running and "<" not in line.function
+            groups[function if is_helper else line.key].append(moment)
+    return max(map(Part, groups.values()), key=lambda one: one.share, default=Part())
 
 
 def _is_own_doing(stack: Stack, is_maths: bool) -> bool:

@@ -3,6 +3,7 @@
 from dataclasses import dataclass, replace
 
 from corewise.analyse.facts import Facts
+from corewise.analyse.stacks import MODELS_PHASES
 from corewise.analyse.suspicion import (
     Evidence,
     Suspicion,
@@ -11,7 +12,6 @@ from corewise.analyse.suspicion import (
 
 # A large model gains this much from a batch too, and that is no fault of the loop's.
 LEAST_GAIN = 1.6
-MODELS_PHASES = ("forward", "backward", "optimizer")
 
 
 @dataclass(frozen=True)

@@ -52,4 +52,4 @@ def suspect(facts: Facts) -> Suspicion | None:
         needed_share=needed if is_needed else None,
         operators=facts.time.inspection.operators if is_needed else (),
     )
-    return Suspicion(evidence, lost=0.0)
+    return Suspicion(evidence, lost=0.0, place=None if is_needed else facts.time.whole.line)

@@ -6,8 +6,9 @@ from dataclasses import dataclass
 from corewise.analyse.facts import Facts
 from corewise.analyse.intervals import Estimate
 from corewise.analyse.probes import took_effect, with_threads, without_spinning
+from corewise.analyse.stacks import MODELS_PHASES
 from corewise.analyse.study import Outcome
-from corewise.analyse.suspicion import Evidence, Suspicion
+from corewise.analyse.suspicion import LEAST_WASTE, Evidence, Suspicion, ceiling_of
 from corewise.analyse.time_use import NEEDED_SHARE
 from corewise.records.inspection import Frame
 
@@ -50,15 +51,17 @@ class OneThread(Evidence):
 
 
 def suspect(facts: Facts) -> Suspicion | None:
+    return _by_counters(facts) or _tiny_operators(facts)
+
+
+def _by_counters(facts: Facts) -> Suspicion | None:
     runs = facts.lone_worker_runs
     least, most = ONE_BUSY_WORKER
     if facts.cores < 2 or facts.today.workers > 1 or runs is None or not least <= runs < most:
         return None
     if facts.may_be_held_back or facts.may_wait_unseen_for_gil:
         return None
-    if facts.is_on_one_thread:
-        return _one_thread(facts)
-    return _poor_scaling(facts) or _tiny_operators(facts)
+    return _one_thread(facts) if facts.is_on_one_thread else _poor_scaling(facts)
 
 
 def _tiny_operators(facts: Facts) -> Suspicion | None:
@@ -67,11 +70,11 @@ def _tiny_operators(facts: Facts) -> Suspicion | None:
     operators, share = time.inspection.operators, time.operator_share()
     if not (operators and time.has_model) or share >= NEEDED_SHARE:
         return None
-    if time.whole.phase("forward", "backward", "optimizer").share < NEEDED_SHARE:
+    if time.whole.phase(*MODELS_PHASES).share < NEEDED_SHARE:
         return None
     each_s, shares = [one.each_s for one in operators], [one.share for one in operators]
     evidence = TinyOperators(statistics.fmean(each_s, shares), share)
-    return Suspicion(evidence, lost=1 - share, place=_hot_line(facts))
+    return Suspicion(evidence, lost=1 - share, ceiling=_ceiling(facts), place=_hot_line(facts))
 
 
 def _poor_scaling(facts: Facts) -> Suspicion | None:
@@ -98,6 +101,7 @@ def _poor_scaling(facts: Facts) -> Suspicion | None:
     line = _hot_line(facts)
     return Suspicion(
         PoorScaling(threads, speedup),
+        ceiling=_ceiling(facts),
         lost=max(0.0, 1 - speedup.value / threads),
         head_start=HEAD_START_IF_SURE if is_sure else 0.0,
         place=line,
@@ -119,12 +123,19 @@ def _one_thread(facts: Facts) -> Suspicion:
     return Suspicion(
         evidence,
         lost=1 - 1 / facts.cores,
+        ceiling=_ceiling(facts),
         head_start=ONE_THREAD_HEAD_START,
         place=line,
         covers=[line.key] if line else (),
         probe=with_threads(facts, facts.cores),
         judge=_if_more_threads_gain_nothing,
     )
+
+
+def _ceiling(facts: Facts) -> float | None:
+    """Larger operations would spare the time between a model's operators."""
+    between = facts.time.between_operators
+    return ceiling_of(between) if between >= LEAST_WASTE else None
 
 
 def _hot_line(facts: Facts) -> Frame | None:

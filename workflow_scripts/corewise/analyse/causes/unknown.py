@@ -14,6 +14,7 @@ class Unexplained(Evidence):
     speedup: Estimate | None
     hidden: tuple[str, ...]
     """The fields of `Facts` that could not be read."""
+    has_stacks: bool
 
 
 @dataclass(frozen=True)
@@ -43,5 +44,6 @@ def suspect(facts: Facts) -> Suspicion:
     if facts.gil_waiters is None and "python" in facts.libraries:
         hidden.append("gil_waiters")
     speedup = None if facts.speedup is None or facts.speedup.is_useless else facts.speedup
-    evidence = Unexplained(facts.busy, facts.machine.usable, speedup, tuple(hidden))
+    has_stacks = bool(facts.time.whole.moments)
+    evidence = Unexplained(facts.busy, facts.machine.usable, speedup, tuple(hidden), has_stacks)
     return Suspicion(evidence, lost=0.0)

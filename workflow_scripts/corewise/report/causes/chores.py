@@ -86,12 +86,13 @@ def _blocking(seen: Blocking) -> Wording:
 
 @wording.register
 def _hot(seen: Hot) -> Wording:
-    where = f", mostly in {seen.callee}" if seen.callee else ""
+    line = seen.line
+    evidence = f"It takes {line.share:.0%}, with {line.cores_busy:.1f} cores busy"
+    if seen.share > line.share:
+        evidence += f", and all of `{line.frame.function}` takes {seen.share:.0%}"
+    if seen.callee:
+        evidence += f", mostly in {seen.callee}"
     remedy = "Do it less often, keep its result, or give torch or NumPy many items at once."
-    if seen.cores_busy < WAITS_UNDER:
+    if line.cores_busy < WAITS_UNDER:
         remedy = "It mostly waits, so do it less often, or in a thread beside the work."
-    return Wording(
-        "One line takes much of the time.",
-        f"It takes {seen.share:.0%}{where}, with {seen.cores_busy:.1f} cores busy.",
-        remedy,
-    )
+    return Wording("One line takes much of the time.", f"{evidence}.", remedy)

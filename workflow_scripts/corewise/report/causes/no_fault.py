@@ -75,11 +75,17 @@ def _unexplained(seen: Unexplained) -> Wording:
             f"{evidence}, but we cannot read {either(seen.hidden)} here.",
             "Run corewise as the job's own user, and outside a sandbox such as gVisor.",
         )
+    if seen.has_stacks:
+        return Wording(
+            "No single cause stands out.",
+            f"{evidence}, and none of the known causes takes much of the time.",
+            "The hot lines and the operators show how it is spread; any gain lies in several.",
+        )
     return Wording(
         headline,
-        f"{evidence}, but what we saw fits none of the known causes.",
-        "Memory bandwidth, or a mix of small losses, would look like this; the hot lines and the "
-        "operators are the place to look.",
+        f"{evidence}, but the counters fit none of the known causes.",
+        "Memory bandwidth, or a mix of small losses, would look like this; a profiler such as "
+        "torch.profiler or py-spy is the next step.",
     )
 
 

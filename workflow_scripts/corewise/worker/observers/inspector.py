@@ -72,17 +72,17 @@ class Inspector:
             self._read_request()
         if self.examination and is_its_step():
             self.is_examining = True
-            try:
+            with contextlib.suppress(Exception):  # it must not reach the user's code
                 next(self.examination, None)
-            finally:
-                self.is_examining = False
+            self.is_examining = False
 
     def examine(self, profiled_steps: int, replayed_steps: int) -> Iterator[None]:
         """Each yield waits for a step. They are counted, so that ranks stay in step."""
         if self.torch is not None:
             yield from self._profile(profiled_steps)
             sites = [site for site in self.modules.sites.values() if site.last_call]
-            if sites and not self.torch.distributed.is_initialized():
+            has_ranks = getattr(self.torch.distributed, "is_initialized", bool)()
+            if sites and not has_ranks:  # who would wait for each other in a call
                 self.modules.is_off = True
                 heaviest = max(sites, key=lambda site: site.seconds)
                 try_other_ways(self.torch, heaviest, self.optimizers.has_backward)
@@ -136,7 +136,8 @@ class Inspector:
 
     def _audit(self, event: str, arguments: tuple[Any, ...]) -> None:
         if event == "open":
-            self.chores.on_open(*arguments)
+            with contextlib.suppress(Exception):  # or the user's `open` would raise it
+                self.chores.on_open(*arguments)
         elif event == "import" and len(sys.modules) != self.imported:  # not one that keeps failing
             self.imported, self.imported_at = len(sys.modules), time.monotonic()
             self.notebook.write_if_due()

@@ -59,7 +59,7 @@ class Notebook:
         now = time.monotonic()
         self.due = now + WRITE_EVERY_S
         # Other threads may change the notes meanwhile, and the run may be over.
-        with contextlib.suppress(RuntimeError, OSError):
+        with contextlib.suppress(Exception):
             page = {"at": now, **{name: read() for name, read in self.chapters.items()}, **more}
             with open(f"{self.folder}/notes-{os.getpid()}", "a") as file:
                 file.write(json.dumps(page) + "\n")

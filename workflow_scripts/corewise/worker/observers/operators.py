@@ -11,6 +11,8 @@ from typing import Any
 from corewise.worker.observers.experiments import gain
 
 MOST_OPERATORS = 100
+# Reading a call's inputs takes longer than this, so quicker calls are listed with the first one's.
+TINY_NS = 5000
 DTYPES = {
     "c10::Half": "float16",
     "c10::BFloat16": "bfloat16",
@@ -36,7 +38,7 @@ class Event:
     many small ones.
     """
 
-    __slots__ = ("caller", "dtype", "end_ns", "name", "own_ns", "raw", "total_ns", "within")
+    __slots__ = ("caller", "end_ns", "name", "own_ns", "raw", "total_ns", "within")
 
     def __init__(self, raw: Any, caller: Event | None) -> None:
         self.raw, self.caller = raw, caller
@@ -44,17 +46,22 @@ class Event:
         self.within: str = caller.within if caller else self.name
         self.own_ns = self.total_ns = raw.duration_ns()
         self.end_ns = raw.start_ns() + self.total_ns
-        known = [DTYPES[name] for name in raw.dtypes() if name in DTYPES]
-        self.dtype = next((name for name in known if "float" in name), known[0] if known else "")
         if caller:
             caller.own_ns -= self.total_ns
+
+    @property
+    def dtype(self) -> str:
+        """That of its first tensor of floats, or else of its first tensor."""
+        known = [DTYPES[name] for name in self.raw.dtypes() if name in DTYPES]
+        return next((name for name in known if "float" in name), known[0] if known else "")
 
 
 def summed(torch: Any, raw_events: Any, wall_s: float) -> list[dict[str, Any]]:
     """Fields of `Operator`, the heaviest first."""
     alike = defaultdict(list)
     for event in _nested(raw_events):
-        alike[event.name, event.within, str(event.raw.shapes()), event.dtype].append(event)
+        inputs = (str(event.raw.shapes()), event.dtype) if event.own_ns >= TINY_NS else None
+        alike[event.name, event.within, inputs].append(event)
     groups = sorted(alike.values(), key=lambda group: -sum(event.own_ns for event in group))
     rows, retimed = [], 0
     for group in groups[:MOST_OPERATORS]:
