@@ -204,3 +204,10 @@ def test_a_line_is_found_by_its_words_and_not_in_comments_or_when_turned_off(pro
     assert {topic: (str(one), one.text) for topic, one in found.items()} == {
         "padding": ("träin.py:5", '"é", padding="max_length")')
     }
+
+
+@pytest.mark.parametrize(("each_s", "ceiling"), [(1e-4, 1.23), (2e-5, 2.2), (5e-6, 50)])
+def test_larger_operations_would_spare_the_calls_of_tiny_ones(each_s, ceiling):
+    time = time_use([FORWARD, BACKWARD], operators=[replace(MATHS, each_s=each_s)])
+    found = causes(time, busy=1.0, threads=[Thread(0, 1.0)])["small_ops"]
+    assert found.ceiling == pytest.approx(ceiling, rel=0.05)

@@ -27,6 +27,8 @@ RESTLESS_PER_S = 2000
 SPLITS_FROM = 1.3
 # Below a cap of one thread, which looks the same and is easier to mend.
 ONE_THREAD_HEAD_START = -0.05
+# What a profiled operator takes with next to nothing to compute, such as a 16×48 `addmm`.
+CALL_S = 1e-5
 
 
 @dataclass(frozen=True)
@@ -133,9 +135,12 @@ def _one_thread(facts: Facts) -> Suspicion:
 
 
 def _ceiling(facts: Facts) -> float | None:
-    """Larger operations would spare the time between a model's operators."""
-    between = facts.time.between_operators
-    return ceiling_of(between) if between >= LEAST_WASTE else None
+    """Larger operations would spare the time between a model's operators, and calling them."""
+    time = facts.time
+    operators = time.inspection.operators if time.has_model else []
+    calling = sum(one.share * CALL_S / max(CALL_S, one.each_s) for one in operators)
+    spared = time.between_operators + calling
+    return ceiling_of(spared) if spared >= LEAST_WASTE else None
 
 
 def _hot_line(facts: Facts) -> Frame | None:
