@@ -18,6 +18,8 @@ from torch import nn
 from torch.utils.data import DataLoader, Dataset
 
 SCRATCH = os.environ.get("COREWISE_SCRATCH", ".")
+# Beside another test, several threads would wait for each other and outweigh the waste.
+torch.set_num_threads(1)
 
 
 def mlp(width=64, depth=2):
