@@ -6,6 +6,7 @@ from dataclasses import replace
 import pytest
 
 from corewise.analyse.study import Outcome, studies
+from corewise.records.counters import Counters
 from corewise.records.orders import Order
 from corewise.records.rounds import Round, Turn
 from corewise.records.steps import Cycle, Steps
@@ -129,6 +130,30 @@ def test_a_gain_beyond_the_threads_or_at_odds_with_the_matrix_is_not_recommended
     assert "at odds with the matrix" in answer(final=1.14).detail
     agrees = long_run(running((80, 120)), running((180, 100)))
     assert answer(long_run(running((80, 120))), agrees, final=1.2).best
+
+
+def beside_two_speeds(faults_in_matrix, pace_in_matrix):
+    """The cell is 6× today's run in the final rounds, where that takes page faults."""
+
+    def faulting(per_s):
+        return Counters(1.0, 1.0, cpus=0, faults=per_s)
+
+    way = cell("intra_op", 2, allocator="retain")
+    return answer_for(
+        study(
+            outcome(cell("default"), 3.0, counters=faulting(faults_in_matrix)),
+            outcome(way, pace_in_matrix),
+            outcome(way, 6.0, "confirm", baseline={"counters": faulting(100_000)}),
+        )
+    )
+
+
+def test_todays_lucky_launches_are_a_warning_and_no_reason_to_refuse_a_gain():
+    found = beside_two_speeds(faults_in_matrix=20, pace_in_matrix=6.0)
+    assert found.best.outcome.ratio.value == pytest.approx(6.0, rel=0.01)
+    assert "expect about 2.0×" in " ".join(found.to_json()["warnings"])
+    assert "at odds" in beside_two_speeds(faults_in_matrix=100_000, pace_in_matrix=6.0).detail
+    assert "at odds" in beside_two_speeds(faults_in_matrix=20, pace_in_matrix=3.5).detail
 
 
 def test_processes_are_no_way_round_a_state_that_threads_spoil():

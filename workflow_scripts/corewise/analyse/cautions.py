@@ -6,6 +6,7 @@ from enum import Enum, auto
 
 from corewise.analyse.doubts import MayReverse, doubt
 from corewise.analyse.facts import of_default
+from corewise.analyse.lucky_launches import gain_over_lucky
 from corewise.analyse.objections import TOLERANCE, objection
 from corewise.analyse.ranking import proven, winner
 from corewise.analyse.steadiness import Steadiness
@@ -25,6 +26,7 @@ START_UP_SHARE = 0.75
 class Concern(Enum):
     DISTURBED = auto()
     NOISY = auto()
+    LUCKY_LAUNCHES = auto()
     UNPAIRED = auto()
     CLASHES = auto()
     OVERRULED = auto()
@@ -45,6 +47,7 @@ class Caution:
     outcomes: Sequence[Outcome] = ()
     counters: Sequence[str] = ()
     cycle: Cycle | None = None
+    gain: float | None = None
 
 
 def disturbance(outcome: Outcome) -> float:
@@ -72,6 +75,7 @@ def cautions(study: Study) -> list[Caution]:
         if outcomes := [outcome for outcome in study.outcomes if outcome.ok and applies(outcome)]:
             found.append(Caution(concern, outcomes))
     found += _about_pauses(study)
+    found += _about_luck(study)
     if (facts := of_default(study)) and facts.unread:
         found.append(Caution(Concern.UNREAD_COUNTERS, counters=facts.unread))
     error = (study.default.output_error if study.default else None) or 0
@@ -93,6 +97,14 @@ def _about_pauses(study: Study) -> list[Caution]:
     short = [outcome for outcome in study.cells if outcome.ok and not outcome.order.cycle_steps]
     if seen.has_whole_cycles and short:
         return [Caution(Concern.TABLE_LACKS_PAUSE, short, cycle=seen.cycle)]
+    return []
+
+
+def _about_luck(study: Study) -> list[Caution]:
+    chosen = winner(proven(study), study.work)
+    gain = gain_over_lucky(study, chosen) if chosen else None
+    if chosen and gain and NOISY * gain < chosen.ratio.value:
+        return [Caution(Concern.LUCKY_LAUNCHES, [chosen], gain=gain)]
     return []
 
 

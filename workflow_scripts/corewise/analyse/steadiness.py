@@ -8,6 +8,7 @@ from functools import cached_property
 from corewise.analyse import ranking
 from corewise.analyse.intervals import Estimate
 from corewise.analyse.long_runs import COMPUTES_FROM, Drift, LongRun, Speed
+from corewise.analyse.lucky_launches import gain_over_lucky
 from corewise.analyse.objections import objection
 from corewise.analyse.study import Outcome, Study
 from corewise.measure import cycles
@@ -135,9 +136,16 @@ class Steadiness:
             if default and in_matrix and not in_matrix.order.cycle_steps:
                 expected = in_matrix.ratio.over(default.ratio)
                 low, high = sorted((final.ratio, expected), key=lambda ratio: ratio.value)
-                if high.value >= AT_ODDS_FROM * low.value and high.beats(low):
+                differs = high.value >= AT_ODDS_FROM * low.value and high.beats(low)
+                if differs and not self._is_todays_luck(final, in_matrix):
                     return final, expected
         return None
+
+    def _is_todays_luck(self, final: Outcome, in_matrix: Outcome) -> bool:
+        """The cell kept its pace, and is well ahead of even today's luckiest launches."""
+        slower, faster = sorted((final.own.rate.value, in_matrix.own.rate.value))
+        least_gain = gain_over_lucky(self.study, final) or 0
+        return faster < AT_ODDS_FROM * slower and least_gain >= AT_ODDS_FROM
 
     @property
     def beyond_cores(self) -> tuple[Outcome, float] | None:

@@ -43,6 +43,11 @@ def caution_text(caution: Caution, work: Work) -> str:
                 f"The rounds leave these uncertain by more than {NOISY - 1:.0%}: {cells}. "
                 f"To narrow them, {more_rounds(work)}."
             )
+        case Concern.LUCKY_LAUNCHES:
+            return (
+                "Today's run takes many page faults in some launches, and next to none in others. "
+                f"If yours is such a lucky one, expect about {caution.gain:.1f}× from: {cells}."
+            )
         case Concern.UNPAIRED:
             return (
                 "Two sides did not fit in memory together, so these ran one after the other, and "
