@@ -211,3 +211,10 @@ def test_larger_operations_would_spare_the_calls_of_tiny_ones(each_s, ceiling):
     time = time_use([FORWARD, BACKWARD], operators=[replace(MATHS, each_s=each_s)])
     found = causes(time, busy=1.0, threads=[Thread(0, 1.0)])["small_ops"]
     assert found.ceiling == pytest.approx(ceiling, rel=0.05)
+
+
+def test_larger_operations_gain_what_a_batch_was_seen_to():
+    seen = Sightings(models=[ModelUse("Net", [own(10)], samples=1, batch_gain=8.0)])
+    time = time_use([FORWARD], operators=[MATHS], sightings=seen)
+    found = causes(time, busy=1.0, threads=[Thread(0, 1.0)])["small_ops"]
+    assert found.ceiling == pytest.approx(8.0)

@@ -93,7 +93,7 @@ class Budget:
             return sum(outcome.elapsed_s / len(outcome.rounds) for outcome in known)
         work, sides = self.work, 1 + len(cells)
         if work.profile.steps:
-            return SLACK * sides / 2 * self._script_round_s()
+            return sides / 2 * self._script_round_s()
         total_s = sides * self.round_s / 2 + sum(map(self._warm_start_s, cells))
         if not self.study.target.is_program:  # a program's turn is a whole run, at every stage
             pace = Pace.of(work, Order(work.default, "confirm", 1))
@@ -109,9 +109,10 @@ class Budget:
         profile, default = self.work.profile, self.study.default
         round_s = self.study.target.round_seconds(Order(self.work.default, "confirm", 1), math.inf)
         if default is None:
-            return round_s
+            return SLACK * round_s
+        # Those rounds had sides that hindered one another, so the slack does not come on top.
         slower_start = (default.startup_s or 0) / profile.startup_s
-        return round_s * max(1.0, slower_start, default.own.latency_p50_s / profile.step_s)
+        return round_s * max(SLACK, slower_start, default.own.latency_p50_s / profile.step_s)
 
     def _warm_start_s(self, cell: Cell) -> float:
         """What compiling adds once its cache is filled, by what the first time took."""

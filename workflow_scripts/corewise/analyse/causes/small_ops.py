@@ -135,11 +135,13 @@ def _one_thread(facts: Facts) -> Suspicion:
 
 
 def _ceiling(facts: Facts) -> float | None:
-    """Larger operations would spare the time between a model's operators, and calling them."""
+    """Larger operations spare the calls and the time between them, or what a batch was seen to."""
     time = facts.time
     operators = time.inspection.operators if time.has_model else []
     calling = sum(one.share * CALL_S / max(CALL_S, one.each_s) for one in operators)
-    spared = time.between_operators + calling
+    batch_gain = max((model.batch_gain or 1 for model in time.sightings.models), default=1)
+    by_batching = time.in_model.share * (1 - 1 / batch_gain)
+    spared = max(time.between_operators + calling, by_batching)
     return ceiling_of(spared) if spared >= LEAST_WASTE else None
 
 
