@@ -1,7 +1,7 @@
 """A training script that starts in about 5 s and steps in about 100 ms, on any machine.
 
 Whatever importing torch leaves of the 5 s is spent computing, as loading data would be, and so no
-fork spares it. `--calibrate` prints the --rows and --loops that give those times.
+fork spares it. `--calibrate` prints the --rows and --compute-s that give those times.
 """
 
 import argparse
@@ -14,7 +14,7 @@ from torch import nn  # noqa: E402
 
 parser = argparse.ArgumentParser()
 parser.add_argument("--rows", type=int, default=64)
-parser.add_argument("--loops", type=int, default=10**6)
+parser.add_argument("--compute-s", type=float, default=0.0)
 parser.add_argument("--calibrate", action="store_true")
 options = parser.parse_args()
 
@@ -24,7 +24,10 @@ model = nn.Sequential(
 )
 optimizer = torch.optim.Adam(model.parameters())
 imported = time.monotonic()
-sum(number * number for number in range(options.loops))
+# By CPU time, which a shared core's changing speed does not stretch.
+until = time.thread_time() + options.compute_s
+while time.thread_time() < until:
+    sum(range(10_000))
 loaded = time.monotonic()
 
 for _ in range(20 if options.calibrate else 10**9):
@@ -34,5 +37,6 @@ for _ in range(20 if options.calibrate else 10**9):
     optimizer.step()
 
 rows = options.rows * 0.1 / ((time.monotonic() - loaded) / 20)
-loops = options.loops * max(0.0, 5 - (imported - BEGAN)) / (loaded - imported)
-print(f"--rows {rows:.0f} --loops {loops:.0f}")
+# Start-up ends with the first step.
+compute_s = max(0.0, 5 - 0.1 - (imported - BEGAN))
+print(f"--rows {rows:.0f} --compute-s {compute_s:.2f}")

@@ -31,6 +31,8 @@ IMPORTS_OVER_S = 0.4
 FALSE_START_S = 3.0
 # Pausing for samples disturbs the counters, so those and the pace are taken afterwards.
 UNDISTURBED_S = 0.8
+# Sampling slowed two threads by up to 1.5×. A larger difference is a loader's burst, or a drift.
+MOST_SLOWED = 1.7
 # The next pause may be near.
 BETWEEN_PAUSES_S = 0.3
 # With many threads a look at them is slow; a rest this many times as long leaves them the CPU.
@@ -85,6 +87,8 @@ class InspectedRun(CommandRun):
             self._watch_undisturbed(BETWEEN_PAUSES_S)
         elif self.choice.is_brief:
             step_s = self._watch_undisturbed(UNDISTURBED_S) or step_s
+        elif work.inspects and self.steps and not self.steps.cycle:
+            self._correct_pace(self._watch_undisturbed(UNDISTURBED_S))
         self._note_memory()
         has_ended = self.has_ended
         if work.inspects:
@@ -199,6 +203,11 @@ class InspectedRun(CommandRun):
         if later is None or len(sights) < 3:
             return None
         return (sights[-1] - sights[0]) / (later.count_at(sights[-1]) - later.count_at(sights[0]))
+
+    def _correct_pace(self, undisturbed_s: float | None) -> None:
+        """Threads that are held lose more than the time of a sample, and budgets rest on this."""
+        if undisturbed_s and undisturbed_s < self.step_s < MOST_SLOWED * undisturbed_s:
+            self.step_s = undisturbed_s
 
     def _as_it_is_now(self, source: StepSource | None) -> StepSource | None:
         """A source of lines is made anew each time that they are read."""
