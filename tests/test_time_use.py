@@ -8,6 +8,7 @@ from corewise.analyse.diagnosis import diagnose, diagnose_study
 from corewise.analyse.facts import Facts, Thread
 from corewise.analyse.stacks import Stack
 from corewise.analyse.time_use import TimeUse
+from corewise.measure.function_inspection import sampled_s
 from corewise.measure.mentions import mentions
 from corewise.measure.source_code import SourceCode
 from corewise.records.counters import Counters
@@ -23,7 +24,7 @@ from corewise.records.inspection import (
 )
 from corewise.records.rounds import ReadBack
 from corewise.report.causes import in_words
-from made_up import cell, machine, outcome, study
+from made_up import cell, machine, outcome, study, work
 
 
 def own(line, text="work()", **more):
@@ -218,3 +219,16 @@ def test_larger_operations_gain_what_a_batch_was_seen_to():
     time = time_use([FORWARD], operators=[MATHS], sightings=seen)
     found = causes(time, busy=1.0, threads=[Thread(0, 1.0)])["small_ops"]
     assert found.ceiling == pytest.approx(8.0)
+
+
+@pytest.mark.parametrize(("gain", "is_said"), [(1.1, True), (2.6, False)])
+def test_a_ceiling_is_not_set_beside_a_test_that_reached_it(gain, is_said):
+    facts = Facts(machine(4), 3.9, 4, gil_waiters=0.0, faults_per_s=400_000, system=1.2)
+    findings = diagnose(facts, lambda probe: outcome(probe, gain, "probe"))
+    [cause] = [in_words(one) for one in findings if one.cause == "allocator"]
+    assert bool(cause.prospect) == is_said
+
+
+@pytest.mark.parametrize(("seconds", "expected_s"), [(0.01, 0.3), (0.15, 1.5), (1, 3), (9, 5)])
+def test_short_turns_still_get_enough_samples(seconds, expected_s):
+    assert sampled_s(work(seconds=seconds)) == pytest.approx(expected_s)

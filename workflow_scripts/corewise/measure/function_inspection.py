@@ -12,13 +12,24 @@ from corewise.measure.pace import Pace, steps_in_turn
 from corewise.measure.sampler import Sampler
 from corewise.records.modes import WITH_DATASET
 from corewise.records.rounds import SideRecord
+from corewise.records.work import Work
 
 # In multiples of `seconds`. The usual 0.5 s gives 150 samples, and a share within 4% or so.
 SAMPLED = 3
 # When the inspection is all there is.
 SAMPLED_ALONE = 6
+# Forty samples can miss a whole phase. So a lower `seconds` gets the usual time too,
+# unless that is out of all proportion to it.
+USUAL_SAMPLED_S = 1.5
+MOST_SAMPLED = 10
 LEAST_SAMPLED_S = 0.3
 MOST_SAMPLED_S = 5.0
+
+
+def sampled_s(work: Work) -> float:
+    asked_s = (SAMPLED_ALONE if work.only_inspects else SAMPLED) * work.seconds
+    usual_s = min(USUAL_SAMPLED_S, MOST_SAMPLED * work.seconds)
+    return min(MOST_SAMPLED_S, max(LEAST_SAMPLED_S, usual_s, asked_s))
 
 
 def inspect_function(launch: Launch, pace: Pace, timeout: float, log: Log) -> SideRecord:
@@ -30,9 +41,7 @@ def inspect_function(launch: Launch, pace: Pace, timeout: float, log: Log) -> Si
         turn = side.take_turn(1, work.seconds if work.only_inspects else pace.turn_s)
         record = side.finish(is_sampled=work.only_inspects)
         tree, step_s = side.link.tree, turn.wall_s / turn.steps
-        seconds = (SAMPLED_ALONE if work.only_inspects else SAMPLED) * work.seconds
-        seconds = max(LEAST_SAMPLED_S, min(MOST_SAMPLED_S, seconds))
-        steps = steps_in_turn(seconds, side.steps_per_s, side.multiple)
+        steps = steps_in_turn(sampled_s(work), side.steps_per_s, side.multiple)
         tree.resume()
         with Sampler(tree.pids, tree.folder) as sampler:
             sampler.main = tree.pids()[0]

@@ -37,6 +37,7 @@ class Cause:
     place: Frame | None
     ceiling: float | None
     is_timed: bool
+    tested_gain: float | None = None
 
     @property
     def is_suspected(self) -> bool:
@@ -54,7 +55,8 @@ class Cause:
 
     @property
     def prospect(self) -> str:
-        if self.ceiling is None:
+        """Empty where the test's own figure says as much."""
+        if self.ceiling is None or self.ceiling <= (self.tested_gain or 0):
             return ""
         if self.ceiling >= ceiling_of(1.0):
             return "Removing that could make it many times as fast."
@@ -87,4 +89,5 @@ def in_words(finding: Finding) -> Cause:
         shown = template.format(change=change, ratio=probe.ratio, busy=probe.own.cores_busy)
         test = f"{'Confirmed' if finding.confirmed else 'Not confirmed'} by a test: {shown}."
     seen = finding.suspicion.place, finding.ceiling, finding.suspicion.is_timed
-    return Cause(finding.cause, headline, evidence, remedy, finding.confirmed, test, *seen)
+    gain = probe.ratio.value if probe else None
+    return Cause(finding.cause, headline, evidence, remedy, finding.confirmed, test, *seen, gain)
