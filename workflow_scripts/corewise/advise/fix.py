@@ -13,10 +13,14 @@ from corewise.settings.base import Start
 def make_fix(target: Target, machine: Machine, outcome: Outcome) -> Fix:
     work, own = target.work, outcome.own
     layout = layout_of(outcome.cell, work.today)
+    patch = own.records[0].patch
+    written = patch.places if patch else {}
     lines = Lines()
     for setting, value in each_of(layout.settings):
-        lines += setting.lines(value, work.profile.shape)
-    changed = variables.changes(Start(layout, machine, work.profile.shape, work.variables))
+        if setting.name not in written:
+            lines += setting.lines(value, work.profile.shape)
+    start = Start.of(layout, machine, work)
+    changed = variables.changes(start, written)
     if not (own.read_back.pools or target.may_import(*POOL_OWNERS)):  # nothing would read them
         for name in variables.SET_COUNTS:
             changed.pop(name, None)
@@ -29,4 +33,7 @@ def make_fix(target: Target, machine: Machine, outcome: Outcome) -> Fix:
         masks=own.records[-1].masks,
         steps_per_s=own.rate.value / own.items_per_step,
         items_per_step=own.items_per_step,
+        patch=patch,
+        all_variables=variables.changes(start),
+        code=own.records[0].code,
     )

@@ -7,7 +7,8 @@ from collections.abc import Sequence
 from typing import Any
 
 from corewise.records.cells import Layout
-from corewise.records.fix import Fix
+from corewise.records.changes import LOADER_WORKERS, THREADS, Changes
+from corewise.records.fix import Fix, Lines
 from corewise.records.modes import MODES
 from corewise.records.work import Work
 from corewise.worker import native
@@ -34,14 +35,8 @@ def outside_python(work: Work, fix: Fix, then: Sequence[str] = ()) -> Blocks:
 
 
 def inside_python(work: Work, fix: Fix) -> Blocks:
-    lines, layout = fix.lines, fix.layout
-    after_build = [*_overruling(fix), *lines.after_build]
-    blocks: Blocks = {
-        "In Python, before the model is built:": lines.before_build,
-        "In Python, once the model is built:": _with_imports(after_build),
-        "Once the optimizer is made:": lines.after_optimizer,
-        "Around each forward pass:": [f"with {one}:\n    ..." for one in lines.around_forward],
-    }
+    layout = fix.layout
+    blocks = _by_place(fix.lines, _overruling(fix))
     if layout.params:
         blocks["Call the workload with:"] = [f"params.update({literal(layout.params)})"]
     if layout.as_today:
@@ -53,6 +48,29 @@ def inside_python(work: Work, fix: Fix) -> Blocks:
     elif work.today.threads > 1 and MODES[work.today.mode].counts == "workers":
         blocks["Run it in one worker:"] = [f"# drop today's {work.today.mode}"]
     return blocks
+
+
+def inside_script(fix: Fix, changes: Changes) -> Blocks:
+    """What its patch does not hold, if it has one."""
+    lines, written = fix.lines, fix.patch.places if fix.patch else {}
+    threads = [] if THREADS in written else _overruling(fix)
+    arguments = list(lines.loader_arguments)
+    if changes.loader_workers is not None and LOADER_WORKERS not in written:
+        forks = ['multiprocessing_context="fork"'] if changes.loader_workers else []
+        arguments = [f"num_workers={changes.loader_workers}", *forks, *arguments]
+    return {
+        **_by_place(lines, threads),
+        "Where the DataLoader is made, add:": [", ".join(arguments)] if arguments else [],
+    }
+
+
+def _by_place(lines: Lines, overruling: list[str]) -> Blocks:
+    return {
+        "In Python, before the model is built:": lines.before_build,
+        "In Python, once the model is built:": _with_imports([*overruling, *lines.after_build]),
+        "Once the optimizer is made:": lines.after_optimizer,
+        "Around each forward pass:": [f"with {one}:\n    ..." for one in lines.around_forward],
+    }
 
 
 def needs_script(fix: Fix) -> bool:

@@ -7,7 +7,7 @@ from enum import Enum, auto
 from corewise.analyse.doubts import MayReverse, doubt
 from corewise.analyse.facts import of_default
 from corewise.analyse.lucky_launches import gain_over_lucky
-from corewise.analyse.objections import TOLERANCE, objection
+from corewise.analyse.objections import objection
 from corewise.analyse.ranking import proven, winner
 from corewise.analyse.steadiness import Steadiness
 from corewise.analyse.study import Outcome, Study
@@ -81,7 +81,7 @@ def cautions(study: Study) -> list[Caution]:
     error = (study.default.output_error if study.default else None) or 0
     if error >= UNLIKE:
         found.append(Caution(Concern.UNLIKE_OUTPUT))
-    elif error > TOLERANCE:
+    elif study.default and study.default.differs:
         found.append(Caution(Concern.RANDOM_OUTPUT))
     return found
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from corewise.analyse.intervals import Estimate
 from corewise.analyse.long_runs import DRIFT_FROM, Drift, LongRun
-from corewise.analyse.objections import TOLERANCE, splits_state
+from corewise.analyse.objections import splits_state
 from corewise.analyse.steadiness import Steadiness
 from corewise.analyse.study import Outcome, Study
 from corewise.analyse.ties import is_close
@@ -136,7 +136,7 @@ def _of_shared_state(seen: Steadiness) -> Doubt | None:
     threaded = (
         o for o in study.cells if o.ok and MODES[o.cell.mode].engine in ("threads", "tasks")
     )
-    spoilt = next((o for o in threaded if (o.output_error or 0) > TOLERANCE), None)
+    spoilt = next((o for o in threaded if o.differs), None)
     return SharedState(winner, spoilt) if spoilt else None
 
 

@@ -6,6 +6,7 @@ from corewise.analyse.study import Outcome, Study
 from corewise.measure.target import POOL_OWNERS, Target
 from corewise.plan import variables
 from corewise.plan.cells import layout_of
+from corewise.plan.changes import changes_for
 from corewise.records.cells import Cell, Layout
 from corewise.records.modes import MODES
 from corewise.records.work import Work
@@ -27,10 +28,13 @@ def effort(cell: Cell, work: Work) -> Effort:
 
 def needs_code(target: Target, cell: Cell, outcome: Outcome | None) -> bool:
     """Whether it takes more than variables."""
-    if not target.reaches_code:
-        return False
     work = target.work
     new, old = layout_of(cell, work.today), layout_of(work.default, work.today)
+    if target.is_program:
+        overrules = outcome is not None and bool(outcome.own.read_back.overrides)
+        patch = outcome.own.records[0].patch if outcome else None
+        touches_code = changes_for(new, work.profile.sites).touches_code
+        return touches_code or overrules or bool(patch and patch.diff)
     if MODES[new.mode].engine != MODES[old.mode].engine or new.workers != old.workers:
         return True
     if _settings_in_code(new) != _settings_in_code(old):
@@ -55,7 +59,12 @@ def equals_today(study: Study, cell: Cell) -> bool:
         return False
     if (new.workers, _settings_in_code(new)) != (old.workers, _settings_in_code(old)):
         return False
-    if new.loader_workers not in (None, default.own.records[0].loader_workers):
+    if study.target.is_program:
+        sites = work.profile.sites
+        had = sites.loaders[0].workers if sites and sites.loaders else None
+        if changes_for(new, sites).loader_workers not in (None, had):
+            return False
+    elif new.loader_workers not in (None, default.own.records[0].loader_workers):
         return False
     pools = set(default.own.read_back.adjustable_pools.values())
     has_pools = bool(pools) or study.target.may_import(*POOL_OWNERS)
@@ -67,7 +76,7 @@ def equals_today(study: Study, cell: Cell) -> bool:
 def _variables(study: Study, layout: Layout) -> dict[str, str | None]:
     """Those that it changes, but for the thread counts."""
     work = study.work
-    changed = variables.changes(Start(layout, study.machine, work.profile.shape, work.variables))
+    changed = variables.changes(Start.of(layout, study.machine, work))
     return {name: value for name, value in changed.items() if name not in variables.SET_COUNTS}
 
 

@@ -286,7 +286,7 @@ def of_default(study: Study) -> Facts | None:
         time=study.time_use,
         read_back=replace(seen, uses_gpu=study.uses_gpu),
         shape=work.profile.shape,
-        reaches_code=study.target.reaches_code,
+        reaches_code=not study.target.is_program,
         python=work.python,
         today=layout_of(work.default, work.today),
         loader_workers=records[0].loader_workers,

@@ -12,8 +12,6 @@ from corewise.records.rounds import UNLIKE
 from corewise.records.work import Goal
 from corewise.settings import SETTINGS
 
-# Another thread count sums in another order, which moves float32 outputs by far less than this.
-TOLERANCE = 1e-3
 # Two launches of the same training differ by a few percent in loss.
 LOSS_MARGIN = 0.05
 
@@ -71,8 +69,10 @@ def _to_results(outcome: Outcome, goal: Goal) -> Objection | None:
     if not_allowed := lossy_parts(cell).difference(goal.allow):
         return Objection(Ground.CHANGES_RESULTS, error, to_allow=tuple(sorted(not_allowed)))
     is_excused = any(name in goal.allow for name in (cell.mode, *cell.settings))
-    if (error or 0) > TOLERANCE and not is_excused:
-        return Objection(Ground.CHANGES_RESULTS, error, to_allow=(cell.mode,))
+    if outcome.differs and not is_excused:
+        in_code = [name for name in cell.settings if not SETTINGS[name].from_outside]
+        to_allow = in_code[:1] if outcome.rounds[0].compared and in_code else [cell.mode]
+        return Objection(Ground.CHANGES_RESULTS, error, to_allow=tuple(to_allow))
     losses = losses_in_equal_time(outcome) if is_lossy_mode else None
     if losses and losses.own - losses.baseline > LOSS_MARGIN * abs(losses.baseline):
         return Objection(Ground.WORSE_LOSS, losses.own, losses.baseline)

@@ -64,7 +64,10 @@ class Steadiness:
 
     @property
     def failed_look(self) -> Outcome | None:
-        return next((o for o in self._long_runs if o.status == "failed"), None)
+        """A change that makes it raise, or pile up memory, may show that only now."""
+        stopped = (o for o in self._endurance if o.failure and not o.failure.out_of_time)
+        # A script may stop short of its epoch's end, with or without the change.
+        return next((o for o in stopped if o.order.long_run_s or o.status == "skipped"), None)
 
     @property
     def looked_at(self) -> Outcome | None:

@@ -149,6 +149,11 @@ class Outcome:
         return max(errors, default=None)
 
     @property
+    def differs(self) -> bool:
+        """Whether its results are further from the baseline's than rounding explains."""
+        return any((found.output_error or 0) > found.tolerance for found in self.rounds)
+
+    @property
     def startup_s(self) -> float | None:
         return self.own.startup_s(cold=is_costly(self.cell.settings))
 

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 
 import corewise
 from corewise import start
-from corewise.cli import init, report, run, schema, tune, why, workflow_path
+from corewise.cli import exec, init, report, run, schema, tune, why, workflow_path
 from corewise.cli.subcommand import Subcommand
 from corewise.cli.workflow_path import snakefile
 from corewise.flow.store import StoreError
@@ -20,6 +20,7 @@ COMMANDS = (
     run.COMMAND,
     tune.COMMAND,
     why.COMMAND,
+    exec.COMMAND,
     report.COMMAND,
     schema.COMMAND,
     workflow_path.COMMAND,

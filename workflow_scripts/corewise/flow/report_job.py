@@ -3,7 +3,7 @@
 import shutil
 from pathlib import Path
 
-from corewise.flow import ownership, plan_file, store
+from corewise.flow import ownership, patches, plan_file, store
 from corewise.flow.folders import OUTPUTS, Folders
 from corewise.measure.exclusive import machine_to_ourselves
 from corewise.measure.fingerprint import hash_file
@@ -23,7 +23,7 @@ def write_outputs(folders: Folders) -> tuple[str, int]:
             for work, orders in plan_file.read(folders.index)
             for study in load_studies(folders, work, orders)
         ]
-        answers = list(map(answer_for, studies))
+        answers = patches.write(folders.results, list(map(answer_for, studies)))
         for name in OUTPUTS:
             with store.replacing(folders.results / name) as partial:
                 files.WRITERS[name](answers, partial)
@@ -39,6 +39,7 @@ def report(folders: Folders, last_stage: str) -> None:
     text, failed = write_outputs(folders)
     shutil.rmtree(folders.caches / "kept", ignore_errors=True)  # the next run may see other files
     written = [str(folders.index), *(str(folders.results / name) for name in OUTPUTS)]
+    written += map(str, patches.ours(folders.results))
     conclusion = {
         "text": text,
         "failed": failed,

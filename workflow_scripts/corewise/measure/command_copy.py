@@ -10,6 +10,7 @@ import sys
 import termios
 import time
 from collections.abc import Sequence
+from dataclasses import asdict
 from typing import Any
 
 from corewise.measure import shell
@@ -22,8 +23,10 @@ from corewise.measure.log import Log
 from corewise.measure.tree import Ending, Tree
 from corewise.plan.command_line import CommandLine
 from corewise.plan.variables import RECORDED
-from corewise.records.errors import CellError
+from corewise.records.changes import Changes
+from corewise.records.errors import CellError, SkipError
 from corewise.records.rounds import ReadBack
+from corewise.records.variables import COUNTS
 from corewise.settings import each_of
 from corewise.worker import script
 from corewise.worker.refusals import describe_exit
@@ -44,7 +47,11 @@ class Copy:
         self.ending: Ending | None = None
         self.is_open = True
         hook = {"folder": self.tree.folder, "variables": RECORDED, "kinds": ["optimizer"], **hook}
-        env = {**launch.env, script.VARIABLE: json.dumps(hook)}
+        env = {**launch.env, script.VARIABLE: json.dumps({**hook, "checks": launch.checks})}
+        if launch.changes != Changes():
+            env[script.CHANGES] = json.dumps(asdict(launch.changes))
+        if launch.patched and launch.patched.files:
+            env[script.COPIES] = json.dumps(self._copies(launch.patched.files))
         env["PATH"] = with_interpreter(launch, self.tree)
         env["PYTHONPATH"] = ":".join(filter(None, [str(WORKER / "hook"), env.get("PYTHONPATH")]))
         # Most programs hold back what they print to a pipe, but not to a terminal.
@@ -82,6 +89,9 @@ class Copy:
             self.events.feed(chunk, time.monotonic())
             return
         self.ending = self.tree.ending()
+        self.events.read_new()
+        if raised := self.events.told("raised"):
+            raise SkipError(raised[0], self.launch.side)
         self.check_pipelines()
         if self.ending.code and not (self.line.has_pipe and self.ending.code == shell.BROKEN_PIPE):
             raise CellError(f"the command {_how_it_ended(self.ending.code)}", self.launch.side)
@@ -96,7 +106,15 @@ class Copy:
         changed = self.launch.changed
         asked = {name: value for name in RECORDED if (value := changed.get(name)) is not None}
         found = asked if seen.variables is None else seen.variables
+        if set(seen.adjustable_pools.values()) == {self.launch.changes.threads}:
+            asked = {name: value for name, value in asked.items() if name not in COUNTS}
         return [name for name, value in asked.items() if found.get(name) != value]
+
+    def _copies(self, files: dict[str, bytes]) -> dict[str, str]:
+        """They lie in the tree's own folder, outside the project."""
+        names = {path: f"patched/{number}.py" for number, path in enumerate(files)}
+        self.tree.files |= {name: files[path] for path, name in names.items()}
+        return {path: f"{self.tree.folder}/{name}" for path, name in names.items()}
 
     def _note_what_it_loaded(self) -> None:
         if self.launch.cache:
@@ -126,7 +144,7 @@ def with_interpreter(launch: Launch, tree: Tree) -> str:
         return f"{path}:{os.path.dirname(sys.executable)}"
     # Not links: through one, a venv would lose itself.
     shim = f'#!/bin/sh\nexec {shlex.quote(launch.executable)} "$@"\n'
-    tree.programs = dict.fromkeys(("python", "python3"), os.fsencode(shim))
+    tree.files |= dict.fromkeys(("bin/python", "bin/python3"), os.fsencode(shim))
     return f"{tree.folder}/bin:{os.path.dirname(launch.executable)}:{path}"
 
 

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any, Self
 
-from corewise.measure import step_facts, step_finder
+from corewise.measure import changed_script, first_steps, step_facts, step_finder
 from corewise.measure.command_copy import Copy, check_libraries
 from corewise.measure.command_run import CommandRun
 from corewise.measure.function_side import LATENCIES_PER_ROUND
@@ -21,7 +21,6 @@ from corewise.records.counters import Counters, total
 from corewise.records.errors import CellError, EndedError
 from corewise.records.rounds import SideRecord, Turn
 from corewise.records.steps import KINDS
-from corewise.worker.values import Output
 
 # Lines that arrive closer together than this were held back and printed at once.
 LEAST_SPAN_S = 0.005
@@ -34,7 +33,6 @@ SUMMED = (
 class CommandSide:
     mirrored = False  # each turn pays for a start, and its writes may be real
     least_turn_s = 0.0
-    outputs: Sequence[Output] = ()
 
     def __init__(self, launch: Launch, pace: Pace, timeout: float, log: Log) -> None:
         self.launch, self.timeout, self.log = launch, timeout, log
@@ -42,8 +40,8 @@ class CommandSide:
         self.counts_steps = bool(work.stop_after or work.progress or work.profile.steps)
         self.window: Window | None = None
         """Fixed beforehand, if there was a survey."""
-        if pace.course and (steps := work.profile.steps):
-            self.window = Window(steps.warm_up, steps.warm_up + pace.course.steps)
+        if course := pace.course:
+            self.window = Window(course.warm_up, course.warm_up + course.steps)
         self.turns: list[Turn] = []
         self.runs: list[CommandRun] = []
 
@@ -62,6 +60,7 @@ class CommandSide:
         check_reach(self.launch, run.copies[0].events.read_back())
         if self.counts_steps:
             self._check_steps(run)
+        changed_script.check_changes(run.copies[0], run.copies[0].events.main_pid())
         self.turns.append(self._turn(number, run, self.window))
         self.runs.append(run)
         return self.turns[-1]
@@ -82,8 +81,8 @@ class CommandSide:
         if sources:
             latencies_s = [s.seconds / s.steps for source in sources for s in source.stretches()]
         read_back = last.copies[0].events.read_back()
-        first_steps = [source.times[0] for source in last.sources if source]
-        return SideRecord(
+        began = [source.times[0] for source in last.sources if source]
+        record = SideRecord(
             turns=self.turns,
             counters=replace(last.counters, threads=[], **sums),
             read_back=read_back,
@@ -91,13 +90,19 @@ class CommandSide:
             latencies_s=random.Random(0).sample(
                 latencies_s, min(len(latencies_s), LATENCIES_PER_ROUND)
             ),
-            startup_s=max(first_steps) - last.launched if first_steps else None,
+            startup_s=max(began) - last.launched if began else None,
             memory_mb=peak_mb,
             total_steps=sum(turn.steps for turn in self.turns),
             masks=self.launch.pinned,
             downloads_again=last.saved.missed,
             overruled=last.copies[0].overruled(read_back),
         )
+        return changed_script.with_changes(record, last.copies[0], last.copies[0].events.main_pid())
+
+    def likeness(self, baseline: Self) -> dict[str, Any]:
+        copies = (side.runs[0].copies[0] for side in (baseline, self))
+        expected, own = (changed_script.first_step(one, one.events.main_pid()) for one in copies)
+        return first_steps.likeness(expected, own, self.launch)
 
     def beside(self, other: Self, record: SideRecord) -> SideRecord:
         sources = sorted([*self._sources(), *other._sources()], key=lambda one: one.times[0])

@@ -12,7 +12,8 @@ from corewise.measure.inspected_run import InspectedRun
 from corewise.measure.launch import Launch
 from corewise.measure.log import Log
 from corewise.measure.notes import Notes
-from corewise.measure.sources import StepSource
+from corewise.measure.sites import read_sites
+from corewise.measure.sources import OUTSIDE, StepSource
 from corewise.records.errors import CellError
 from corewise.records.work import Profile, Survey
 
@@ -51,7 +52,16 @@ def survey(launch: Launch, log: Log) -> Survey:
     """Raises `CellError` if it crashes, or neither ends nor shows steps."""
     began, work = time.monotonic(), launch.work
     run = _SurveyRun(launch, log, _LongLook(WINDOW_MARGIN * work.seconds), work.timeout)
-    profile = replace(_profile(run), survey_s=time.monotonic() - began)
+    pid = run.source.pid if run.source and run.source.pid != OUTSIDE else None
+    sites = read_sites(run.copies[0].events, pid, work.folder, launch.env)
+    models = sites.models if sites else []
+    profile = replace(
+        _profile(run),
+        survey_s=time.monotonic() - began,
+        sites=sites,
+        has_model=bool(models),
+        has_images=any(model.has_images for model in models),
+    )
     return Survey(profile, inspected=run.record if work.inspects else None)
 
 

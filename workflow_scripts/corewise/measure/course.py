@@ -1,6 +1,6 @@
 """The steps that every side of a round is timed over, and how they fall into turns."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from corewise.records.orders import Order
 from corewise.records.steps import Steps
@@ -19,6 +19,10 @@ LEAST_TURN_S = 0.1
 # In that time the workers of a parked script's loader get a millisecond or so for nothing.
 LEAST_LOADER_TURN_S = 0.2
 FUNCTION_TURNS = 4
+# A loader's worker has two batches ready, as a rule, and one in hand.
+BACKLOG = 3
+# New workers start and run dry in every epoch. One that is this short is timed whole.
+SHORT_EPOCH_S = 3.0
 
 
 @dataclass(frozen=True)
@@ -26,6 +30,8 @@ class Course:
     steps: int
     turns: int
     multiple: int = 1
+    warm_up: int = 0
+    """A script's untimed steps."""
 
     @classmethod
     def of_function(cls, order: Order) -> "Course":
@@ -39,18 +45,24 @@ class Course:
         least = (STEPS_TO_PROVE if is_proof else STEPS_TO_SORT) * steps.stride
         enough_s = ENOUGH_S * least / (STEPS_TO_PROVE * steps.stride)
         wanted = max(seconds, min(least * profile.step_s, enough_s)) / profile.step_s
-        room = steps.seen - steps.warm_up
+        room, epoch = steps.seen - steps.warm_up, 0
+        if order.cell.mode == "dataloader":
+            steps = _with_workers(steps, order.cell.threads)
+            room = steps.seen - steps.warm_up if steps.has_ended else room
+            epoch = steps.epoch if steps.epoch * profile.step_s <= SHORT_EPOCH_S else 0
         multiple = steps.burst
         if order.cycle_steps:
             count = order.cycle_steps
-        elif cycle := _cycle_steps(steps, profile, is_proof):
+        elif cycle := _cycle_steps(steps, profile, is_proof) or (
+            epoch if is_proof and epoch <= room else 0
+        ):
             count = cycle * max(1, min(round(wanted / cycle), room // cycle))
         else:
             count = min(room, 2 * multiple * max(1, round(wanted / multiple / 2)))
         turn_s = max(turn_s, LEAST_LOADER_TURN_S if steps.loader_workers else LEAST_TURN_S)
         pairs = max(1, round(count * profile.step_s / turn_s / 2))
         most = max(1, count // multiple)
-        return cls(count, min(2 * pairs, most - most % 2 or 1), multiple)
+        return cls(count, min(2 * pairs, most - most % 2 or 1), multiple, steps.warm_up)
 
     def end_of(self, turn: int, copies: int = 1, multiple: int = 1) -> int:
         """The steps that are done after so many turns, where each of some copies has a cycle."""
@@ -64,6 +76,14 @@ class Course:
         cycle = profile.steps.cycle if profile.steps else None
         pauses_s = cycle.pause_s * (self.steps // cycle.steps) if cycle and cycle.steps else 0
         return self.steps * profile.step_s + pauses_s
+
+
+def _with_workers(steps: Steps, workers: int) -> Steps:
+    """What they load while the model starts must be used up before any step is timed."""
+    warm_up = max(steps.warm_up, 1 + BACKLOG * workers)
+    if steps.has_ended:
+        warm_up = min(warm_up, max(steps.warm_up, steps.seen // 2))
+    return replace(steps, warm_up=warm_up, loader_workers=max(steps.loader_workers, workers))
 
 
 def _cycle_steps(steps: Steps, profile: Profile, is_proof: bool) -> int:

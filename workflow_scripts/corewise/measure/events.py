@@ -29,6 +29,7 @@ class Events:
         self.facts: dict[int, list[dict[str, Any]]] = defaultdict(list)
         self.waits: dict[int, list[tuple[float, float]]] = defaultdict(list)
         """By process, the seconds that it had waited for data at some moments."""
+        self.news: dict[str, list[tuple[int, Any]]] = defaultdict(list)
 
     def feed(self, output: bytes, now: float) -> None:
         for line in self.splitter.feed(self.decoder.decode(output)) if self.keeps_lines else ():
@@ -68,6 +69,10 @@ class Events:
     def read_back(self, pid: int | None = None) -> ReadBack:
         return ReadBack(**self.last_facts(pid).get("facts", {}))
 
+    def told(self, topic: str, pid: int | None = None) -> list[Any]:
+        """What one process has said of it, or all of them; the latest last."""
+        return [value for teller, value in self.news[topic] if pid in (None, teller)]
+
     def data_wait_share(self, since: float) -> float | None:
         waits = [(at, s) for at, s in self.waits[self.main_pid() or OUTSIDE] if at >= since]
         if len(waits) < 2 or waits[-1][0] <= waits[0][0]:
@@ -87,6 +92,9 @@ class Events:
             self.waits[pid].append((event["at"], event["data_wait_s"]))
         if "facts" in event:
             self.facts[pid].append(event)
+        elif "told" in event:
+            for topic, value in event["told"].items():
+                self.news[topic].append((pid, value))
         elif "mark" in event:
             self.marks.append((event["mark"], event["at"]))
         elif "line" in event:

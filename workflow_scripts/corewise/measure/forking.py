@@ -21,6 +21,8 @@ from corewise.settings import is_costly
 def may_fork(work: Work, order: Order) -> bool:
     if work.fresh or order.stage == "confirm" or order.baseline_run_s or work.only_inspects:
         return False
+    if order.is_delivered and work.profile.sites:  # a patch may act before the imports
+        return False
     for cell in (order.cell, order.baseline(work)):
         layout = layout_of(cell, work.today)
         if not work.interpreters[cell.python].profile.imports or is_costly(layout.settings):

@@ -14,6 +14,7 @@ from corewise.measure.counters import Watcher
 from corewise.measure.launch import Launch, check_reach
 from corewise.measure.link import Link, replies
 from corewise.measure.log import Log
+from corewise.measure.outputs import compare, has_nan, keeps_state
 from corewise.measure.pace import NO_LEAD_IN_FROM_S, WATCH_S, Pace, steps_in_turn
 from corewise.plan.variables import lifts_binding
 from corewise.records.counters import Counters
@@ -141,6 +142,14 @@ class FunctionSide:
             masks=self.launch.pinned,
             unsharded=self.start["unsharded"],
         )
+
+    def likeness(self, baseline: Self) -> dict[str, Any]:
+        return {
+            "output_error": compare(baseline.outputs, self.outputs),
+            "checked_steps": sum(output.steps for output in self.outputs),
+            "has_nan": has_nan(self.outputs),
+            "keeps_state": keeps_state(baseline.outputs),
+        }
 
     def beside(self, other: Self, record: SideRecord) -> SideRecord:
         return record

@@ -3,6 +3,7 @@
 import bisect
 import functools
 import itertools
+import re
 from dataclasses import replace
 
 from corewise.measure import failures
@@ -23,9 +24,10 @@ MOST_TRACKS = 24
 OBSERVERS = (
     *("corewise/worker/own_code.py", "corewise/worker/script/tracker.py"),
     *("corewise/worker/script/lines.py", "corewise/worker/script/reporter.py"),
-    "corewise/worker/observers/inputs.py",
+    *("corewise/worker/observers/inputs.py", "corewise/worker/script/datasets.py"),
 )
-OBSERVING = ("write", "_called", "_audit", "_note", "_look")
+NOTES = re.compile("/observers/|/site_log.py")
+OBSERVING = ("write", "_called", "_audit", "_note", "_look", "_on_made")
 # A forked process has its parent's frames below this one.
 CHILD_BEGINS = ("multiprocessing/process.py", "_bootstrap")
 # A profile of this long shows the operators, and is read back within a second.
@@ -111,6 +113,6 @@ def _without_ours(frames: list[Frame]) -> list[Frame] | None:
     frames = frames[max(starts, default=0) :]
     ours = [one for one in frames if one.file.startswith("corewise/") and not one.is_own]
     for one in ours:
-        if one.file in OBSERVERS or ("/observers/" in one.file and one.function in OBSERVING):
+        if one.file in OBSERVERS or (NOTES.search(one.file) and one.function in OBSERVING):
             return None
     return [one for one in frames if one not in ours and "runpy" not in one.file]

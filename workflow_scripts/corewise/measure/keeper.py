@@ -94,7 +94,7 @@ def keep(lifeline: int, status: int, program: Program = _execute, **descriptors:
         os.set_inheritable(fd, False)
     folder, view = orders["folder"], orders["view"]
     try:
-        _furnish(folder, orders["programs"])
+        _furnish(folder, orders["files"])
         # Not posix_spawn: many builds of Python, conda-forge's among them, lack its `setsid`.
         started = time.monotonic()
         child = os.fork()
@@ -112,12 +112,12 @@ def keep(lifeline: int, status: int, program: Program = _execute, **descriptors:
         clean_up([folder, view["layers"]] if view else [folder], kill_all())
 
 
-def _furnish(folder: str, programs: dict[str, bytes]) -> None:
+def _furnish(folder: str, files: dict[str, bytes]) -> None:
     os.mkdir(folder, 0o700)
-    for name in ("tmp", "scratch", "bin"):
+    for name in ("tmp", "scratch", "bin", "patched"):
         os.mkdir(f"{folder}/{name}")
-    for name, text in programs.items():
-        with open(os.open(f"{folder}/bin/{name}", os.O_WRONLY | os.O_CREAT, 0o700), "wb") as file:
+    for name, text in files.items():
+        with open(os.open(f"{folder}/{name}", os.O_WRONLY | os.O_CREAT, 0o700), "wb") as file:
             file.write(text)
 
 

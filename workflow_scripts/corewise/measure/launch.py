@@ -3,7 +3,7 @@
 import math
 import os
 import socket
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from corewise.measure.target import Contender
@@ -11,8 +11,11 @@ from corewise.measure.tree import SCRATCH
 from corewise.measure.view import View
 from corewise.plan import variables
 from corewise.plan.cells import layout_of
+from corewise.plan.changes import changes_for, require_loader
 from corewise.plan.pinning import deal
 from corewise.records.cells import Cell, Layout
+from corewise.records.changes import Changes
+from corewise.records.edits import PatchedCopy
 from corewise.records.errors import SkipError
 from corewise.records.machine import Host
 from corewise.records.rounds import ReadBack
@@ -55,6 +58,11 @@ class Launch:
     """The channel to the importer that forks it; None for a new interpreter."""
     deadline: float = math.inf
     """By the monotonic clock, when its share of a budget is over."""
+    changes: Changes = field(default_factory=Changes)
+    """For the hook, in a script."""
+    patched: PatchedCopy | None = None
+    checks: bool = False
+    """Whether a script's first step is seeded and noted."""
 
     @property
     def executable(self) -> str:
@@ -67,18 +75,23 @@ def prepare(
     cache: Path | None = None,
     seed: int | None = None,
     side: str = "cell",
+    patched: PatchedCopy | None = None,
 ) -> Launch:
     """Raises `SkipError` for a cell that cannot run here."""
     work, cell = contender.target.work, contender.cell
     layout = layout_of(cell, work.today)
-    start = Start(layout, host.machine, work.profile.shape, work.variables)
+    start, sites = Start.of(layout, host.machine, work), work.profile.sites
     for setting, value in each_of(layout.settings):
-        if not (setting.from_outside or contender.target.reaches_code):
+        if contender.target.is_program and not setting.reaches_scripts:
             raise SkipError(
                 f"{setting.name} cannot reach into a command; give the work as `use:` to try it"
             )
         setting.require(value, start)
-    changed = variables.changes(start)
+    written = list(patched.patch.places) if patched else []
+    changes = replace(changes_for(layout, sites), written=written)
+    if sites and changes.loader_workers is not None:
+        require_loader(sites, changes.loader_workers)
+    changed = variables.changes(start, written)
     wanted = {**_users_variables(work), **changed}
     env = {name: value for name, value in wanted.items() if value is not None}
     if seed is not None:
@@ -87,7 +100,8 @@ def prepare(
         env[CACHE_VARIABLE] = str(cache / _cache_name(work, cell))
     name = digest([work.folder, work.use, work.command, work.params, work.env])
     view = View.of(work.folder, env, cache, name) if work.private else None
-    return Launch(side, work, cell, layout, env, _pin(layout, host), seed, view, changed, cache)
+    launch = Launch(side, work, cell, layout, env, _pin(layout, host), seed, view, changed, cache)
+    return replace(launch, changes=changes, patched=patched)
 
 
 def check_reach(launch: Launch, seen: ReadBack) -> None:

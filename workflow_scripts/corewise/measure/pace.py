@@ -79,6 +79,11 @@ class Pace:
             return cls(turn_s, QUOTA_LEAD_IN_S, seconds, overtime_share=1.0)
         return cls(turn_s, LEAD_IN_S, seconds)
 
+    @property
+    def demand(self) -> tuple[int, float]:
+        """A heat goes at the pace of the cell that asks most."""
+        return self.course.warm_up if self.course else 0, self.turn_s
+
     def lead_in(self, step_s: float, backlog: int = 0) -> int:
         """Untimed steps for each worker. A loader's backlog must go, however slow its steps."""
         if self.is_unbroken:

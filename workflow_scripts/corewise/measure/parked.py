@@ -28,11 +28,13 @@ class Parked:
         self.reply: dict[str, Any] | None = None
         self.count = 0
         source: dict[str, Any] = {"kinds": [steps.kind], "key": steps.key, "counter": steps.counter}
+        if steps.kind == "bar" and launch.patched:
+            source["key"] = launch.patched.moved.get(steps.key, steps.key)
         with contextlib.ExitStack() as on_failure:
             on_failure.enter_context(self.listener)
             self.listener.bind(f"\0{address}")
             self.listener.listen()
-            self.copy = Copy(launch, rank, log, gate=address, **source)
+            self.copy = Copy(launch, rank, log, gate=address, warm_up=steps.warm_up, **source)
             on_failure.pop_all()
         self.tree = self.copy.tree
 

@@ -14,10 +14,10 @@ from corewise.measure.entrant import Entrant
 from corewise.measure.importers import Importers
 from corewise.measure.launch import Launch, prepare
 from corewise.measure.machine import available_memory_mb
-from corewise.measure.outputs import compare, has_nan, keeps_state
 from corewise.measure.pace import Pace, first_side
 from corewise.measure.pausing import without_a_pause
 from corewise.measure.target import Comparison, Side
+from corewise.records.edits import Patch, PatchedCopy
 from corewise.records.errors import OutOfTimeError, RefusalError
 from corewise.records.machine import Host
 from corewise.records.orders import Order
@@ -74,9 +74,10 @@ class Supervisor:
         quota = host.machine.quota
         under_quota = quota is not None and quota < host.machine.cpus
         paces = [Pace.of(self.work, each.order, under_quota) for each in comparisons]
-        self.pace = max(paces, key=lambda pace: pace.turn_s)
+        self.pace = max(paces, key=lambda pace: pace.demand)
         self.logs: dict[str, str] = {}
         """What both sides printed, by the order's id."""
+        self.patched: dict[str, PatchedCopy | None] = {}
 
     def measure(self) -> list[Round]:
         """Whatever the workload does, this returns a record for each and leaves no process."""
@@ -95,7 +96,38 @@ class Supervisor:
                 mark.parent.mkdir(parents=True, exist_ok=True)
                 mark.touch()
             way = other
-        return rounds
+        return [
+            self._without_bad_patch(*pair, way)
+            for pair in zip(self.comparisons, rounds, strict=True)
+        ]
+
+    def _without_bad_patch(self, comparison: Comparison, found: Round, way: Way) -> Round:
+        """If only the patched copy fails, the change may still be proven through the hook."""
+        order = comparison.order
+        patched = self.patched.get(order.id)
+        is_first_final = order.stage == "confirm" and self.number == 1 and not order.cycle_steps
+        if found.status == "ok" or not (is_first_final and patched and patched.files):
+            return found
+        reason = f"the patched copy did not work: {found.reason}"
+        self.patched[order.id] = PatchedCopy(Patch(lack=reason))
+        [again] = without_a_pause(functools.partial(self._try, [comparison], way))
+        if again.status == "ok" and (mark := self._mark(f"patched {order.cell}")):
+            mark.parent.mkdir(parents=True, exist_ok=True)
+            mark.write_text(reason, encoding="utf-8")
+        return replace(again, elapsed_s=again.elapsed_s + found.elapsed_s)
+
+    def _patched(self, entrant: Entrant) -> PatchedCopy | None:
+        order = entrant.order
+        if order is None or not order.is_delivered:
+            return None
+        if order.id not in self.patched:
+            mark = self._mark(f"patched {order.cell}")
+            if mark and mark.exists():
+                self.patched[order.id] = PatchedCopy(Patch(lack=mark.read_text(encoding="utf-8")))
+            else:
+                target = entrant.contender.target
+                self.patched[order.id] = target.patched(order.cell, self.host.machine)
+        return self.patched[order.id]
 
     def _mark(self, way: str) -> Path | None:
         return forking.refusal_mark(self.work, self.cache, way) if self.cache else None
@@ -162,13 +194,22 @@ class Supervisor:
         for each in self._remaining():
             seed = luck(self.work, self.order, self.number, each is self.baseline)
             with each.may_refuse():
-                launch = prepare(each.contender, self.host, self.cache, seed, each.name)
+                patched = self._patched(each)
+                launch = prepare(each.contender, self.host, self.cache, seed, each.name, patched)
                 launches[each] = replace(launch, deadline=self.deadline)
+        if self._checks_results(list(launches.values())):
+            launches = {each: replace(launch, checks=True) for each, launch in launches.items()}
         if forked and self.importers and self.cache:
             for each in self._remaining():  # all at once, so that they import side by side
                 channel = self.importers.channel(forking.importer_spec(launches[each], self.cache))
                 launches[each] = replace(launches[each], importer=self.stack.enter_context(channel))
         return launches
+
+    def _checks_results(self, launches: Sequence[Launch]) -> bool:
+        """A run that is timed whole is seeded only where that is needed, since it may be real."""
+        is_held = self.comparisons[0].challenger.target.stays_alive
+        touches_code = any(launch.changes.touches_code for launch in launches)
+        return not self.order.is_solo and (is_held or touches_code)
 
     def _start(self, entrant: Entrant, launch: Launch) -> Side:
         timeout = min(launch.work.timeout, self.order.timeout or math.inf)
@@ -260,10 +301,7 @@ class Supervisor:
                 "ok",
                 baseline=base_side.beside(side, baseline),
                 cell=side.beside(base_side, own),
-                output_error=compare(base_side.outputs, side.outputs),
-                checked_steps=sum(output.steps for output in side.outputs),
-                has_nan=has_nan(side.outputs),
-                keeps_state=keeps_state(base_side.outputs),
+                **side.likeness(base_side),
             )
         return self._refused(challenger)
 

@@ -3,9 +3,10 @@
 import contextlib
 import time
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any, Self
 
-from corewise.measure import downloads, memory
+from corewise.measure import changed_script, downloads, first_steps, memory
 from corewise.measure.command_copy import check_libraries
 from corewise.measure.counters import Watcher
 from corewise.measure.function_side import stored_latencies
@@ -18,19 +19,20 @@ from corewise.records.counters import Counters
 from corewise.records.errors import EndedError
 from corewise.records.rounds import SideRecord, Turn
 from corewise.records.steps import Steps
-from corewise.worker.values import Output
+from corewise.worker.script.gate import REPORT
 
 
 class ScriptSide:
     mirrored = True
     least_turn_s = 0.0
-    outputs: Sequence[Output] = ()
     # Known once it is warm.
     startup_s: float
     watcher: Watcher
     saved: downloads.Saved
 
     def __init__(self, launch: Launch, steps: Steps, pace: Pace, timeout: float, log: Log) -> None:
+        if pace.course:
+            steps = replace(steps, warm_up=pace.course.warm_up)
         self.launch, self.steps, self.pace, self.timeout = launch, steps, pace, timeout
         self.turns: list[Turn] = []
         self.latencies_s: list[float] = []
@@ -94,11 +96,17 @@ class ScriptSide:
         peak_mb = memory.peak_mb(self._pids(), twin=twin)
         for parked in self.copies:
             parked.copy.check_pipelines()
-        return SideRecord(
+        watched = self._watched() if is_sampled else None
+        pid = self.copies[0].pid
+        if not first.ending:
+            self._run(REPORT)
+        first.events.read_new()
+        changed_script.check_changes(first, pid)
+        record = SideRecord(
             turns=self.turns,
             counters=counters,
             read_back=self.read_back,
-            watched=self._watched() if is_sampled else None,
+            watched=watched,
             latencies_s=stored_latencies(self.latencies_s),
             startup_s=self.startup_s,
             memory_mb=peak_mb,
@@ -107,6 +115,12 @@ class ScriptSide:
             downloads_again=self.saved.missed,
             overruled=first.overruled(self.read_back),
         )
+        return changed_script.with_changes(record, first, pid)
+
+    def likeness(self, baseline: Self) -> dict[str, Any]:
+        copies = (side.copies[0] for side in (baseline, self))
+        expected, own = (changed_script.first_step(one.copy, one.pid) for one in copies)
+        return first_steps.likeness(expected, own, self.launch)
 
     def beside(self, other: Self, record: SideRecord) -> SideRecord:
         return record

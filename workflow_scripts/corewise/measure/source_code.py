@@ -68,7 +68,7 @@ class SourceCode:
             return Frame(LIBRARY.sub("", path), line, function)
         around = parsed.around(line)
         return Frame(
-            self._name(whole),
+            self.name(whole),
             line,
             function,
             is_own=True,
@@ -77,7 +77,7 @@ class SourceCode:
             is_async=any(isinstance(node, ast.AsyncFunctionDef) for node in around),
         )
 
-    def _name(self, path: str) -> str:
+    def name(self, path: str) -> str:
         if path.startswith(BUILT_IN_FOLDER):
             return f"corewise{path.removeprefix(PACKAGE)}"
         real = Path(os.path.realpath(path))

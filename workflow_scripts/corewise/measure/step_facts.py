@@ -56,6 +56,8 @@ def described(source: StepSource, events: Events, now: float | None) -> tuple[St
         seen=seen,
         cycle=cycle,
         unseen_epoch=epoch if epoch and epoch > seen and now is not None else 0,
+        epoch=epoch or 0,
+        has_ended=now is None,
     )
     return steps, step_s
 

@@ -3,19 +3,19 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING, Protocol, Self
+from typing import TYPE_CHECKING, Any, Protocol, Self
 
 from corewise.measure.log import Log
 from corewise.measure.pace import Pace
 from corewise.plan.cells import copies_in_memory
 from corewise.records.cells import Cell
+from corewise.records.edits import PatchedCopy
 from corewise.records.fix import Delivery, Fix
-from corewise.records.machine import Host
+from corewise.records.machine import Host, Machine
 from corewise.records.modes import ModeChoice
 from corewise.records.orders import Order
 from corewise.records.rounds import SideRecord, Turn
 from corewise.records.work import Installation, Survey, Work
-from corewise.worker.values import Output
 
 if TYPE_CHECKING:
     from corewise.measure.launch import Launch
@@ -29,8 +29,6 @@ class Side(Protocol):
 
     mirrored: bool
     """Whether its turns are cheap enough for each AB to be followed by a BA."""
-    outputs: Sequence[Output]
-    """What its first steps gave, once it is ready; empty if that cannot be seen."""
     turns: list[Turn]
 
     @property
@@ -47,6 +45,9 @@ class Side(Protocol):
 
     def finish(self, is_sampled: bool) -> SideRecord: ...
 
+    def likeness(self, baseline: Self) -> dict[str, Any]:
+        """The fields of `Round` that say how their first steps' results compare."""
+
     def beside(self, other: Self, record: SideRecord) -> SideRecord:
         """Its record, cut to the steps that the other side took as well."""
 
@@ -58,12 +59,14 @@ class Target(Protocol):
     """A piece of work, with all that depends on how the user gave it to us."""
 
     work: Work
-    reaches_code: bool
-    """Whether we can act on its model and overrule its calls, and not just set its variables."""
     is_program: bool
     """Whether each start runs all of the user's code, with its saves and its ports."""
     workers_share_work: bool
     """If not, more workers only repeat it."""
+
+    @property
+    def reaches_code(self) -> bool:
+        """Whether we know that we can act on its model, and not just set its variables."""
 
     @property
     def stays_alive(self) -> bool:
@@ -116,6 +119,9 @@ class Target(Protocol):
 
     def inspect(self, launch: "Launch", pace: Pace, timeout: float, log: Log) -> SideRecord:
         """Run it once with its stacks sampled. The record has no turns."""
+
+    def patched(self, cell: Cell, machine: Machine) -> PatchedCopy | None:
+        """Its source with that cell written in, as far as that goes; None if it is not patched."""
 
     def deliver(self, fix: Fix) -> Delivery: ...
 

@@ -53,8 +53,8 @@ class Tree:
         self.fetches = f"{self.folder}/fetches"
         self.view = view
         self.stopped: list[int] = []
-        self.programs: dict[str, bytes] = {}
-        """Scripts by name, which `start` puts in the folder's bin/."""
+        self.files: dict[str, bytes] = {}
+        """What `start` puts into the folder's bin/ and patched/."""
         self.script: tuple[list[str], int | None, int | None] | None = None
         """The arguments of `script.forked.run`, if an importer is to run a script."""
         self.own_keeper: subprocess.Popen[bytes] | None = None
@@ -105,7 +105,7 @@ class Tree:
             "passed": list(passed),
             "output": output[0],
             "folder": self.folder,
-            "programs": self.programs,
+            "files": self.files,
             "script": self.script,
             "view": view,
         }

@@ -74,6 +74,11 @@ class CommandLine:
         return words if is_module or (words and words[0].endswith(".py")) else None
 
     @property
+    def is_plain(self) -> bool:
+        """One program and its arguments, which needs no shell."""
+        return not (self.opening or self.variables) and bool(PLAIN_WORDS.fullmatch(self.rest))
+
+    @property
     def has_pipe(self) -> bool:
         return bool({"|", "|&"} & set(tokens(self.rest)))
 

@@ -1,8 +1,9 @@
 """Which of the user's variables are recorded, and each side's values for them."""
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 
 from corewise.records.cells import Layout
+from corewise.records.changes import THREADS
 from corewise.records.variables import BINDING, COUNTS, LIMITS, POOL_COUNTS, WAITING
 from corewise.settings import SETTINGS, each_of
 from corewise.settings.base import Start
@@ -39,10 +40,11 @@ def recorded(environment: Mapping[str, str | None]) -> dict[str, str]:
     return {name: value for name in RECORDED if (value := environment.get(name)) is not None}
 
 
-def changes(start: Start) -> dict[str, str | None]:
+def changes(start: Start, written: Collection[str] = ()) -> dict[str, str | None]:
     """What to set, or with None to unset, on top of the user's variables.
 
-    Both the measured side and the advice come from here, so that they cannot differ.
+    Both the measured side and the advice come from here, so that they cannot differ. Those
+    changes need none that are `written` into a script.
     """
     layout = start.layout
     changed: dict[str, str | None] = {}
@@ -52,8 +54,11 @@ def changes(start: Start) -> dict[str, str | None]:
         changed |= dict.fromkeys(SET_COUNTS, str(layout.native_threads))
         if layout.native_threads > NUMEXPR_LIMIT:
             changed["NUMEXPR_MAX_THREADS"] = str(layout.native_threads)
+    if THREADS in written:
+        changed = {name: None for name in changed if name not in (*COUNTS, "NUMEXPR_MAX_THREADS")}
     for setting, value in each_of(layout.settings):
-        changed |= setting.variables(value, start)
+        if setting.name not in written:
+            changed |= setting.variables(value, start)
     return {
         name: value
         for name, value in changed.items()

@@ -2,9 +2,11 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from corewise.records.cells import Cell, Layout
+from corewise.records.changes import Changes
+from corewise.records.edits import Patch
 
 
 @dataclass(frozen=True)
@@ -16,6 +18,7 @@ class Lines:
     after_optimizer: tuple[str, ...] = ()
     around_forward: tuple[str, ...] = ()
     """Each is an expression that gives a context manager."""
+    loader_arguments: tuple[str, ...] = ()
 
     def __add__(self, other: Lines) -> Lines:
         return Lines(**{place: own + getattr(other, place) for place, own in vars(self).items()})
@@ -33,6 +36,23 @@ class Fix:
     masks: list[list[int]] | None
     steps_per_s: float
     items_per_step: float
+    patch: Patch | None = None
+    """What the variables and the lines leave out is in here."""
+    all_variables: dict[str, str | None] = field(default_factory=dict)
+    """Those that it needs without the patch."""
+    code: dict[str, str] = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
+class InForce:
+    """All that `corewise exec` needs to run a command with a fix, and no edit."""
+
+    command: str
+    changes: Changes
+    variables: dict[str, str | None]
+    cpus: list[int] | None
+    code: dict[str, str]
+    """The hash of each of the user's files, as it was measured."""
 
 
 @dataclass(frozen=True)
@@ -43,3 +63,4 @@ class Delivery:
     """It runs the work that way without corewise, and prints its rate."""
     needs_script: bool = False
     """The lines to paste are not enough."""
+    in_force: InForce | None = None

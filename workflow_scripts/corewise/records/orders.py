@@ -54,6 +54,11 @@ class Order:
         return self.stage == "inspect"
 
     @property
+    def is_delivered(self) -> bool:
+        """Its cell runs in the very form that is handed over."""
+        return self.stage in ("confirm", "endurance")
+
+    @property
     def is_solo(self) -> bool:
         """It has no baseline."""
         return self.is_inspection or bool(self.long_run_s and not self.baseline_run_s)

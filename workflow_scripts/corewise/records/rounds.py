@@ -5,12 +5,15 @@ from __future__ import annotations
 from dataclasses import dataclass, field
 
 from corewise.records.counters import Counters
+from corewise.records.edits import Patch
 from corewise.records.inspection import Inspection
 from corewise.records.machine import Machine
 from corewise.records.steps import Steps
 
 # The `output_error` of outputs that cannot be compared: another shape, or NaN for a number.
 UNLIKE = 1e9
+# Another thread count sums in another order, which moves float32 outputs by far less than this.
+TOLERANCE = 1e-3
 
 
 @dataclass(frozen=True)
@@ -73,6 +76,12 @@ class SideRecord:
     overruled: list[str] = field(default_factory=list)
     """The variables that we set, and that the command set to something else."""
     inspection: Inspection | None = None
+    patch: Patch | None = None
+    """Of a script that ran in the form that is handed over."""
+    passed: list[str] = field(default_factory=list)
+    """Which of `epoch`, `validation` and `checkpoint` it then went through."""
+    code: dict[str, str] = field(default_factory=dict)
+    """And the hash of each of the user's files that it loaded."""
 
     @property
     def wall_s(self) -> float:
@@ -115,3 +124,11 @@ class Round:
     """Both outputs hold NaN in the same places, which shows nothing about those."""
     keeps_state: bool = False
     """The baseline's output changes from step to step, and not by its data or by chance."""
+    tolerance: float = TOLERANCE
+    """The `output_error` that rounding alone may give."""
+    compared: list[str] = field(default_factory=list)
+    """In a script, which of `outputs`, `gradients` and `updates` were."""
+    redrawn: list[str] = field(default_factory=list)
+    """The random draws that the cell changes: see `FirstStep.draws`."""
+    uncompared: str = ""
+    """Why a script's results were not: `random`, `draws` or `shards`."""

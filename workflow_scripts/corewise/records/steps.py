@@ -47,6 +47,10 @@ class Steps:
     unseen_epoch: int = 0
     """The steps in an epoch whose end the survey did not reach."""
     holds_port: bool = False
+    epoch: int = 0
+    """The steps in an epoch, if its loader tells."""
+    has_ended: bool = False
+    """The survey saw all of its steps."""
 
     @property
     def burst(self) -> int:

@@ -7,6 +7,7 @@ from typing import Any
 
 from corewise.records.cells import Cell
 from corewise.records.rounds import SideRecord
+from corewise.records.sites import Sites
 from corewise.records.steps import Steps
 
 
@@ -31,11 +32,17 @@ class Profile:
     """Those that the survey of a command found."""
     survey_s: float = 0.0
     """How long the survey of a command ran."""
+    sites: Sites | None = None
+    """Where that survey saw that it can be changed; None if it is not Python."""
 
     @classmethod
     def from_stored(cls, data: dict[str, Any]) -> Profile:
-        steps = data.get("steps")
-        return cls(**{**data, "steps": steps and Steps.from_stored(steps)})
+        steps, sites = data.get("steps"), data.get("sites")
+        nested = {
+            "steps": steps and Steps.from_stored(steps),
+            "sites": sites and Sites.from_stored(sites),
+        }
+        return cls(**{**data, **nested})
 
 
 @dataclass(frozen=True)

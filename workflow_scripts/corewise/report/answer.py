@@ -1,12 +1,13 @@
 """The answer for one piece of work, in words: what is wrong, and what to change."""
 
 import json
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 from corewise.advise.recommendation import Lack, NoWinner, recommend
 from corewise.analyse.causes import FALLBACKS
 from corewise.analyse.cautions import cautions
+from corewise.analyse.contributions import relieved_by
 from corewise.analyse.diagnosis import diagnose_study
 from corewise.analyse.facts import of_default
 from corewise.analyse.study import Outcome, Study
@@ -52,6 +53,21 @@ class Answer:
         """As it does today, on this machine."""
         return bool(self.study.default or self.study.inspected)
 
+    @property
+    def left(self) -> list[Cause]:
+        """In a script with a fix: what that does not mend, and only an edit by hand can."""
+        if self.best is None or self.best.in_force is None:
+            return []
+        relieved = relieved_by(self.best.outcome.cell)
+        timed = [cause for cause in self.causes if cause.is_timed and cause.place]
+        return [cause for cause in timed if cause.cause not in relieved]
+
+    def with_patch_at(self, path: str) -> "Answer":
+        best, plain = (
+            one and replace(one, patch_path=path) for one in (self.best, self.variables_only)
+        )
+        return replace(self, best=best, variables_only=plain)
+
     def remedy(self, cause: Cause) -> str:
         """Under a doubt nothing is recommended, and beside a gain "no help" would only confuse."""
         is_moot = self.best and cause.cause in FALLBACKS
@@ -61,6 +77,7 @@ class Answer:
         work, doubt = self.study.work, [self.detail] if self.is_in_doubt else []
         return {
             "workload": work.name,
+            "command": work.command,
             "params": json.loads(work.params, parse_constant=str),
             "machine": self.study.machine.label,
             "causes": [cause.to_json() for cause in self.causes],

@@ -1,16 +1,20 @@
 """A recommended change as the user gets it: its name, what to paste, and what it costs."""
 
+import os
+import shlex
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass, field
 from typing import Any
 
 from corewise.advise.recommendation import Choice
 from corewise.analyse.losses import losses_in_equal_time
-from corewise.analyse.objections import TOLERANCE, splits_state
+from corewise.analyse.objections import splits_state
 from corewise.analyse.payback import payback_steps
 from corewise.analyse.study import Outcome, Study
+from corewise.plan.command_line import CommandLine
+from corewise.records.fix import InForce
 from corewise.records.modes import MODES
-from corewise.report import words
+from corewise.report import script_fix, words
 from corewise.settings import is_costly
 
 # Two starts of the same program differ by this many seconds.
@@ -24,25 +28,63 @@ class Recipe:
     variables: dict[str, str | None]
     paste: str
     script: str | None
-    apply: str
-    """The lines to paste, and the script if they are not enough."""
+    needs_script: bool
     costs: list[str]
+    patch: bytes = b""
+    patch_path: str = "fix.patch"
+    in_force: InForce | None = None
+    parts: list[script_fix.Part] = field(default_factory=list)
+    notes: list[str] = field(default_factory=list)
 
     @classmethod
     def of(cls, choice: Choice, study: Study) -> "Recipe":
         outcome, delivery = choice.outcome, choice.delivery
-        apply = delivery.paste
-        if delivery.script and delivery.needs_script:
-            apply += f"\n\n# The complete script:\n{delivery.script}"
+        patch, is_script = choice.fix.patch, delivery.in_force is not None
         return cls(
             outcome=outcome,
             name=words.describe(outcome.cell, study.target),
             variables=choice.fix.variables,
             paste=delivery.paste,
             script=delivery.script,
-            apply=apply,
+            needs_script=delivery.needs_script,
             costs=list(_costs(study, outcome)),
+            patch=patch.diff.encode("latin-1") if patch else b"",
+            in_force=delivery.in_force,
+            parts=script_fix.parts(study, outcome) if is_script else [],
+            notes=list(script_fix.notes(study, outcome)) if is_script else [],
         )
+
+    @property
+    def patch_text(self) -> str:
+        return self.patch.decode(errors="replace")
+
+    @property
+    def steps(self) -> str:
+        """What to type and to paste."""
+        applying = f"# In the config's folder:\ngit apply {shlex.quote(self.patch_path)}"
+        return "\n\n".join(filter(None, [applying if self.patch else "", self.paste]))
+
+    @property
+    def without_editing(self) -> str:
+        """Empty where there is nothing to edit."""
+        if self.in_force is None or not (self.patch or self.in_force.changes.touches_code):
+            return ""
+        command = self.in_force.command
+        quoted = command if CommandLine.of(command).is_plain else shlex.quote(command)
+        folder = os.path.dirname(self.patch_path)
+        results = "" if folder in ("", "results") else f" --results {shlex.quote(folder)}"
+        return f"corewise exec{results} -- {quoted}"
+
+    @property
+    def apply(self) -> str:
+        """With the script, if the lines are not enough."""
+        if self.script and self.needs_script:
+            return f"{self.steps}\n\n# The complete script:\n{self.script}"
+        return self.steps
+
+    @property
+    def results(self) -> str:
+        return _results(self.outcome)
 
     def to_json(self) -> dict[str, Any]:
         cell, gain = self.outcome.cell, self.outcome.ratio
@@ -60,6 +102,10 @@ class Recipe:
             "output_error": self.outcome.output_error,
             "variables": self.variables,
             "script": self.script,
+            "patch": self.patch_text or None,
+            "changes": [part.to_json() for part in self.parts],
+            "notes": [self.results, *self.notes],
+            "in_force": self.in_force and asdict(self.in_force),
         }
 
 
@@ -95,9 +141,11 @@ def _startup(study: Study, outcome: Outcome) -> str | None:
 def _results(outcome: Outcome) -> str:
     """No more than was checked."""
     error, first = outcome.output_error, outcome.rounds[0]
+    if of_script := script_fix.results(outcome):
+        return of_script
     if error is None:
         return "results not compared"
-    if error > TOLERANCE:
+    if outcome.differs:
         return f"results differ by {error:.2%}"
     if splits_state(outcome):
         return (

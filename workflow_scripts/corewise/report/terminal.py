@@ -10,6 +10,7 @@ from rich.text import Text
 from corewise.analyse.study import Outcome, Study
 from corewise.report import sentences, words
 from corewise.report.answer import Answer
+from corewise.report.recipe import Recipe
 from corewise.report.screen import Screen
 from corewise.report.shortfall import held_back_by
 from corewise.report.words import printable
@@ -21,6 +22,7 @@ MOST_ROWS = 10
 # A tuner's other trials are of little use to the reader, and their labels are long.
 MOST_TUNED_ROWS = 4
 MOST_FAILURES = 10
+MOST_PATCH_LINES = 20
 
 
 def _table(study: Study) -> Table:
@@ -51,6 +53,25 @@ def _first_answer(screen: Screen, answer: Answer) -> None:
         screen.line(f"Warning: {caution}", "yellow")
 
 
+def _script_fix(screen: Screen, answer: Answer, best: Recipe) -> None:
+    places = [", ".join(part.places) for part in best.parts]
+    width = max(map(len, places), default=0)
+    about = "about " if len(best.parts) > 1 else ""
+    for place, part in zip(places, best.parts, strict=True):
+        screen.line(
+            f"{place:<{width}}  {about}{part.gain:.2f}×  {part.what}".lstrip(), "magenta", 4
+        )
+    screen.line(f"Cost: {'; '.join(best.costs)}.")
+    for note in best.notes:
+        screen.line(note)
+    changed = [line for line in best.patch_text.splitlines()[3:] if line.startswith(("+", "-"))]
+    for line in changed if len(changed) <= MOST_PATCH_LINES else ():
+        screen.cut(line, "green" if line.startswith("+") else "red", 4)
+    screen.verbatim(f"\n{best.steps}\n# Or, with no edit:\n{best.without_editing}\n", "cyan", 4)
+    if answer.study.work.goal.tune:
+        screen.causes(answer.left[:MOST_CAUSES], "Left for you", answer.remedy)
+
+
 def _answer(screen: Screen, answer: Answer, several_machines: bool) -> None:
     study = answer.study
     if study.work.only_inspects and answer.has_run:
@@ -71,8 +92,12 @@ def _answer(screen: Screen, answer: Answer, several_machines: bool) -> None:
         screen.line(answer.timing, "dim")
     if not study.work.goal.tune:  # a tuner has shown it already
         screen.breakdown(answer.breakdown)
-    screen.causes(answer.causes[:MOST_CAUSES], "Today", answer.remedy)
-    if best := answer.best:
+    best = answer.best
+    if not (best and best.without_editing and study.work.goal.tune):
+        screen.causes(answer.causes[:MOST_CAUSES], "Today", answer.remedy)
+    if best and best.without_editing:
+        _script_fix(screen, answer, best)
+    elif best:
         screen.line(f"Cost: {'; '.join(best.costs)}.")
         screen.verbatim(
             best.paste.replace("the complete script", "the complete script in the report"),

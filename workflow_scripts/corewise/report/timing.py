@@ -108,6 +108,6 @@ def _window(study: Study, steps: Steps) -> str:
     course = Pace.of(work, order).course
     if course is None:
         return f"{startup}." if startup else ""
-    first, last = steps.warm_up + 1, steps.warm_up + course.steps
+    first, last = course.warm_up + 1, course.warm_up + course.steps
     apart = ", one side after the other" if study.target.runs_apart else ""
     return f"{startup}; steps {first:,} to {last:,} were timed{apart}."

@@ -26,14 +26,14 @@ def _value(value: Any) -> str:
     return value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
 
 
+def setting(name: str, value: Any) -> list[str]:
+    if isinstance(value, dict):
+        return [f"{key}={_value(inner)}" for key, inner in value.items()]
+    return [name if value is True else f"{name}={_value(value)}"]
+
+
 def settings(cell: Cell) -> list[str]:
-    named = []
-    for name, value in cell.settings.items():
-        if isinstance(value, dict):
-            named += [f"{key}={_value(inner)}" for key, inner in value.items()]
-        else:
-            named.append(name if value is True else f"{name}={_value(value)}")
-    return named
+    return [word for name, value in cell.settings.items() for word in setting(name, value)]
 
 
 def python(cell: Cell, work: Work) -> list[str]:
@@ -53,12 +53,17 @@ def describe(cell: Cell, target: Target | None = None) -> str:
     mode, changes = MODES[cell.mode], settings(cell)
     if target and mode.counts == "workers" and not target.workers_share_work:
         way = ["1 copy" if cell.threads == 1 else f"{cell.threads} copies"]
-    elif cell.mode == "default" and changes:
+    elif changes and (cell.mode == "default" or _has_todays_threads(cell, target)):
         way = []
     else:
         way = [count(cell.threads, mode.unit) if mode.counts else mode.unit]
     interpreter = python(cell, target.work) if target else []
     return " on ".join([" + ".join([*way, *changes]), *interpreter])
+
+
+def _has_todays_threads(cell: Cell, target: Target | None) -> bool:
+    sites = target.work.profile.sites if target else None
+    return sites is not None and (cell.mode, cell.threads) == ("intra_op", sites.threads)
 
 
 def label(cell: Cell, work: Work, threads: bool = True) -> str:

@@ -13,7 +13,7 @@ USUAL_PROBES = 1.3
 USUAL_FINALISTS = 1.3
 USUAL_TRIALS = {"singles": 9, "combine": 4, "refine": 3, "race": 14}
 STEPS = (
-    *("narrow", "probe", "singles", "combine", "refine", "rest", "race", "costly"),
+    *("narrow", "probe", "mend", "singles", "combine", "refine", "rest", "race", "costly"),
     *("confirm", "settle", "endure", "endure again", "cycles", "settle cycles", "epoch"),
 )
 # Rounds that aim for a margin end at the third look or so.

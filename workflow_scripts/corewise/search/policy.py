@@ -12,6 +12,7 @@ from corewise.records.orders import Order
 from corewise.records.work import Work
 from corewise.search import endurance, proposals, steps
 from corewise.search.budget import Budget
+from corewise.search.space import MEND
 from corewise.search.steps import Race, Trials
 
 
@@ -70,6 +71,10 @@ def _is_tuned(work: Work) -> bool:
     return work.goal.tune
 
 
+def _is_tuned_script(work: Work) -> bool:
+    return work.goal.tune and work.profile.sites is not None
+
+
 def _settles(work: Work) -> bool:
     return work.has_margin
 
@@ -83,6 +88,7 @@ POLICY = Policy(
     (
         SearchStep("narrow", lambda work: work.auto_rounds, steps.narrow_matrix, repeats=True),
         SearchStep("probe", _has_intervals, steps.probe),
+        SearchStep(MEND, _is_tuned_script, Trials(proposals.mends, share=0.4, at_least_one=True)),
         SearchStep("singles", _is_tuned, Trials(proposals.singles, share=0.6, at_least_one=True)),
         SearchStep("combine", _is_tuned, Trials(proposals.combinations, share=0.65)),
         SearchStep("refine", _is_tuned, Trials(proposals.neighbours, share=0.45)),

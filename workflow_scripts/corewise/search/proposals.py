@@ -29,6 +29,9 @@ FAVOUR = 3
 LAYOUTS_TO_COMBINE = 2
 # Nor one that is further behind the first than this.
 SECOND_LAYOUT_FROM = 0.8
+MAIN_CAUSES = 2
+# From here a script's loading hides what a change to its model gains.
+MAIN_DATA_SHARE = 0.3
 # The best of many single rounds is usually among the first three.
 RACERS = 3
 # One launch with a lucky heap can make a baseline this much harder to beat.
@@ -82,12 +85,34 @@ def singles(space: Space, scores: Scores) -> list[Cell]:
     return sorted(places, key=lambda cell: places[cell])
 
 
+def mends(space: Space, scores: Scores) -> list[Cell]:
+    """The changes to a script's code that its main causes point to: each, and all at once."""
+    causes = space.situation.causes[:MAIN_CAUSES]
+    remedies = {
+        setting.name: value
+        for setting, value in space.changes()
+        if not setting.from_outside and not setting.pays_with_others
+        if any(cause in setting.relieves for cause in causes)
+    }
+    cells = [with_settings(space.base, **{name: value}) for name, value in remedies.items()]
+    cells += [with_settings(space.base, **remedies)] if len(remedies) > 1 else []
+    if space.situation.data_share >= MAIN_DATA_SHARE and not remedies:
+        cells += space.loader_layouts()
+    return cells
+
+
 def combinations(space: Space, scores: Scores) -> list[Cell]:
     """All the promising settings at once, on the best layouts; then with second-best values."""
     promising = _promising_values(space, scores)
     best = {name: values[0] for name, values in promising.items()}
     mixes = [best]
     mixes += [best | {name: values[1]} for name, values in promising.items() if len(values) > 1]
+    if space.sites:  # a patch, or else variables alone
+        written = {
+            n: [v for v in vs if SETTINGS[n].can_be_written(v)] for n, vs in promising.items()
+        }
+        mixes[1:] = [{name: value for name, value in best.items() if SETTINGS[name].from_outside}]
+        mixes.insert(0, {name: values[0] for name, values in written.items() if values})
     ranked = scores.ranked([space.base, *space.layouts()])
     bar = SECOND_LAYOUT_FROM * max((scores.by_cell[cell] for cell in ranked), default=0)
     close = [cell for cell in ranked if scores.by_cell[cell] >= bar]

@@ -6,12 +6,16 @@ from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 from corewise.analyse.diagnosis import diagnose_study
+from corewise.analyse.objections import objection
+from corewise.analyse.ranking import score
 from corewise.analyse.study import Study
 from corewise.measure.target import POOL_OWNERS
-from corewise.plan.cells import make_cell
+from corewise.plan.cells import layout_of, make_cell
+from corewise.plan.changes import changes_for
 from corewise.records.cells import Cell
 from corewise.records.modes import MODES
-from corewise.settings import SETTINGS
+from corewise.records.sites import Sites
+from corewise.settings import SETTINGS, each_of
 from corewise.settings.base import Setting, Situation
 
 # The rest of the memory is for the baseline and the system.
@@ -23,6 +27,14 @@ WAITERS_PER_CORE = (2, 8)
 MOST_WAITING_WORKERS = 64
 # Python threads seldom win, so only the largest counts are tried.
 THREADING_COUNTS = 3
+# With less of a script's time spent on its data, workers cannot gain what can be proven.
+LEAST_DATA_SHARE = 0.1
+# Each holds a copy of the dataset. The leader's count is doubled later on.
+MOST_FIRST_LOADERS = 8
+# The step of the search that tries what the diagnosis points to, and what that must gain for all
+# later trials to build on it. One trial is good to about 10%.
+MEND = "mend"
+MENDED_FROM = 1.2
 
 
 class Split(NamedTuple):
@@ -42,6 +54,7 @@ class Space:
     most_copies: float
     """How many copies of the workload fit in the memory that it may use."""
     reaches_code: bool = True
+    allowed: Sequence[str] = ()
 
     @classmethod
     def of(cls, study: Study) -> "Space":
@@ -52,16 +65,22 @@ class Space:
             may_have_pools=target.may_import(*POOL_OWNERS),
             may_use_torch=target.may_import("torch"),
             causes=[finding.cause for finding in diagnose_study(study)],
+            data_share=study.time_use.whole.phase("data").share,
         )
         return cls(
             python=work.python,
-            today=_today(study),
+            today=_mended(study) or _today(study),
             modes=("serial", *target.modes.usual),
             situation=situation,
             for_latency=work.goal.goal == "latency",
             most_copies=_most_copies(study),
             reaches_code=target.reaches_code,
+            allowed=work.goal.allow,
         )
+
+    @property
+    def sites(self) -> Sites | None:
+        return self.situation.profile.sites
 
     @property
     def cores(self) -> int:
@@ -89,12 +108,14 @@ class Space:
         return [
             (setting, value)
             for setting in SETTINGS.values()
-            if setting.from_outside or self.reaches_code
+            if (setting.from_outside or self.reaches_code) and self._is_worth_a_trial(setting)
             for value in setting.trials(self.situation)
         ]
 
     def layouts(self) -> list[Cell]:
         """Ways to spend the cores, the boldest first."""
+        if self.sites and self.today.mode == "dataloader":  # its other layouts would lose them
+            return self.loader_layouts()
         splits = [*self._computing_splits(), *self._waiting_splits()]
         if self.today.mode == "dataloader":
             splits.insert(0, self._with_loaders(self.today.threads))
@@ -103,7 +124,38 @@ class Space:
         ]
         if self.for_latency:  # more workers never make one step quicker
             cells = [cell for cell in cells if MODES[cell.mode].engine in ("single", "ddp")]
-        return list(filter(self.fits, cells))
+        return list(filter(self.fits, [*self.loader_layouts(), *cells]))
+
+    def loader_layouts(self) -> list[Cell]:
+        """For a script's busiest loader: more workers if it is waited for, and none at all."""
+        if not (self.sites and self.sites.loaders):
+            return []
+        loader, most = self.sites.loaders[0], min(self.cores, MOST_FIRST_LOADERS)
+        splits = [Split("dataloader", 0, self.cores)] if loader.workers else []
+        if self.situation.data_share >= LEAST_DATA_SHARE:
+            splits[:0] = [self._with_loaders(most), Split("dataloader", most, self.cores)]
+            splits += [self._with_loaders(max(1, most // 2)), *self._waiting_splits()]
+        asked = {one.name: one.with_loader_workers(loader) for one in SETTINGS.values()}
+        settings = {name: value for name, value in asked.items() if value is not None}
+        cells = [
+            self.cell(split, self.today.settings | settings)
+            for split in splits
+            if split.mode == "dataloader" and split.workers != loader.workers
+        ]
+        return [self.without_misfits(cell) for cell in cells]
+
+    def without_misfits(self, cell: Cell) -> Cell:
+        layout = layout_of(cell, self.today)
+        kept = {one.name: value for one, value in each_of(cell.settings) if one.suits(layout)}
+        return make_cell(cell.python, cell.mode, cell.threads, **kept)
+
+    def is_one_fix(self, cell: Cell) -> bool:
+        """A script's patch must give the whole gain, so it cannot lean on the shell."""
+        if self.sites is None:
+            return True
+        layout = layout_of(cell, self.today)
+        is_all_written = all(one.can_be_written(value) for one, value in each_of(cell.settings))
+        return is_all_written or not changes_for(layout, self.sites).touches_code
 
     def cell(self, split: Split, settings: Mapping[str, Any], python: str | None = None) -> Cell:
         settings = {**settings, "threads_per_worker": split.threads_each}
@@ -114,6 +166,12 @@ class Space:
         mode = MODES[cell.mode]
         makes_copies = mode.has_processes and mode.counts == "workers"
         return not makes_copies or cell.threads <= self.most_copies
+
+    def _is_worth_a_trial(self, setting: Setting) -> bool:
+        """A script's are too dear for what could not be recommended, unless it is the remedy."""
+        is_remedy = any(cause in setting.relieves for cause in self.situation.causes)
+        is_barred = setting.changes_results and setting.name not in self.allowed
+        return self.sites is None or is_remedy or not is_barred
 
     def _computing_splits(self) -> Iterator[Split]:
         counts = _halvings(self.cores)
@@ -154,6 +212,17 @@ def _halvings(cores: int) -> list[int]:
         counts.append(cores)
         cores = (cores + 1) // 2
     return counts
+
+
+def _mended(study: Study) -> Cell | None:
+    """Beside a waste that takes most of the time, no other change would show what it gains."""
+    mends = [o for o in study.stage("tune") if o.order.step == MEND and o.ok]
+    usable = [outcome for outcome in mends if not objection(outcome, study.target)]
+    best = max(usable, key=lambda outcome: score(outcome, study.work).value, default=None)
+    if best is None or study.default is None:
+        return None
+    gain = score(best, study.work).value / score(study.default, study.work).value
+    return best.cell if gain >= MENDED_FROM else None
 
 
 def _today(study: Study) -> Cell:

@@ -68,7 +68,7 @@ def proposed(study: Study, propose: Proposer) -> list[Cell]:
     """Never today's run under another name, nor a cell that the matrix has."""
     space = Space.of(study)
     in_matrix = {outcome.cell for outcome in study.stage("matrix")}
-    cells = dict.fromkeys(propose(space, Scores.of(study, space)))
+    cells = filter(space.is_one_fix, dict.fromkeys(propose(space, Scores.of(study, space))))
     return [cell for cell in cells if cell not in in_matrix and not equals_today(study, cell)]
 
 

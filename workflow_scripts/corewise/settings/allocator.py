@@ -6,13 +6,20 @@ import os
 from collections.abc import Sequence
 
 from corewise.records.cells import Layout
+from corewise.records.edits import AtTop, Edit
 from corewise.records.errors import SkipError
 from corewise.records.rounds import ReadBack
+from corewise.records.sites import Sites
 from corewise.settings.base import Loaded, Setting, Situation, Start
 
 # Both are needed, or large tensors are still mapped afresh at every step. A high
 # MALLOC_MMAP_THRESHOLD_ would not do: before 2.35, glibc ignores one above 32 MiB.
 RETAIN = {"MALLOC_TRIM_THRESHOLD_": str(2**30), "MALLOC_MMAP_MAX_": "0"}
+RETAIN_BY_CALLS = (
+    'if platform.libc_ver()[0] == "glibc":  # keep freed memory for the next step',
+    "    ctypes.CDLL(None).mallopt(-1, 2**30)  # M_TRIM_THRESHOLD",
+    "    ctypes.CDLL(None).mallopt(-4, 0)  # M_MMAP_MAX",
+)
 PACKAGES = {
     "jemalloc": "`apt install libjemalloc2` or `conda install -c conda-forge jemalloc`",
     "tcmalloc": "`apt install libtcmalloc-minimal4` or `conda install -c conda-forge gperftools`",
@@ -66,6 +73,14 @@ class Allocator(Setting):
 
     def rivals(self, situation: Situation, leader: Layout) -> Sequence[str]:
         return [*_installed(situation), "default", "retain"] if _may_matter(situation) else []
+
+    def edits(self, value: str, start: Start, sites: Sites) -> Sequence[Edit]:
+        if value != "retain" or "malloc" in start.variables.get("LD_PRELOAD", ""):
+            return []
+        return [AtTop(RETAIN_BY_CALLS, imports=("ctypes", "platform"))]
+
+    def can_be_written(self, value: str) -> bool:
+        return value not in PACKAGES
 
 
 def _may_matter(situation: Situation) -> bool:

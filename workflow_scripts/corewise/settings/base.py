@@ -3,17 +3,19 @@
 from __future__ import annotations
 
 import sys
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, Literal
 
 from corewise.records.cells import Layout
+from corewise.records.edits import Around, AtTop, Edit, FirstOf
 from corewise.records.errors import SkipError
 from corewise.records.fix import Lines
 from corewise.records.machine import Machine
 from corewise.records.modes import Mode
 from corewise.records.rounds import ReadBack
-from corewise.records.work import Profile
+from corewise.records.sites import LoaderSite, Sites
+from corewise.records.work import Profile, Work
 
 
 @dataclass(frozen=True)
@@ -33,6 +35,18 @@ class Start:
     shape: str | None
     variables: Mapping[str, str]
     """The user's own, of those that are recorded."""
+    sites: Sites | None = None
+
+    @classmethod
+    def of(cls, layout: Layout, machine: Machine, work: Work) -> Start:
+        return cls(layout, machine, work.profile.shape, work.variables, work.profile.sites)
+
+    @property
+    def may_train(self) -> bool:
+        """A script may, unless its survey and its source show no sign of it."""
+        if self.shape != "command":
+            return self.shape == "training"
+        return self.sites is None or self.sites.trains or "gradients" in self.sites.mentions
 
 
 @dataclass(frozen=True)
@@ -44,6 +58,17 @@ class Loaded:
 
 
 @dataclass(frozen=True)
+class Seen:
+    """What a script has really used."""
+
+    models: Sequence[Any]
+    optimizers: Sequence[Any]
+    loaders: Sequence[Any]
+    contexts: Collection[str]
+    """The settings whose `is_around` was true in a call of a model."""
+
+
+@dataclass(frozen=True)
 class Situation:
     """What the search knows of the work."""
 
@@ -52,6 +77,7 @@ class Situation:
     may_have_pools: bool
     may_use_torch: bool
     causes: Sequence[str]
+    data_share: float = 0.0
 
 
 class Setting:
@@ -67,7 +93,8 @@ class Setting:
     rank: int = 50
     """Settings are applied, pasted and tried from the lowest rank up."""
     from_outside = False
-    """It is set before Python starts, and so reaches work whose code we do not."""
+    """It is set before Python starts, and so reaches any command. The others need the hook."""
+    reaches_scripts = True
     needs_code = True
     """To take it over, the user must do more than set variables."""
     own_variables: tuple[str, ...] = ()
@@ -80,6 +107,10 @@ class Setting:
     """The causes that move its trials to the front."""
     pays_with_others = False
     """It gives more together with other settings than alone, so it stays unless it loses."""
+    redraws: tuple[str, ...] = ()
+    """The random draws that come out otherwise with it: see `FirstStep.draws`."""
+    hides_draws = False
+    """No seed makes those the same, so where there are any, results cannot be compared."""
 
     @property
     def name(self) -> str:
@@ -113,7 +144,10 @@ class Setting:
     def check_libraries(self, value: Any, libraries: Sequence[str]) -> None:
         """The same for a side that can only be watched from outside."""
 
-    # In the worker.
+    # In the worker, and in a script.
+
+    def at_start(self, value: Any) -> None:
+        """Before any of the user's code."""
 
     def on_torch(self, value: Any, torch: Any) -> None:
         """As soon as the workload has imported torch, before any pool has started."""
@@ -124,6 +158,9 @@ class Setting:
 
     def on_optimizer(self, value: Any, optimizer: Any) -> None:
         """Before its first step."""
+
+    def watch_first_step(self, value: Any, optimizer: Any) -> None:
+        """Of a function's optimizer, whose `step` is ours to replace."""
 
     def around_forward(self, value: Any) -> Callable[[], Any] | None:
         """What makes the context manager for a forward pass, if it has one."""
@@ -137,11 +174,41 @@ class Setting:
         """Asked of every worker once it is warm. False fails the cell."""
         return True
 
+    # In a script alone. Those that only look are called in a patched copy too.
+
+    def on_model(self, value: Any, model: Any, trains: bool) -> None:
+        """In place, before the first call of each outermost module with weights."""
+
+    def on_input(self, value: Any, tensor: Any) -> Any:
+        """Returns what such a module gets instead."""
+        return tensor
+
+    def on_loader(self, value: Any, arguments: dict[str, Any]) -> None:
+        """Changes those that a DataLoader is about to be made with."""
+
+    def is_around(self, value: Any) -> bool:
+        """Whether its context is in force."""
+        return False
+
+    def on_changed_dataset(self, value: Any, loader: Any) -> None:
+        """Before an epoch whose dataset is not as it was in the last."""
+
+    def when_warm(self, value: Any) -> None:
+        """Before the first timed step."""
+
+    def shows(self, value: Any, seen: Seen) -> bool:
+        """Whether it has taken hold. Asked after the last timed step."""
+        return self.holds(value, Loaded((), ()))
+
     # In the search.
 
     def trials(self, situation: Situation) -> Sequence[Any]:
         """The values to try by themselves, and then together with others that helped."""
         return ()
+
+    def with_loader_workers(self, loader: LoaderSite) -> Any:
+        """Its value in a trial that gives workers to this loader of a script's; None for none."""
+        return None
 
     def suits(self, layout: Layout) -> bool:
         """Whether a value that helped elsewhere is worth carrying over to this layout."""
@@ -160,6 +227,14 @@ class Setting:
     def lines(self, value: Any, shape: str | None) -> Lines:
         """What the worker's methods did, as Python to paste."""
         return Lines()
+
+    def edits(self, value: Any, start: Start, sites: Sites) -> Sequence[Edit]:
+        """The same for a script's own source. With none, it has no place there."""
+        return ()
+
+    def can_be_written(self, value: Any) -> bool:
+        """False if no line of Python can do it, so that a patch alone would gain less."""
+        return True
 
     def tip_for_optimizer(self, options: Mapping[str, bool]) -> str | None:
         """A sentence for one that is slow, and has these options set or not."""
@@ -182,3 +257,24 @@ class Setting:
 def has_images(model: Any) -> bool:
     """Whether it has 2-D convolutions."""
     return any(weight.dim() == 4 for weight in getattr(model, "parameters", list)())
+
+
+def around_calls(sites: Sites, context: str) -> list[Edit]:
+    """A library that trains would take its backward pass inside the block as well."""
+    calls = dict.fromkeys(call for model in sites.models for call in model.calls)
+    return [
+        Around(call, context) if call.is_direct or not sites.trains else FirstOf() for call in calls
+    ]
+
+
+def as_variable(name: str, value: str, why: str) -> list[Edit]:
+    """For one that torch reads as it loads."""
+    line = f'os.environ["{name}"] = "{value}"  # {why}; set before torch is imported'
+    return [AtTop((line,), imports=("os",), is_before_imports=True)]
+
+
+def has_autocast(torch: Any) -> bool:
+    try:
+        return bool(torch.is_autocast_enabled("cpu"))
+    except TypeError:  # before torch 2.4
+        return bool(torch.is_autocast_cpu_enabled())

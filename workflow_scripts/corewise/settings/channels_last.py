@@ -5,9 +5,13 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import Any
 
+from corewise.records.edits import Edit, OnModel
 from corewise.records.errors import SkipError
 from corewise.records.fix import Lines
-from corewise.settings.base import Setting, Situation, has_images
+from corewise.records.sites import Sites
+from corewise.settings.base import Seen, Setting, Situation, Start, has_images
+
+LINE = "{}.to(memory_format=torch.channels_last)"
 
 
 class ChannelsLast(Setting):
@@ -18,6 +22,7 @@ class ChannelsLast(Setting):
     may_raise = True
     relieves = ("allocator",)  # it spares the copies into that order
     pays_with_others = True
+    redraws = ("layout",)  # dropout fills its mask in the order of memory
 
     def after_build(self, value: bool, model: Any, shape: str) -> Any:
         self.require_module(model)
@@ -27,11 +32,21 @@ class ChannelsLast(Setting):
         model.to(memory_format=self.torch().channels_last)
         return model
 
+    def on_model(self, value: bool, model: Any, trains: bool) -> None:
+        self.after_build(value, model, "steps")
+
+    def shows(self, value: bool, seen: Seen) -> bool:
+        filters = [one for model in seen.models for one in model.parameters() if one.dim() == 4]
+        return bool(filters) and all(weight.stride(1) == 1 for weight in filters)
+
     def trials(self, situation: Situation) -> Sequence[bool]:
         return [True] if situation.profile.has_images else []
 
     def lines(self, value: bool, shape: str | None) -> Lines:
-        return Lines(after_build=("model.to(memory_format=torch.channels_last)",))
+        return Lines(after_build=(LINE.format("model"),))
+
+    def edits(self, value: bool, start: Start, sites: Sites) -> Sequence[Edit]:
+        return [OnModel(model, LINE) for model in sites.models if model.has_images]
 
 
 SETTING = ChannelsLast()

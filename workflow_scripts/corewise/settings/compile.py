@@ -6,9 +6,13 @@ from collections.abc import Sequence
 from typing import Any
 
 from corewise.records.cells import Layout
+from corewise.records.edits import Edit, OnModel
 from corewise.records.errors import SkipError
 from corewise.records.fix import Lines
-from corewise.settings.base import Loaded, Setting, Situation, Start, StartCost
+from corewise.records.sites import Sites
+from corewise.settings.base import Loaded, Seen, Setting, Situation, Start, StartCost, as_variable
+
+FREEZING = "TORCHINDUCTOR_FREEZING"
 
 
 class Compile(Setting):
@@ -16,12 +20,14 @@ class Compile(Setting):
     values = "flag"
     default = False
     rank = 90  # the compiler must see the final model
-    own_variables = ("TORCHINDUCTOR_FREEZING",)
+    own_variables = (FREEZING,)
     may_raise = True
     start_cost = StartCost(cold_s=30.0, warm_s=18.0)  # measured on 2 cores
+    redraws = ("model",)  # it has a generator of its own
+    hides_draws = True
 
     def variables(self, value: bool, start: Start) -> dict[str, str | None]:
-        return {} if start.shape == "training" else {"TORCHINDUCTOR_FREEZING": "1"}
+        return {} if start.may_train else {FREEZING: "1"}
 
     def after_build(self, value: bool, model: Any, shape: str) -> Any:
         self.require_module(model)
@@ -31,6 +37,16 @@ class Compile(Setting):
             return self.torch().compile(model)
         model.compile()  # in place, since the step holds its own reference
         return model
+
+    def on_model(self, value: bool, model: Any, trains: bool) -> None:
+        """In place, so that its checkpoints keep their keys."""
+        if hasattr(model, "_orig_mod") or getattr(model, "_compiled_call_impl", None):
+            raise SkipError("the script compiles its model already")
+        self.after_build(value, model, "steps")
+
+    def shows(self, value: bool, seen: Seen) -> bool:
+        is_asked = any(getattr(model, "_compiled_call_impl", None) for model in seen.models)
+        return is_asked and super().shows(value, seen)
 
     def hint(self, error: Exception) -> str | None:
         if type(error).__module__.startswith(("torch._dynamo", "torch._inductor")):
@@ -47,8 +63,14 @@ class Compile(Setting):
         return [True] if situation.profile.has_model and not is_quantised else []
 
     def lines(self, value: bool, shape: str | None) -> Lines:
-        line = "model.compile()" if shape == "steps" else "model = torch.compile(model)"
+        line = (
+            "model.compile()" if shape in ("steps", "command") else "model = torch.compile(model)"
+        )
         return Lines(after_build=(line,))
+
+    def edits(self, value: bool, start: Start, sites: Sites) -> Sequence[Edit]:
+        frozen = [] if start.may_train else as_variable(FREEZING, "1", "the weights never change")
+        return [*frozen, *(OnModel(model, "{}.compile()", False) for model in sites.models)]
 
 
 SETTING = Compile()

@@ -5,9 +5,11 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import Any
 
+from corewise.records.edits import AtTop, Edit
 from corewise.records.errors import SkipError
 from corewise.records.fix import Lines
-from corewise.settings.base import Loaded, Setting, Situation
+from corewise.records.sites import Sites
+from corewise.settings.base import Loaded, Setting, Situation, Start
 
 # Below float32's smallest normal number, which is 1.2e-38.
 DENORMAL = 1e-39
@@ -28,10 +30,14 @@ class FlushDenormal(Setting):
         return bool(self.torch().tensor([DENORMAL]).mul(0.5).item() == 0)
 
     def trials(self, situation: Situation) -> Sequence[bool]:
-        return [True] if situation.may_use_torch else []
+        # They come late in training, and a script is timed over its first steps.
+        return [True] if situation.may_use_torch and situation.profile.sites is None else []
 
     def lines(self, value: bool, shape: str | None) -> Lines:
         return Lines(before_build=("torch.set_flush_denormal(True)",))
+
+    def edits(self, value: bool, start: Start, sites: Sites) -> Sequence[Edit]:
+        return [AtTop(self.lines(value, None).before_build)]
 
 
 SETTING = FlushDenormal()

@@ -7,9 +7,11 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
+from corewise.records.edits import Edit
 from corewise.records.errors import SkipError
 from corewise.records.rounds import ReadBack
-from corewise.settings.base import Loaded, Setting, Situation, Start
+from corewise.records.sites import Sites
+from corewise.settings.base import Loaded, Setting, Situation, Start, as_variable
 
 VARIABLE = "THP_MEM_ALLOC_ENABLE"
 KERNEL_SWITCH = Path("/sys/kernel/mm/transparent_hugepage/enabled")
@@ -67,6 +69,9 @@ class HugePages(Setting):
 
     def trials(self, situation: Situation) -> Sequence[bool]:
         return [True] if situation.may_use_torch else []
+
+    def edits(self, value: bool, start: Start, sites: Sites) -> Sequence[Edit]:
+        return as_variable(VARIABLE, "1", "huge pages for large tensors")
 
 
 def _flags_at(address: int) -> list[str]:

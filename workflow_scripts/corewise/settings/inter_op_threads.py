@@ -2,10 +2,13 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from typing import Any
 
+from corewise.records.edits import AtTop, Edit
 from corewise.records.fix import Lines
-from corewise.settings.base import Loaded, Setting
+from corewise.records.sites import Sites
+from corewise.settings.base import Loaded, Setting, Start
 
 
 class InterOpThreads(Setting):
@@ -22,6 +25,9 @@ class InterOpThreads(Setting):
 
     def lines(self, value: int, shape: str | None) -> Lines:
         return Lines(before_build=(f"torch.set_num_interop_threads({value})",))
+
+    def edits(self, value: int, start: Start, sites: Sites) -> Sequence[Edit]:
+        return [AtTop(self.lines(value, None).before_build)]
 
 
 SETTING = InterOpThreads()

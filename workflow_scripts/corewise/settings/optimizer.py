@@ -5,9 +5,11 @@ from __future__ import annotations
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
+from corewise.records.edits import TRAINER_OPTIONS, Edit, FirstOf, SetKeywords
 from corewise.records.errors import SkipError
 from corewise.records.fix import Lines
-from corewise.settings.base import Loaded, Setting, Situation, Start
+from corewise.records.sites import OptimizerSite, Sites
+from corewise.settings.base import Loaded, Seen, Setting, Situation, Start
 
 WAYS = ("foreach", "fused")
 
@@ -24,7 +26,9 @@ class Optimizer(Setting):
         self.changed: list[Any] = []
 
     def require(self, value: str, start: Start) -> None:
-        if start.shape != "training":
+        if start.sites and not start.sites.optimizers:
+            raise SkipError(f"optimizer={value} is for training, and no torch optimizer stepped")
+        if not start.may_train:
             raise SkipError(f'optimizer={value} is for training; return an "optimizer" to try it')
 
     def on_optimizer(self, value: str, optimizer: Any) -> None:
@@ -34,7 +38,6 @@ class Optimizer(Setting):
         for group in groups:
             group.update(_options(value))
         self.changed.append(optimizer)
-        self._check_first_step(value, optimizer)
 
     def hint(self, error: Exception) -> str | None:
         if "fused" in str(error):
@@ -44,7 +47,14 @@ class Optimizer(Setting):
     def holds(self, value: str, loaded: Loaded) -> bool:
         return all(group[value] for one in self.changed for group in one.param_groups)
 
+    def shows(self, value: str, seen: Seen) -> bool:
+        """A `step` of the user's own may never read the option."""
+        usual = [one for one in seen.optimizers if type(one).step.__module__.startswith("torch.")]
+        return any(all(group.get(value) for group in one.param_groups) for one in usual)
+
     def trials(self, situation: Situation) -> Sequence[str]:
+        if sites := situation.profile.sites:  # a script's trials are dear, so only the quickest
+            return sorted({way for one in sites.optimizers if (way := _quicker_way(one.options))})
         return ["fused", "foreach"] if situation.profile.shape == "training" else []
 
     def lines(self, value: str, shape: str | None) -> Lines:
@@ -57,13 +67,14 @@ class Optimizer(Setting):
             )
         )
 
-    def tip_for_optimizer(self, options: Mapping[str, bool]) -> str | None:
-        quickest = next((way for way in WAYS[::-1] if way in options), None)
-        if quickest is None or options[quickest]:
-            return None
-        return f"Make it with `{quickest}=True`, which gives the same results."
+    def edits(self, value: str, start: Start, sites: Sites) -> Sequence[Edit]:
+        return [_edit(value, one) for one in sites.optimizers if one.options.get(value) is False]
 
-    def _check_first_step(self, value: str, optimizer: Any) -> None:
+    def tip_for_optimizer(self, options: Mapping[str, bool]) -> str | None:
+        way = _quicker_way(options)
+        return f"Make it with `{way}=True`, which gives the same results." if way else None
+
+    def watch_first_step(self, value: str, optimizer: Any) -> None:
         """An optimizer of the user's own may keep the option and never read it."""
         step = optimizer.step
 
@@ -73,6 +84,20 @@ class Optimizer(Setting):
                 raise SkipError(f"{type(optimizer).__name__} ignores its `{value}` option")
 
         optimizer.step = checked_step
+
+
+def _quicker_way(options: Mapping[str, bool]) -> str | None:
+    quickest = next((way for way in WAYS[::-1] if way in options), None)
+    return None if quickest is None or options[quickest] else quickest
+
+
+def _edit(way: str, optimizer: OptimizerSite) -> Edit:
+    if optimizer.made and optimizer.made.is_direct:
+        others: dict[str, str | None] = {name: None for name in WAYS if optimizer.options.get(name)}
+        return SetKeywords(optimizer.made, optimizer.name, {**others, way: "True"})
+    if (optimizer.name, way) == ("AdamW", "fused"):
+        return SetKeywords(None, TRAINER_OPTIONS, {"optim": '"adamw_torch_fused"'})
+    return FirstOf()
 
 
 def _options(way: str) -> dict[str, bool]:

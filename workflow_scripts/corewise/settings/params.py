@@ -14,6 +14,7 @@ class Params(Setting):
     values = "arguments"
     default: Any = {}  # noqa: RUF012 - it is only ever compared
     rank = 100
+    reaches_scripts = False
 
     def arrange(self, value: dict[str, Any], layout: Layout) -> Layout:
         return replace(layout, params=value)

@@ -23,6 +23,9 @@ class Pin(Setting):
     def trials_on_leader(self, situation: Situation, leader: Layout) -> Sequence[bool]:
         return [True] if _has_room(situation, leader) else []
 
+    def can_be_written(self, value: bool) -> bool:
+        return False
+
     def rivals(self, situation: Situation, leader: Layout) -> Sequence[bool]:
         return [not leader.is_pinned] if _has_room(situation, leader) else []
 

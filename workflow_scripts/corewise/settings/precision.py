@@ -6,9 +6,14 @@ import warnings
 from collections.abc import Callable, Sequence
 from typing import Any
 
+from corewise.records.edits import Edit, OnModel
 from corewise.records.errors import SkipError
 from corewise.records.fix import Lines
-from corewise.settings.base import Setting, Situation
+from corewise.records.sites import Sites
+from corewise.settings.base import Seen, Setting, Situation, Start, around_calls, has_autocast
+
+AUTOCAST = 'torch.autocast("cpu", dtype=torch.bfloat16)'
+QUANTISE = "torch.ao.quantization.quantize_dynamic({}, dtype=torch.qint8, inplace=True)"
 
 
 class Precision(Setting):
@@ -31,9 +36,21 @@ class Precision(Setting):
         torch = self.torch()
         return lambda: torch.autocast("cpu", dtype=torch.bfloat16)
 
+    def on_model(self, value: str, model: Any, trains: bool) -> None:
+        self.after_build(value, model, "training" if trains else "steps")
+
+    def is_around(self, value: str) -> bool:
+        return has_autocast(self.torch())
+
+    def shows(self, value: str, seen: Seen) -> bool:
+        if value == "int8":
+            return any(map(_is_quantised, seen.models))
+        return self.name in seen.contexts
+
     def trials(self, situation: Situation) -> Sequence[str]:
-        found = []
-        if situation.profile.has_model and situation.profile.shape != "training":
+        found, sites = [], situation.profile.sites
+        trains = sites.trains if sites else situation.profile.shape == "training"
+        if situation.profile.has_model and not trains:
             found.append("int8")
         if situation.profile.has_model and situation.machine.fast_bfloat16:
             found.append("bfloat16")
@@ -41,9 +58,13 @@ class Precision(Setting):
 
     def lines(self, value: str, shape: str | None) -> Lines:
         if value == "bfloat16":
-            return Lines(around_forward=('torch.autocast("cpu", dtype=torch.bfloat16)',))
-        line = "torch.ao.quantization.quantize_dynamic(model, dtype=torch.qint8, inplace=True)"
-        return Lines(after_build=(line,))
+            return Lines(around_forward=(AUTOCAST,))
+        return Lines(after_build=(QUANTISE.format("model"),))
+
+    def edits(self, value: str, start: Start, sites: Sites) -> Sequence[Edit]:
+        if value == "bfloat16":
+            return around_calls(sites, AUTOCAST)
+        return [OnModel(model, QUANTISE, returns_model=False) for model in sites.models]
 
     def _quantise(self, model: Any, shape: str) -> None:
         if shape == "training":
@@ -52,10 +73,14 @@ class Precision(Setting):
         with warnings.catch_warnings():
             warnings.simplefilter("ignore")
             torch.ao.quantization.quantize_dynamic(model, dtype=torch.qint8, inplace=True)
-        if not any("quantized" in type(layer).__module__ for layer in model.modules()):
+        if not _is_quantised(model):
             raise SkipError(
                 "int8 applies to Linear and recurrent layers, and this model contains none"
             )
+
+
+def _is_quantised(model: Any) -> bool:
+    return any("quantized" in type(layer).__module__ for layer in model.modules())
 
 
 SETTING = Precision()

@@ -3,10 +3,11 @@
 from __future__ import annotations
 
 from dataclasses import replace
+from typing import Any
 
 from corewise.records.cells import Layout
 from corewise.records.modes import Mode
-from corewise.settings.base import Setting
+from corewise.settings.base import Seen, Setting
 
 
 class StartMethod(Setting):
@@ -19,6 +20,14 @@ class StartMethod(Setting):
 
     def arrange(self, value: str, layout: Layout) -> Layout:
         return replace(layout, start_method=value)
+
+    def on_loader(self, value: str, arguments: dict[str, Any]) -> None:
+        if arguments.get("num_workers"):
+            arguments["multiprocessing_context"] = value
+
+    def shows(self, value: str, seen: Seen) -> bool:
+        contexts = filter(None, (loader.multiprocessing_context for loader in seen.loaders))
+        return any(context.get_start_method() == value for context in contexts)
 
 
 SETTING = StartMethod()

@@ -6,9 +6,11 @@ import os
 from collections.abc import Sequence
 
 from corewise.records.cells import Layout
+from corewise.records.edits import Edit
 from corewise.records.errors import SkipError
+from corewise.records.sites import Sites
 from corewise.records.variables import WAITING
-from corewise.settings.base import Loaded, Setting, Situation, Start
+from corewise.settings.base import Loaded, Setting, Situation, Start, as_variable
 
 
 class WaitPolicy(Setting):
@@ -33,6 +35,11 @@ class WaitPolicy(Setting):
 
     def suits(self, layout: Layout) -> bool:
         return layout.native_threads != 1  # one thread has no helpers to wait
+
+    def edits(self, value: str, start: Start, sites: Sites) -> Sequence[Edit]:
+        if any(name in start.variables for name in WAITING):  # the shell's must go
+            return []
+        return as_variable("OMP_WAIT_POLICY", value.upper(), "how idle threads wait")
 
 
 SETTING = WaitPolicy()

@@ -1,5 +1,6 @@
 """A shell command, which we start unmodified, and watch through the hook and from outside."""
 
+import functools
 import os
 import shlex
 import shutil
@@ -17,15 +18,21 @@ from corewise.measure.log import Log
 from corewise.measure.pace import WATCH_S, Pace
 from corewise.measure.script_side import ScriptSide
 from corewise.measure.target import Contender, Side
+from corewise.plan.cells import layout_of
+from corewise.plan.changes import changes_for
 from corewise.plan.command_line import CommandLine
+from corewise.records.cells import Cell
+from corewise.records.edits import Patch, PatchedCopy
 from corewise.records.errors import RefusalError
-from corewise.records.fix import Delivery, Fix
-from corewise.records.machine import Host
+from corewise.records.fix import Delivery, Fix, InForce
+from corewise.records.machine import Host, Machine
 from corewise.records.modes import ModeChoice
 from corewise.records.orders import Order
 from corewise.records.rounds import SideRecord
 from corewise.records.work import Installation, Profile, Survey, Work
 from corewise.search.costs import JOB_OVERHEAD_S
+from corewise.settings import start_cost
+from corewise.settings.base import Start
 
 # The plan cannot know how long a command takes without running it.
 GUESSED_RUN_S = 3.0
@@ -39,13 +46,16 @@ INSPECTION_S = 9.0
 class CommandTarget:
     work: Work
     command: str
-    reaches_code = False
     is_program = True
     workers_share_work = False
 
     @property
     def label(self) -> str:
         return self.command
+
+    @property
+    def reaches_code(self) -> bool:
+        return self.work.profile.sites is not None
 
     @property
     def stays_alive(self) -> bool:
@@ -69,7 +79,7 @@ class CommandTarget:
 
     @property
     def modes(self) -> ModeChoice:
-        fitting = ("default", "serial", "intra_op", "multiprocessing")
+        fitting = ("default", "serial", "intra_op", "dataloader", "multiprocessing")
         return ModeChoice("a command", fitting, usual=("intra_op",))
 
     def may_import(self, *libraries: str) -> bool:
@@ -118,7 +128,8 @@ class CommandTarget:
         course = Pace.of(work, order).course
         timed_s = sides * course.seconds(profile) if course else order.long_run_s
         timed_s += order.baseline_run_s + (WATCH_S if order.is_sampled else 0)
-        warm_up_s = sides * (profile.steps.warm_up - 1) * profile.step_s
+        warm_up = course.warm_up if course else profile.steps.warm_up
+        warm_up_s = sides * (warm_up - 1) * profile.step_s + start_cost(order.cell.settings).warm_s
         return JOB_OVERHEAD_S + starts * (start_s + STOP_S) + warm_up_s + timed_s
 
     @property
@@ -136,6 +147,20 @@ class CommandTarget:
 
         return inspect_command(launch, timeout, log)
 
+    def patched(self, cell: Cell, machine: Machine) -> PatchedCopy:
+        work, sites = self.work, self.work.profile.sites
+        layout = layout_of(cell, work.today)
+        changes = changes_for(layout, sites)
+        if sites is None:
+            lack = "its lines are known only from a survey, which takes `stop_after: auto`"
+            return PatchedCopy(Patch(lack=lack if changes.touches_code else ""))
+        if not (changes.touches_code or sites.sets_threads):
+            return PatchedCopy(Patch())
+        from corewise.advise import patch  # libcst takes a third of a second to import
+
+        redact = functools.partial(failures.without_secrets, work=work)
+        return patch.patched(work.folder, Start.of(layout, machine, work), sites, changes, redact)
+
     def deliver(self, fix: Fix) -> Delivery:
         command, line = self.command, CommandLine.of(self.command)
         if line.variables.keys() & fix.variables.keys():  # they would overrule the fix
@@ -143,4 +168,15 @@ class CommandTarget:
         if fix.masks:
             cpus = ",".join(map(str, fix.masks[0]))
             command = f"taskset -c {cpus} sh -c {shlex.quote(command)}"
-        return Delivery(paste.as_text(paste.outside_python(self.work, fix, then=[command])))
+        changes = changes_for(fix.layout, self.work.profile.sites)
+        has_patch = bool(fix.patch and fix.patch.diff)
+        then = (
+            [command]
+            if fix.variables or fix.masks or not (has_patch or changes.touches_code)
+            else []
+        )
+        blocks = paste.outside_python(self.work, fix, then) | paste.inside_script(fix, changes)
+        for_real = replace(changes, is_on_trial=False)
+        mask = fix.masks[0] if fix.masks else None
+        in_force = InForce(self.command, for_real, fix.all_variables, mask, fix.code)
+        return Delivery(paste.as_text(blocks), in_force=in_force)

@@ -19,9 +19,10 @@ from corewise.measure.pace import LONG_PAIR_S, NO_LEAD_IN_FROM_S, WATCH_S, Pace
 from corewise.measure.target import Contender
 from corewise.plan.cells import layout_of
 from corewise.plan.suggestions import suggest
+from corewise.records.cells import Cell
 from corewise.records.errors import RefusalError
 from corewise.records.fix import Delivery, Fix
-from corewise.records.machine import Host
+from corewise.records.machine import Host, Machine
 from corewise.records.modes import ModeChoice, modes_for
 from corewise.records.orders import Order
 from corewise.records.rounds import SideRecord
@@ -124,6 +125,9 @@ class FunctionTarget:
         from corewise.measure.function_inspection import inspect_function  # few jobs need it
 
         return inspect_function(launch, pace, timeout, log)
+
+    def patched(self, cell: Cell, machine: Machine) -> None:
+        return None
 
     def deliver(self, fix: Fix) -> Delivery:
         blocks = paste.outside_python(self.work, fix) | paste.inside_python(self.work, fix)

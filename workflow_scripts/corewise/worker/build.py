@@ -39,6 +39,7 @@ def build(spec: Spec, mask: list[int] | None) -> Built:
         cpus_after_import = len(os.sched_getaffinity(0))
         enforce.on_torch(spec.settings, torch)
 
+    enforce.at_start(spec.settings)
     after_import("torch", on_torch)
     if spec.is_forked and spec.native_threads is not None:
         native.set_threads(spec.native_threads)  # what the variables would have done

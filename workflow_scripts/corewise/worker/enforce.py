@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import contextlib
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
 from corewise.records.errors import CellError, RefusalError, SkipError
@@ -12,6 +12,11 @@ from corewise.settings.base import Loaded
 from corewise.worker import native
 from corewise.worker.refusals import explain
 from corewise.worker.task import Task
+
+
+def at_start(settings: dict[str, Any]) -> None:
+    for setting, value in each_of(settings):
+        setting.at_start(value)
 
 
 def on_torch(settings: dict[str, Any], torch: Any) -> None:
@@ -28,6 +33,7 @@ def after_build(settings: dict[str, Any], task: Task) -> None:
 def on_optimizer(settings: dict[str, Any], optimizer: Any) -> None:
     for setting, value in each_of(settings):
         setting.on_optimizer(value, optimizer)
+        setting.watch_first_step(value, optimizer)
 
 
 def around_forward(settings: dict[str, Any]) -> Callable[[], Any] | None:
@@ -57,15 +63,21 @@ def verify(settings: dict[str, Any], pools: list[str]) -> None:
 @contextlib.contextmanager
 def skipping_what_fails(settings: dict[str, Any]) -> Iterator[None]:
     """An error under a changed model is a skip. If the work itself is broken, `default` fails."""
-    suspects = [(setting, value) for setting, value in each_of(settings) if setting.may_raise]
     try:
         yield
     except (RefusalError, MemoryError):
         raise
     except Exception as error:
+        suspects = {one.name: value for one, value in each_of(settings) if one.may_raise}
         if not suspects:
             raise
-        names = [one.name if value is True else f"{one.name}={value}" for one, value in suspects]
-        reason = f"{' with '.join(names)} does not work for this model here: {explain(error)}"
-        hints = [hint for setting, _ in suspects if (hint := setting.hint(error))]
-        raise SkipError("; ".join([reason, *hints])) from error
+        raise SkipError(blame(suspects, error)) from error
+
+
+def blame(settings: dict[str, Any], error: Exception, others: Sequence[str] = ()) -> str:
+    """`others` name the changes that are no setting."""
+    names = [name if value is True else f"{name}={value}" for name, value in settings.items()]
+    what = " with ".join([*names, *others])
+    reason = f"{what} does not work for this model here: {explain(error)}"
+    hints = [hint for setting, _ in each_of(settings) if (hint := setting.hint(error))]
+    return "; ".join([reason, *hints])

@@ -9,6 +9,7 @@ import weakref
 from dataclasses import dataclass, field
 from typing import Any
 
+from corewise.settings.base import has_autocast
 from corewise.worker.observers import inputs
 from corewise.worker.observers.notebook import Line, Notebook, after_call, as_json, here
 from corewise.worker.own_code import own_lines
@@ -105,7 +106,7 @@ class Modules:
         self.detects_anomalies = torch.is_anomaly_enabled()
         facts["made"] = as_json(self.line_where("made", module))
         facts["cast"] = as_json(self.line_where("cast", module))
-        facts["has_autocast"] = _has_autocast(torch)
+        facts["has_autocast"] = has_autocast(torch)
         facts["is_in_eval"] = not module.training
         facts["keeps_graph"] = any(one.requires_grad for one in inputs.tensors_in(torch, output))
         first = inputs.tensors_in(torch, (args, kwargs))[0]
@@ -128,10 +129,3 @@ class Modules:
             for site in list(self.sites.values())
             if site.paddings
         ]
-
-
-def _has_autocast(torch: Any) -> bool:
-    try:
-        return bool(torch.is_autocast_enabled("cpu"))
-    except TypeError:  # before torch 2.4
-        return bool(torch.is_autocast_cpu_enabled())

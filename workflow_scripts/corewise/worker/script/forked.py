@@ -1,4 +1,4 @@
-"""Runs `python script.py` or `python -m module` in a fork of an importer."""
+"""Runs `python script.py` or `python -m module` in a fork of an importer, or as a patched copy."""
 
 from __future__ import annotations
 
@@ -7,7 +7,6 @@ import os
 import runpy
 import sys
 import threading
-import traceback
 from typing import NoReturn
 
 from corewise.worker import heap, native
@@ -34,6 +33,12 @@ def run(words: list[str], threads: int | None, heap_seed: int | None) -> NoRetur
     os._exit(status)
 
 
+def main() -> NoReturn:
+    """For `python -c`, with the script and its arguments after that."""
+    sys.path[:] = filter(None, sys.path)
+    sys.exit(_run_main(sys.argv[1:]))
+
+
 def _reseed() -> None:
     """A new interpreter would have seeded these afresh. `random` sees to that itself."""
     if "torch" in sys.modules:
@@ -58,6 +63,6 @@ def _run_main(words: list[str]) -> int:
         print(leaving.code, file=sys.stderr)
         return 1
     except BaseException:
-        traceback.print_exc()
+        sys.excepthook(*sys.exc_info())
         return 1
     return 0

@@ -11,6 +11,8 @@ STOP_POLL_S = 0.005
 # Once the supervisor has hung up, the keeper asks for a stop well within this time.
 STOP_FOLLOWS_S = 1.0
 LATENCIES_PER_TURN = 200
+# In place of the count to go on to: take no step, but tell whether the changes took hold.
+REPORT = -1
 
 
 class Gate:
@@ -24,6 +26,10 @@ class Gate:
         self.count = 0
         self.started = self.last = time.monotonic()
         self.latencies_s: list[float] = []
+
+    @property
+    def is_asked_to_report(self) -> bool:
+        return self.until == REPORT and not self.is_open
 
     def is_reached(self, count: int) -> bool:
         now = time.monotonic()

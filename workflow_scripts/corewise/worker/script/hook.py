@@ -11,7 +11,7 @@ from typing import Any
 
 from corewise.worker import fetches, observers
 from corewise.worker.imports import after_import
-from corewise.worker.script import VARIABLE
+from corewise.worker.script import CHANGES, COPIES, VARIABLE
 from corewise.worker.script.reporter import Reporter
 from corewise.worker.script.tracker import Tracker
 
@@ -26,8 +26,13 @@ class Hook:
         counter: int | None = None,
         gate: str = "",
         is_survey: bool = False,
+        warm_up: int = 1,
+        checks: bool = False,
     ) -> None:
-        """It counts the steps of these `kinds`; with a `key`, those of that one source."""
+        """It counts the steps of these `kinds`; with a `key`, those of that one source.
+
+        With `checks`, it notes the first step's results.
+        """
         self.kinds, self.is_survey = kinds, is_survey
         self.reporter = Reporter(folder, variables)
         self.tracker = Tracker(self.reporter, folder, kinds, key, gate)
@@ -36,6 +41,15 @@ class Hook:
 
             self.reporter.import_log = ImportLog()
         after_import("torch", self._on_torch)
+        if is_survey:
+            from corewise.worker.script.site_log import SiteLog
+
+            SiteLog(self.reporter)
+        elif checks or CHANGES in os.environ:
+            from corewise.worker.script.trial import Trial
+
+            self.tracker.trial = Trial(self.reporter, folder, _changes(), checks)
+            self.tracker.warm_up = warm_up
         after_import("http.client", fetches.note_them)
         if {"bar", "line", "progress"}.intersection(kinds):
             self._watch_progress(key, counter)
@@ -64,12 +78,27 @@ class Hook:
             loaders = Loaders(self.tracker, torch, self.is_survey)
             models = Models(self.tracker, torch, self.is_survey) if "model" in self.kinds else None
             Training(self.tracker, torch, loaders, models)
-            if self.tracker.key is None:
+            if self.tracker.key is None or CHANGES in os.environ:
                 mark_events(self.tracker, torch)
         except (KeyError, AttributeError) as error:
             print(f"corewise cannot count steps in this torch: {error}", file=sys.stderr)
 
 
 def install() -> None:
-    observers.install_if_asked()
-    Hook(**json.loads(os.environ[VARIABLE]))
+    if COPIES in os.environ:
+        from corewise.worker.script.copies import read_instead
+
+        read_instead(json.loads(os.environ[COPIES]))
+    if VARIABLE in os.environ:
+        observers.install_if_asked()
+        Hook(**json.loads(os.environ[VARIABLE]))
+    else:
+        from corewise.worker.script.for_real import put_into_force
+
+        put_into_force(_changes())
+
+
+def _changes() -> Any:
+    from corewise.records.changes import Changes
+
+    return Changes(**json.loads(os.environ.get(CHANGES, "{}")))

@@ -41,7 +41,7 @@ class Loaders:
             asked = time.monotonic()
             iterator = get_iterator(loader)
             known = self._add_wait(iterator, asked)
-            if is_survey and known.feeds_training:
+            if known.feeds_training and (is_survey or tracker.trial):
                 tracker.mark("epoch")
             return iterator
 

@@ -3,11 +3,11 @@
 from __future__ import annotations
 
 import sys
-import threading
-import weakref
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
+from corewise.worker.script.outermost import ByIdentity, around_models, weighted_layers
 from corewise.worker.script.samples import Samples, in_inputs
 from corewise.worker.script.tracker import Tracker
 
@@ -17,53 +17,38 @@ class Model:
     """Known by its class and its size, since a script may load it anew for each call."""
 
     name: str
-    weights: int
+    layers: int
     has_batch_first: bool
 
     @property
     def key(self) -> str:
-        return f"{self.name} {self.weights}"
+        return f"{self.name} {self.layers}"
 
     @classmethod
     def of(cls, module: Any) -> Model:
         inner = getattr(module, "_orig_mod", module)  # inside torch.compile's wrapper
-        # A lazy module has no shapes before its first call, so its size is its count of tensors.
-        weights = sum(1 for _ in inner.parameters())
         time_first = any(getattr(part, "batch_first", True) is False for part in inner.modules())
-        return cls(type(inner).__name__, weights, not time_first)
+        return cls(type(inner).__name__, weighted_layers(inner), not time_first)
 
 
 class Models:
     def __init__(self, tracker: Tracker, torch: Any, is_survey: bool) -> None:
         self.tracker, self.is_survey = tracker, is_survey
-        self.known: dict[int, Model] = {}
+        self.known = ByIdentity()
         self.samples: dict[str, int] = {}
         self.latest = Samples()
         """In the last call, for a backward pass to count."""
-        self.thread = threading.local()
-        plain_call = torch.nn.Module.__call__
-        is_compiling = getattr(getattr(torch, "compiler", None), "is_compiling", bool)
+        around_models(torch, self._call)
 
-        def call(module: Any, /, *args: Any, **kwargs: Any) -> Any:
-            if is_compiling() or getattr(self.thread, "is_inside", False):
-                return plain_call(module, *args, **kwargs)
-            self.thread.is_inside = True
-            try:
-                output = plain_call(module, *args, **kwargs)
-            finally:
-                self.thread.is_inside = False
-            self._called(module, (args, kwargs))
-            return output
-
-        torch.nn.Module.__call__ = call
+    def _call(self, call: Callable[..., Any], module: Any, args: Any, kwargs: Any) -> Any:
+        output = call(*args, **kwargs)
+        self._called(module, (args, kwargs))
+        return output
 
     def _called(self, module: Any, inputs: Any) -> None:
-        if id(module) not in self.known:
-            self.known[id(module)] = Model.of(module)
-            weakref.finalize(module, self.known.pop, id(module), None).atexit = False
-        model = self.known[id(module)]
-        if not model.weights:  # a transform or a loss
-            return
+        if self.known.get(module) is None:
+            self.known.set(module, Model.of(module))
+        model = self.known.get(module)
         samples = Samples()
         if self.is_survey and model.has_batch_first:
             samples = in_inputs(inputs)

@@ -33,6 +33,10 @@ class Reporter:
         except OSError:
             pass  # the run is over, or the disk is full; neither is the script's concern
 
+    def tell(self, **news: Any) -> None:
+        """For `Events.told`."""
+        self.write(told=news)
+
     def facts(self, data_wait_s: float | None) -> None:
         self.facts_due = time.monotonic() + FACTS_EVERY_S
         facts = {

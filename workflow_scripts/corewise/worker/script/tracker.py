@@ -18,6 +18,8 @@ from corewise.worker.script.reporter import Reporter
 WRITE_EVERY_S = 0.002
 # After one of these, no file is half written. A line or a bar may come in the middle of a save.
 SAFE_TO_STOP = ("optimizer", "backward", "model", "loader")
+# By this step, a script that is not held has used its model, its loader and its optimizer.
+UNHELD_WARM_UP = 2
 
 
 class Tracker:
@@ -29,6 +31,8 @@ class Tracker:
         self.kinds = list(kinds)
         self.data_wait_s: Callable[[], float | None] = lambda: None
         self.inspector = observers.installed()
+        self.trial: Any = None
+        self.warm_up = 1
         self._begin()
         os.register_at_fork(after_in_child=self._begin)
 
@@ -88,15 +92,26 @@ class Tracker:
         count = self.counts[source] = self.counts.get(source, 0) + advance
         if self.gate:
             if self.gate.is_reached(count):
-                self.facts_if_due()
-                self.gate.park(self.data_wait_s())
+                self._park(self.gate, is_warm=count - advance < self.warm_up <= count)
             return
+        if self.trial and count - advance < UNHELD_WARM_UP <= count:
+            self.trial.report()  # it may be killed before it can do so at its exit
         now = time.monotonic()
         if now - self.written_at.get(source, 0.0) >= WRITE_EVERY_S:
             self.written_at[source], self.last_mark = now, ""
             waited_s = self.data_wait_s()
             self.reporter.write(step=source, count=count, at=now, data_wait_s=waited_s, **news)
             self.facts_if_due()
+
+    def _park(self, gate: Gate, is_warm: bool) -> None:
+        self.facts_if_due()
+        if is_warm and self.trial:
+            self.trial.when_warm()
+        gate.park(self.data_wait_s())
+        while gate.is_asked_to_report:
+            if self.trial:
+                self.trial.report()
+            gate.park(self.data_wait_s())
 
 
 def is_loader_worker() -> bool:

@@ -1,0 +1,250 @@
+"""Finds where each edit goes in the user's files, and what it does there."""
+
+import contextlib
+import functools
+import re
+from collections.abc import Iterator
+from pathlib import Path
+
+import libcst as cst
+
+from corewise.advise import calls
+from corewise.advise.calls import code_of, name_of
+from corewise.advise.source_file import Rewrite, SourceFile, Statements
+from corewise.records import edits
+from corewise.records.sites import ModelSite, Site, Sites
+
+# By dtype, its names in torch. Each is a tensor's method or an attribute of torch's, or both.
+DTYPE_NAMES = {
+    "float16": ("float16", "half"),
+    "bfloat16": ("bfloat16",),
+    "float64": ("float64", "double"),
+}
+
+
+class NoPlaceError(Exception):
+    """The message says why."""
+
+
+class Editor:
+    def __init__(self, folder: str, sites: Sites) -> None:
+        self.folder, self.sites = Path(folder), sites
+        self.file = functools.cache(self._read)
+
+    def _read(self, name: str) -> SourceFile:
+        if not name or Path(name).is_absolute():
+            raise NoPlaceError("its line is outside the config's folder")
+        try:
+            return SourceFile(name, (self.folder / name).read_bytes())
+        except (OSError, SyntaxError, UnicodeError, cst.ParserSyntaxError):
+            raise NoPlaceError(f"{name} could not be parsed") from None
+
+    def rewrites(self, edit: edits.Edit) -> list[Rewrite]:
+        """Raises `NoPlaceError`."""
+        match edit:
+            case edits.SetKeywords():
+                file, call = self._call(edit.site, edit.callee)
+                change = functools.partial(
+                    calls.with_keywords, values=edit.values, needs=edit.needs
+                )
+                return [Rewrite(file, call, change)]
+            case edits.Recall():
+                return [self._recall(edit)]
+            case edits.Remove():
+                return [self._remove(edit)]
+            case edits.Around():
+                return [self._around(edit)]
+            case edits.OnModel():
+                return [self._on_model(edit)]
+            case edits.ToFloat32():
+                return self._to_float32(edit.model)
+            case edits.AtTop():
+                return [self._at_top(edit)]
+            case edits.FirstOf():
+                for choice in edit.choices:
+                    with contextlib.suppress(NoPlaceError):
+                        return self.rewrites(choice)
+        raise NoPlaceError("a library makes the call, and no option of its own was found")
+
+    def _calls_at(self, site: Site) -> list[cst.Call]:
+        file = self.file(site.file)
+        return [call for call in file.find(cst.Call) if site.line in file.lines(call)]
+
+    def _call(self, site: Site | None, callee: str) -> tuple[SourceFile, cst.Call]:
+        if site is None:
+            return self._only_call(callee)
+        if not site.is_direct:
+            raise NoPlaceError(f"a library makes the call, for {site}")
+        file, there = self.file(site.file), self._calls_at(site)
+        named = [call for call in there if name_of(call) == callee]
+        # A class may be called by another name, as in `getattr(optim, name)(weights)`.
+        made = [c for c in there if isinstance(file.parents[c], cst.Assign | cst.Return)]
+        found = named or (made if callee[0].isupper() else [])
+        if len(found) != 1:
+            raise NoPlaceError(f"{site} has no plain call of {callee}")
+        return file, found[0]
+
+    def _only_call(self, ending: str) -> tuple[SourceFile, cst.Call]:
+        found = []
+        for name in self.sites.files:
+            with contextlib.suppress(NoPlaceError):
+                file = self.file(name)
+                found += [(file, c) for c in file.find(cst.Call) if name_of(c).endswith(ending)]
+        if len(found) != 1:
+            raise NoPlaceError("a library makes the call, and no option of its own was found")
+        return found[0]
+
+    def _statement(self, site: Site) -> tuple[SourceFile, cst.SimpleStatementLine]:
+        file = self.file(site.file)
+        statement = file.statement_at(site.line)
+        if statement is None:
+            raise NoPlaceError(f"{site} is not a statement on its own")
+        return file, statement
+
+    def _recall(self, edit: edits.Recall) -> Rewrite:
+        file, call = self._call(edit.site, edit.callee)
+
+        def change(call: cst.Call) -> cst.Call:
+            call = calls.renamed(call, edit.new_name) if edit.new_name else call
+            return call.with_changes(args=[cst.Arg(cst.parse_expression(edit.argument))])
+
+        return Rewrite(file, call, change, ("torch",) if edit.new_name else ())
+
+    def _remove(self, edit: edits.Remove) -> Rewrite:
+        file, call = self._call(edit.site, edit.callee)
+        statement = file.parents[call]
+        if not isinstance(statement, cst.Expr):
+            raise NoPlaceError(f"{edit.site} uses the result of {edit.callee}")
+        return Rewrite(file, statement, lambda _: cst.RemoveFromParent())
+
+    def _around(self, edit: edits.Around) -> Rewrite:
+        file, statement = self._statement(edit.site)
+        if any(True for kind in (cst.Yield, cst.Await) for _ in file.find(kind, statement)):
+            raise NoPlaceError(f"other code runs in the middle of {edit.site}")
+
+        def change(lines: Statements) -> Statements:
+            first, *rest = lines
+            [block] = file.statements(f"with {edit.context}:", "    pass")
+            body = cst.IndentedBlock([first.with_changes(leading_lines=[])])
+            return [block.with_changes(body=body, leading_lines=first.leading_lines), *rest]
+
+        return Rewrite(file, statement, change, ("torch",))
+
+    def _on_model(self, edit: edits.OnModel) -> Rewrite:
+        imports = ("torch",) if "torch." in edit.line else ()
+        for site in edit.model.made:
+            file, statement = self._statement(site)
+            match statement.body:
+                case [cst.Return()]:
+                    continue
+                case [cst.Assign(targets=[cst.AssignTarget(cst.Name() | cst.Attribute() as name)])]:
+                    new = file.statements(edit.line.format(code_of(name)))
+                    last = _last_to_set_up(file, statement, code_of(name), edit.model)
+                    return Rewrite(file, last, functools.partial(_followed_by, new), imports)
+            if edit.returns_model:
+                file, call = self._call(site, edit.model.name)
+                return Rewrite(
+                    file,
+                    call,
+                    lambda c: cst.parse_expression(edit.line.format(code_of(c))),
+                    imports,
+                )
+        raise NoPlaceError(f"no line of yours gives its {edit.model.name} a name")
+
+    def _to_float32(self, model: ModelSite) -> list[Rewrite]:
+        origins = [model.cast] if model.cast else model.made
+        found = [one for site in origins for one in self._dtypes(site, model.dtype)]
+        for file in {self.file(site.file) for site in model.made}:
+            for call in (c for c in file.find(cst.Call) if name_of(c) == "set_default_dtype"):
+                found += _dtypes_in(file, call, model.dtype)
+        if not found:
+            raise NoPlaceError(f"no line of yours names {model.dtype}")
+        found += [one for site in model.calls for one in self._dtypes(site, model.dtype)]
+        return list({rewrite.node: rewrite for rewrite in found}.values())
+
+    def _dtypes(self, site: Site, dtype: str) -> Iterator[Rewrite]:
+        """In that statement, and in those that assign the names that it uses."""
+        file, statement = self._statement(site)
+        yield from _dtypes_in(file, statement, dtype)
+        used = {name.value for name in file.find(cst.Name, statement)}
+        for assignment in file.find(cst.Assign):
+            names = {n.value for one in assignment.targets for n in file.find(cst.Name, one)}
+            if used & names and file.lines(assignment)[0] < site.line:
+                yield from _dtypes_in(file, assignment.value, dtype)
+
+    def _at_top(self, edit: edits.AtTop) -> Rewrite:
+        file = self.file(self.sites.main)
+        anchor = (
+            file.first_library_import() if edit.is_before_imports else file.last_opening_import()
+        )
+        if anchor is None:
+            raise NoPlaceError(f"{file.name} has no imports at its top")
+        missing = [name for name in edit.imports if not file.has_imported(name, anchor)]
+        new = file.statements(*(f"import {name}" for name in missing), *edit.lines)
+        if edit.is_before_imports:
+            return Rewrite(file, anchor, functools.partial(_led_by, new), goes_before=True)
+        new[0] = new[0].with_changes(leading_lines=[cst.EmptyLine()])
+        uses_torch = any("torch." in line for line in edit.lines)
+        change = functools.partial(_followed_by, new)
+        return Rewrite(file, anchor, change, ("torch",) if uses_torch else ())
+
+
+def with_imports(file: SourceFile, rewrites: list[Rewrite]) -> list[Rewrite]:
+    """And one more, if they use a module that the file has not imported by its name."""
+    anchor = file.last_opening_import()
+    used = {name for rewrite in rewrites for name in rewrite.imports}
+    if anchor is None:
+        return rewrites
+    missing = [f"import {name}" for name in sorted(used) if not file.has_imported(name, anchor)]
+    change = functools.partial(_followed_by, file.statements(*missing))
+    return [Rewrite(file, anchor, change), *rewrites] if missing else rewrites
+
+
+def _followed_by(new: Statements, lines: Statements) -> Statements:
+    return [*lines, *new]
+
+
+def _led_by(new: Statements, lines: Statements) -> Statements:
+    """Before the last of them, which is the file's own. No line is added twice."""
+    *earlier, own = lines
+    fresh = [line for line in new if not any(line.body[0].deep_equals(o.body[0]) for o in earlier)]
+    if not earlier:
+        fresh[0] = fresh[0].with_changes(leading_lines=own.leading_lines)
+        own = own.with_changes(leading_lines=[])
+    return [*earlier, *fresh, own]
+
+
+def _last_to_set_up(
+    file: SourceFile, made: cst.SimpleStatementLine, name: str, model: ModelSite
+) -> cst.CSTNode:
+    """Of the statements beside the one that makes it, up to the first that uses it."""
+    siblings = list(getattr(file.parents[made], "body", ()))
+    uses = [call.line for call in model.calls if call.file == file.name]
+    sets_up = re.compile(rf"(?m)^\s*{re.escape(name)}(\s*=[^=]|\.(load_state_dict|to|half)\()")
+    last: cst.CSTNode = made
+    for statement in siblings[siblings.index(made) + 1 :]:
+        if isinstance(statement, cst.FunctionDef | cst.ClassDef):
+            continue
+        if isinstance(statement, cst.For | cst.While) or set(uses) & set(file.lines(statement)):
+            break
+        if sets_up.search(code_of(statement)):
+            last = statement
+    return last
+
+
+def _dtypes_in(file: SourceFile, node: cst.CSTNode, dtype: str) -> Iterator[Rewrite]:
+    names = DTYPE_NAMES.get(dtype, ())
+    for attribute in file.find(cst.Attribute, node):
+        parent = file.parents[attribute]
+        is_method = isinstance(parent, cst.Call) and parent.func is attribute
+        if attribute.attr.value in names and (is_method or code_of(attribute.value) == "torch"):
+            new = cst.Name("float" if is_method else "float32")
+            yield Rewrite(file, attribute.attr, functools.partial(_replaced_by, new))
+    for text in file.find(cst.SimpleString, node):
+        if text.evaluated_value == dtype:
+            quoted = text.with_changes(value=text.value.replace(dtype, "float32"))
+            yield Rewrite(file, text, functools.partial(_replaced_by, quoted))
+
+
+def _replaced_by(new: cst.CSTNode, _: cst.CSTNode) -> cst.CSTNode:
+    return new

@@ -1,0 +1,68 @@
+"""What the hook has told of a script's changes."""
+
+from dataclasses import replace
+
+from corewise.measure.command_copy import Copy
+from corewise.measure.fingerprint import hash_file
+from corewise.measure.source_code import SourceCode
+from corewise.measure.step_facts import PAUSE_MARKS
+from corewise.records.changes import FirstStep, Piece
+from corewise.records.errors import SkipError
+from corewise.records.rounds import SideRecord
+from corewise.worker.script.loader_changes import NOT_SHARDED
+
+NO_HOOK = (
+    "it cannot be changed from inside: it is not Python, runs with -I, -E or -S, or took no step"
+)
+
+
+def check_changes(copy: Copy, pid: int | None) -> None:
+    """Raises `SkipError` unless they took hold in the process that does the work."""
+    launch = copy.launch
+    verdicts = copy.events.told("verdict", pid)
+    if launch.changes.touches_code and not verdicts:
+        raise SkipError(NO_HOOK, launch.side)
+    if verdicts and verdicts[-1]:
+        raise SkipError(verdicts[-1], launch.side)
+    if _is_resharded(copy):
+        marks: dict[tuple[str, str], set[int]] = {}
+        for dataset, worker, mark in copy.events.told("first_batch"):
+            if worker is not None:
+                marks.setdefault((dataset, mark), set()).add(worker)
+        if any(len(workers) > 1 for workers in marks.values()):
+            raise SkipError(NOT_SHARDED, launch.side)
+
+
+def first_step(copy: Copy, pid: int | None) -> FirstStep | None:
+    told = copy.events.told("first_step", pid)
+    if not told:
+        return None
+    pieces = [Piece(**piece) for piece in told[0]["pieces"]]
+    draws = sorted(set(copy.events.told("draws")))
+    return FirstStep(pieces, told[0]["precision"], draws, _is_resharded(copy))
+
+
+def with_changes(record: SideRecord, copy: Copy, pid: int | None) -> SideRecord:
+    launch, events = copy.launch, copy.events
+    if any(events.told("is_overruling", pid)):
+        record = replace(record, read_back=replace(record.read_back, overrides=["torch"]))
+    if launch.patched is None:
+        return record
+    source = SourceCode(launch.work.folder)
+    began = copy.launched + (record.startup_s or 0)
+    passed = {name for name, at in events.marks if name in PAUSE_MARKS and at > began}
+    return replace(
+        record,
+        patch=launch.patched.patch,
+        passed=sorted(passed),
+        code={source.name(path): hash_file(path) for path in sorted(events.files())},
+    )
+
+
+def _is_resharded(copy: Copy) -> bool:
+    count, sites = copy.launch.changes.loader_workers, copy.launch.work.profile.sites
+    if count is None:
+        return False
+    if sites:
+        return sites.loaders[0].is_iterable and sites.loaders[0].workers != count
+    return bool(copy.events.told("first_batch"))

@@ -1,0 +1,63 @@
+"""Forward passes that keep nothing for a backward pass."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from typing import Any
+
+from corewise.records.edits import Edit
+from corewise.records.errors import SkipError
+from corewise.records.fix import Lines
+from corewise.records.sites import Sites
+from corewise.settings.base import Seen, Setting, Situation, Start, around_calls
+
+CONTEXT = "torch.inference_mode()"
+
+
+class InferenceMode(Setting):
+    about = "Run the model under torch.inference_mode."
+    values = "flag"
+    default = False
+    rank = 8
+    may_raise = True
+    relieves = ("unused_gradients",)
+    pays_with_others = True  # what it frees early, the allocator may have to map again
+
+    def require(self, value: bool, start: Start) -> None:
+        sites = start.sites
+        if start.shape == "training" or (sites and sites.trains):
+            raise SkipError("inference_mode is for work that needs no gradients, and this trains")
+        if sites and (line := sites.mentions.get("gradients")):
+            raise SkipError(f"inference_mode is left out, since {line} may need gradients later")
+        if start.shape in ("inputs", "dataset"):
+            raise SkipError("a model with its inputs or its dataset runs in inference_mode anyway")
+
+    def on_model(self, value: bool, model: Any, trains: bool) -> None:
+        if trains:
+            raise SkipError("inference_mode is for work that needs no gradients, and this trains")
+
+    def around_forward(self, value: bool) -> Callable[[], Any] | None:
+        context: Callable[[], Any] = self.torch().inference_mode
+        return context
+
+    def is_around(self, value: bool) -> bool:
+        return bool(self.torch().is_inference_mode_enabled())
+
+    def shows(self, value: bool, seen: Seen) -> bool:
+        return self.name in seen.contexts and not seen.optimizers
+
+    def trials(self, situation: Situation) -> Sequence[bool]:
+        if sites := situation.profile.sites:
+            is_of_use = not sites.trains and any(model.keeps_graph for model in sites.models)
+        else:
+            is_of_use = situation.profile.shape == "steps" and self.relieves[0] in situation.causes
+        return [True] if is_of_use else []
+
+    def lines(self, value: bool, shape: str | None) -> Lines:
+        return Lines(around_forward=(CONTEXT,))
+
+    def edits(self, value: bool, start: Start, sites: Sites) -> Sequence[Edit]:
+        return around_calls(sites, CONTEXT)
+
+
+SETTING = InferenceMode()

@@ -1,0 +1,68 @@
+"""float32 for a model in another dtype, which most CPUs can only emulate."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import Any
+
+from corewise.records.edits import Edit, FirstOf, OnModel, ToFloat32
+from corewise.records.errors import SkipError
+from corewise.records.fix import Lines
+from corewise.records.sites import Sites
+from corewise.settings.base import Seen, Setting, Situation, Start
+
+CAST_INPUTS = (
+    "as_float = lambda x: x.float() if torch.is_tensor(x) and x.is_floating_point() else x",
+    "model.register_forward_pre_hook(lambda _, inputs: tuple(map(as_float, inputs)))",
+)
+
+
+class Weights(Setting):
+    about = "The dtype of a model that is in float16, bfloat16 or float64."
+    values = ("default", "float32")
+    default = "default"
+    rank = 1
+    changes_results = True
+    may_raise = True
+    relieves = ("slow_dtype",)
+
+    def after_build(self, value: str, model: Any, shape: str) -> Any:
+        self.require_module(model)
+        self.on_model(value, model, shape == "training")
+        model.register_forward_pre_hook(
+            lambda _, inputs: tuple(self.on_input(value, one) for one in inputs)
+        )
+        return model
+
+    def on_model(self, value: str, model: Any, trains: bool) -> None:
+        if self._is_float32(model):
+            raise SkipError("its weights are float32 already")
+        model.float()
+
+    def on_input(self, value: str, tensor: Any) -> Any:
+        is_float = self.torch().is_tensor(tensor) and tensor.is_floating_point()
+        return tensor.float() if is_float else tensor
+
+    def shows(self, value: str, seen: Seen) -> bool:
+        return bool(seen.models) and all(map(self._is_float32, seen.models))
+
+    def trials(self, situation: Situation) -> Sequence[str]:
+        if sites := situation.profile.sites:
+            is_other = any(model.dtype != "float32" for model in sites.models)
+        else:
+            is_other = situation.profile.has_model and self.relieves[0] in situation.causes
+        return ["float32"] if is_other else []
+
+    def lines(self, value: str, shape: str | None) -> Lines:
+        return Lines(after_build=("model.float()", *CAST_INPUTS))
+
+    def edits(self, value: str, start: Start, sites: Sites) -> Sequence[Edit]:
+        models = [model for model in sites.models if model.dtype != "float32"]
+        return [FirstOf((ToFloat32(model), OnModel(model, "{}.float()"))) for model in models]
+
+    def _is_float32(self, model: Any) -> bool:
+        dtypes = {weight.dtype for weight in model.parameters() if weight.is_floating_point()}
+        return dtypes <= {self.torch().float32}
+
+
+SETTING = Weights()

@@ -1,0 +1,49 @@
+"""Has Python read patched copies in place of the user's files, which keep their names."""
+
+from __future__ import annotations
+
+import importlib.machinery
+import importlib.util
+import io
+import linecache
+import os
+import sys
+from typing import Any
+
+RUN_MAIN = "from corewise.worker.script.forked import main; main()"
+
+
+def read_instead(copies: dict[str, str]) -> None:
+    loader: Any = importlib.machinery.SourceFileLoader
+    plain_code, plain_open = loader.get_code, io.open_code
+
+    def source_of(path: str) -> bytes | None:
+        copy = copies.get(os.path.realpath(path))
+        if copy is None:
+            return None
+        with open(copy, "rb") as file:
+            source = file.read()
+        lines = importlib.util.decode_source(source).splitlines(keepends=True)
+        linecache.cache[path] = len(source), None, lines, path  # for tracebacks and TorchScript
+        return source
+
+    def get_code(self: Any, name: str) -> Any:
+        """No bytecode is read or written for a copy."""
+        source = source_of(self.path)
+        return plain_code(self, name) if source is None else self.source_to_code(source, self.path)
+
+    def open_code(path: str) -> Any:
+        source = source_of(path)
+        return plain_open(path) if source is None else io.BytesIO(source)
+
+    loader.get_code, io.open_code = get_code, open_code
+    if "__file__" not in vars(sys.modules["__main__"]) and os.path.realpath(sys.argv[0]) in copies:
+        _start_again_through_runpy()
+
+
+def _start_again_through_runpy() -> None:
+    """Python reads its main file with none of the above."""
+    with open("/proc/self/cmdline", "rb") as file:
+        words = list(map(os.fsdecode, file.read().split(b"\0")[:-1]))
+    flags = words[1 : len(words) - len(sys.argv)]
+    os.execv(sys.executable, [sys.executable, *flags, "-c", RUN_MAIN, *sys.argv])

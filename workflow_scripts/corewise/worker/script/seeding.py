@@ -1,0 +1,110 @@
+"""Takes the randomness out of a script's first step, so that two runs can be compared."""
+
+from __future__ import annotations
+
+import contextlib
+import functools
+import os
+import random
+import sys
+import zlib
+from collections.abc import Callable, Iterator
+from typing import Any
+
+from corewise.worker.imports import after_import
+from corewise.worker.task import random_state
+from corewise.worker.values import mark
+
+# They fill their result in the order of its memory.
+FOLLOW_MEMORY = ("dropout", "alpha_dropout", "rand_like", "randn_like")
+
+
+def seed_as_they_load() -> None:
+    """Ranks must still differ from each other."""
+    rank = zlib.crc32(os.environ.get("RANK", "").encode())
+    random.seed(rank)
+    after_import("torch", lambda torch: torch.default_generator.manual_seed(rank))
+    after_import("numpy.random", functools.partial(_seed_numpy, rank))
+
+
+def seed(number: int) -> None:
+    random.seed(number)
+    sys.modules["torch"].default_generator.manual_seed(number)
+    if "numpy.random" in sys.modules:
+        sys.modules["numpy.random"].seed(number)
+
+
+def seed_fetches(torch: Any, is_over: Callable[[], bool], tell: Callable[..., None]) -> None:
+    """A batch gets the same draws in any process, and leaves the script's own as they were."""
+    module = torch.utils.data._utils.fetch
+
+    def watch(kind: Any, is_iterable: bool) -> None:
+        plain = kind.fetch
+
+        def fetch(fetcher: Any, indices: Any) -> Any:
+            number = vars(fetcher).get("_corewise_fetches", 0)
+            worker = torch.utils.data.get_worker_info()
+            shows_its_shard = is_iterable and worker is not None and not number
+            if is_over() and not shows_its_shard:
+                return plain(fetcher, indices)
+            fetcher._corewise_fetches = number + 1
+            with _seeded(zlib.crc32(repr(number if is_iterable else indices).encode())):
+                before = random_state()
+                batch = plain(fetcher, indices)
+                if random_state() != before:
+                    tell(draws="loading")
+            if is_iterable and not number:
+                which = [type(fetcher.dataset).__name__, worker.id if worker else None]
+                tell(first_batch=[*which, mark(batch)])
+            return batch
+
+        kind.fetch = fetch
+
+    watch(module._MapDatasetFetcher, is_iterable=False)
+    watch(module._IterableDatasetFetcher, is_iterable=True)
+
+
+def in_logical_order(torch: Any, tell: Callable[..., None]) -> Any:
+    """A context in which random masks do not depend on how their tensor lies in memory."""
+
+    class Mode(torch.overrides.TorchFunctionMode):  # type: ignore[misc]
+        def __torch_function__(
+            self, function: Any, types: Any, args: Any = (), kwargs: Any = None
+        ) -> Any:
+            kwargs = kwargs or {}
+            is_drawn = getattr(function, "__name__", "") in FOLLOW_MEMORY and args
+            if not is_drawn or args[0].is_contiguous():
+                return function(*args, **kwargs)
+            if kwargs.get("p") != 0:
+                tell(draws="layout")
+            drawn = function(args[0].contiguous(), *args[1:], **kwargs)
+            place = (
+                args[0] if kwargs.get("inplace") else torch.empty_like(args[0], dtype=drawn.dtype)
+            )
+            return place.copy_(drawn)
+
+    return Mode()
+
+
+def _seed_numpy(rank: int, module: Any) -> None:
+    module.seed(rank)
+    plain = module.default_rng
+
+    def default_rng(seed: Any = None) -> Any:
+        return plain(random.getrandbits(64) if seed is None else seed)
+
+    module.default_rng = default_rng
+
+
+@contextlib.contextmanager
+def _seeded(number: int) -> Iterator[None]:
+    torch, numpy = sys.modules["torch"], sys.modules.get("numpy.random")
+    states = random.getstate(), torch.get_rng_state(), numpy and numpy.get_state()
+    seed(number)
+    try:
+        yield
+    finally:
+        random.setstate(states[0])
+        torch.set_rng_state(states[1])
+        if numpy:
+            numpy.set_state(states[2])

@@ -1,0 +1,208 @@
+"""In a survey: notes the lines that make and use a script's models, optimizers and loaders."""
+
+from __future__ import annotations
+
+import contextlib
+import functools
+import gc
+import itertools
+import sys
+from collections.abc import Callable, Iterator
+from typing import Any
+
+from corewise.settings.base import has_images
+from corewise.worker import observers
+from corewise.worker.imports import after_import
+from corewise.worker.observers.notebook import after_call
+from corewise.worker.own_code import PACKAGE, is_own
+from corewise.worker.script import datasets, loader_changes
+from corewise.worker.script.outermost import ByIdentity, around_models
+from corewise.worker.script.reporter import Reporter
+from corewise.worker.script.tracker import is_loader_worker
+from corewise.worker.values import leaves
+
+# A call that makes a model passes through helpers, but not through more than these.
+MOST_MAKERS = 4
+# A dataset often opens its files at its first item. What changes after that is state.
+LOOK_AT_BATCHES = (2, 8)
+# What a library's frames are when they only pass the user's own call on.
+PASS_ON = ("torch/autograd/anomaly_mode.py", "torch/nn/modules/module.py", "contextlib.py")
+
+Site = dict[str, Any]
+
+
+def sites(about: Any = None) -> Iterator[Site]:
+    """The user's lines that led here, the innermost first, but for the methods of `about`."""
+    frame: Any = sys._getframe(1)
+    is_direct = True
+    while frame:
+        code = frame.f_code
+        is_its_method = about is not None and code.co_argcount > 0
+        is_its_method = is_its_method and frame.f_locals.get(code.co_varnames[0]) is about
+        if is_its_method or code.co_filename.startswith(PACKAGE):
+            pass
+        elif is_own(code.co_filename):
+            yield {"file": code.co_filename, "line": frame.f_lineno, "is_direct": is_direct}
+        elif not code.co_filename.endswith(PASS_ON):
+            is_direct = False
+        frame = frame.f_back
+
+
+class SiteLog:
+    """It tells the fields of `records.sites.Sites` whenever it has learnt something."""
+
+    def __init__(self, reporter: Reporter) -> None:
+        self.reporter = reporter
+        self.made, self.cast, self.states = ByIdentity(), ByIdentity(), ByIdentity()
+        self.models: dict[str, dict[str, Any]] = {}
+        self.optimizers: dict[str, dict[str, Any]] = {}
+        self.loaders: dict[str, dict[str, Any]] = {}
+        self.calls: dict[str, list[Site]] = {}
+        self.collections: list[Site] = []
+        self.facts: dict[str, Any] = {}
+        after_call(gc, "collect", self._on_collect)
+        after_import("torch", self._on_torch)
+
+    def _tell(self) -> None:
+        if is_loader_worker():
+            return
+        if torch := sys.modules.get("torch"):
+            self.facts["threads"] = torch.get_num_threads()
+        found = {
+            "main": vars(sys.modules["__main__"]).get("__file__", ""),
+            "starts_by_fork": loader_changes.starts_by_fork(),
+            "models": list(self.models.values()),
+            "optimizers": list(self.optimizers.values()),
+            "loaders": [one for one in self.loaders.values() if one["batches"]],
+            "calls": self.calls,
+        }
+        self.reporter.tell(sites={**found, **self.facts})
+
+    def _on_torch(self, torch: Any) -> None:
+        self.torch = torch
+        module = torch.nn.Module
+        after_call(module, "__init__", self._on_made)
+        after_call(module, "__setstate__", self._on_made)
+        for name in ("to", "half", "bfloat16", "double"):
+            after_call(module, name, self._on_cast)
+        around_models(torch, self._call)
+        after_call(torch.optim.Optimizer, "__init__", self._on_made)
+        sys.modules["torch.optim.optimizer"].register_optimizer_step_pre_hook(self._on_step)
+        for name in ("backward", "grad"):
+            after_call(torch.autograd, name, self._on_backward)
+        loader_changes.before_loaders(torch, self._on_loader)
+        loader_changes.before_epochs(torch, self._on_epoch)
+        after_call(torch.utils.data.dataloader._BaseDataLoaderIter, "__next__", self._on_batch)
+        for name in ("set_num_threads", "set_anomaly_enabled"):
+            after_call(torch, name, functools.partial(self._on_switch, name))
+
+    def _on_made(self, _: Any, made: Any, *__: Any, **___: Any) -> None:
+        self.made.set(made, list(itertools.islice(sites(made), MOST_MAKERS)))
+
+    def _on_cast(self, module: Any, *_: Any, **__: Any) -> None:
+        if self._dtype(module) != "float32" and not self.cast.get(module):
+            self.cast.set(module, next(sites(), None))
+
+    def _dtype(self, model: Any) -> str:
+        names = (str(one.dtype) for one in model.parameters() if one.is_floating_point())
+        return next((name for name in names if name != "torch.float32"), "float32").split(".")[-1]
+
+    def _call(self, call: Callable[..., Any], model: Any, args: Any, kwargs: Any) -> Any:
+        output = call(*args, **kwargs)
+        with contextlib.suppress(Exception):  # a note is never worth the user's run
+            self._called(model, output)
+        return output
+
+    def _called(self, model: Any, output: Any) -> None:
+        made, caller = self.made.get(model) or [], next(sites(), None)
+        key = f"{type(model).__name__} {made}"
+        if key not in self.models:
+            self.models[key] = {
+                "name": type(model).__name__,
+                "made": made,
+                "cast": self.cast.get(model),
+                "calls": [],
+                "dtype": self._dtype(model),
+                "has_images": has_images(model),
+            }
+        known = self.models[key]
+        # Our own experiments call it from a line that only ends a step.
+        if caller and caller not in known["calls"] and not _is_an_experiment():
+            known["calls"].append(caller)
+            has_graph = any(getattr(one, "requires_grad", False) for one in leaves(output))
+            known["keeps_graph"] = known.get("keeps_graph", False) or has_graph
+            self._tell()
+
+    def _on_step(self, optimizer: Any, *_: Any) -> None:
+        name, made = type(optimizer).__name__, next(iter(self.made.get(optimizer) or ()), None)
+        if (key := f"{name} {made}") not in self.optimizers:
+            group: dict[str, Any] = next(iter(optimizer.param_groups), {})
+            options = {n: bool(v) for n, v in group.items() if v is None or isinstance(v, bool)}
+            self.optimizers[key] = {"name": name, "made": made, "options": options}
+            self._tell()
+
+    def _on_backward(self, *_: Any, **__: Any) -> None:
+        if "has_backward" not in self.facts and not _is_an_experiment():
+            self.facts["has_backward"] = True
+            self._tell()
+
+    def _on_loader(self, arguments: dict[str, Any]) -> None:
+        loader, dataset = arguments["self"], arguments["dataset"]
+        made = next(sites(loader), None)
+        is_iterable = isinstance(dataset, self.torch.utils.data.IterableDataset)
+        init_function = arguments.get("worker_init_fn")
+        known = self.loaders.setdefault(str(made), {"made": made, "batches": 0})
+        known["name"], known["workers"] = type(loader).__name__, arguments.get("num_workers", 0)
+        known["worker_options"] = [n for n in loader_changes.WORKER_OPTIONS if arguments.get(n)]
+        known["is_iterable"] = is_iterable
+        known["may_shard"] = is_iterable and datasets.may_shard(dataset, init_function)
+        known["dataset"] = type(dataset).__name__
+        self.made.set(loader, known)
+
+    def _on_epoch(self, loader: Any) -> None:
+        known = self.made.get(loader)
+        if known is None:
+            return
+        self.made.set(loader._index_sampler, known)
+        known["reads"] = list(datasets.globals_of(loader.dataset))
+        before, state = self.states.get(loader), datasets.state_of(loader.dataset)
+        self.states.set(loader, state)
+        news = {"is_restarted": before is not None}
+        news["changes_between_epochs"] = before not in (None, state)
+        if any(is_so and not known.get(name) for name, is_so in news.items()):
+            known.update({name: True for name, is_so in news.items() if is_so})
+            self._tell()
+
+    def _on_batch(self, _: Any, iterator: Any) -> None:
+        known = self.made.get(iterator._index_sampler)
+        count = known["batches"] = known["batches"] + 1
+        if count in LOOK_AT_BATCHES and not known["is_iterable"]:
+            before = self.states.get(iterator._index_sampler)
+            state = datasets.state_of(iterator._dataset)
+            self.states.set(iterator._index_sampler, state)
+            known["changes_as_read"] = before not in (None, state)
+        if count & (count - 1) == 0:  # at each power of two, which tells the busiest well enough
+            self._tell()
+
+    def _on_switch(self, name: str, _: Any, value: Any, *__: Any, **___: Any) -> None:
+        site = next(sites(), None)
+        is_the_users = name != "set_num_threads" or (site and site["is_direct"])
+        if value and site and is_the_users and not _is_an_experiment():
+            self._note_call(name, site)
+
+    def _on_collect(self, *_: Any, **__: Any) -> None:
+        """One that is made only once costs nothing."""
+        if site := next(sites(), None):
+            if site in self.collections:
+                self._note_call("collect", site)
+            else:
+                self.collections.append(site)
+
+    def _note_call(self, name: str, site: Site) -> None:
+        if site not in self.calls.setdefault(name, []):
+            self.calls[name].append(site)
+            self._tell()
+
+
+def _is_an_experiment() -> bool:
+    return bool(observers.installed() and observers.installed().is_examining)
