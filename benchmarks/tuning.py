@@ -19,6 +19,20 @@ WORKLOADS = {
     "DistilBERT": {"use": f"{HUB}:text", "params": {"name": "distilbert/distilbert-base-uncased"}},
     "ResNet-50": {"use": f"{HUB}:image", "params": {"name": "microsoft/resnet-50"}},
 }
+# The count of instances follows.
+LAUNCHER = [
+    *("-m", "torch.backends.xeon.run_cpu"),
+    *("--disable-numactl", "--enable-tcmalloc", "--ninstances"),
+]
+
+
+def launcher_variables(folder, machine):
+    """It looks for this name under $CONDA_PREFIX, and misses Debian's file."""
+    library = folder / "prefix/lib/libtcmalloc.so"
+    library.parent.mkdir(parents=True, exist_ok=True)
+    library.unlink(missing_ok=True)
+    library.symlink_to(machine.allocators["tcmalloc"])
+    return {"CONDA_PREFIX": str(folder / "prefix")}
 
 
 def plain_script(study):
@@ -33,11 +47,7 @@ def contenders(folder, advice):
     if best := advice.best:
         workers = layout_of(best.outcome.cell, work.today).workers
         found["fix"] = Contender(folder / "fix", best.script, best.variables, workers)
-    # The launcher looks for this name under $CONDA_PREFIX, and misses Debian's file.
-    library = folder / "prefix/lib/libtcmalloc.so"
-    library.parent.mkdir(parents=True, exist_ok=True)
-    library.unlink(missing_ok=True)
-    library.symlink_to(machine.allocators["tcmalloc"])
+    variables = launcher_variables(folder, machine)
     cores = machine.physical_cores
     # Several instances of a training script would each train a model of their own.
     counts = [
@@ -46,15 +56,7 @@ def contenders(folder, advice):
         if cores % n == 0 and (n == 1 or work.profile.shape != "training")
     ]
     for count in counts:
-        launcher = [
-            "-m",
-            "torch.backends.xeon.run_cpu",
-            "--disable-numactl",
-            "--enable-tcmalloc",
-            "--ninstances",
-            str(count),
-        ]
-        variables = {"CONDA_PREFIX": str(folder / "prefix")}
+        launcher = [*LAUNCHER, str(count)]
         found[count] = Contender(folder / f"launcher{count}", plain, variables, count, launcher)
     return found
 

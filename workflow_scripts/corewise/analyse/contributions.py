@@ -1,9 +1,10 @@
 """What each of a cell's changes adds, as far as the trials that differ only in it can tell."""
 
 import math
-import statistics
 from dataclasses import dataclass
 from typing import Any
+
+import numpy
 
 from corewise.analyse.study import Outcome, Study
 from corewise.plan.cells import layout_of
@@ -37,32 +38,37 @@ def changes_in(study: Study, cell: Cell) -> dict[str, Any]:
 
 
 def contributions(study: Study, winner: Outcome) -> list[Contribution]:
-    """The largest first. Their product is the winner's gain."""
-    wanted, total = changes_in(study, winner.cell), winner.ratio.value
-    ran = (outcome for outcome in study.cells if outcome.ok)
-    tried = [(changes_in(study, outcome.cell), outcome.ratio.value) for outcome in ran]
-    tried.append((changes_in(study, study.work.serial), 1.0))
-    known = {}
-    for name, value in wanted.items():
-        gains = [
-            with_it / without
-            for changes, with_it in tried
-            for others, without in tried
-            if name not in others and changes == {**others, name: value}
-            if others.items() <= wanted.items()
-        ]
-        if gains:
-            known[name] = statistics.geometric_mean(gains)
-    # The final rounds know the whole better than any trial knows a part. So the parts that were
-    # not timed, or else the largest, get what the others leave.
-    rest = [name for name in wanted if name not in known] or sorted(known, key=known.__getitem__)[
-        -1:
+    """The largest first. Their product is the winner's gain.
+
+    Each trial that holds some of the winner's changes, and no other, is taken as the product of
+    their gains. Changes that no trial parted stay together.
+    """
+    wanted, today = changes_in(study, winner.cell), study.default
+    trials = [
+        (changes.keys(), math.log(outcome.ratio.value / today.ratio.value))
+        for outcome in study.cells
+        if today and outcome.ok and (changes := changes_in(study, outcome.cell))
+        if changes.items() <= wanted.items() and _is_whole(changes, wanted)
     ]
-    found = [Contribution({n: wanted[n]}, gain) for n, gain in known.items() if n not in rest]
-    if rest:
-        left = total / math.prod(one.gain for one in found)
-        found.append(Contribution({name: wanted[name] for name in rest}, left))
+    total = math.log(winner.ratio.value)
+    trials.append((wanted.keys(), total))
+    groups: dict[tuple[bool, ...], dict[str, Any]] = {}
+    for name, value in wanted.items():
+        groups.setdefault(tuple(name in names for names, _ in trials), {})[name] = value
+    if not groups:
+        return []
+    held = numpy.array(list(groups), dtype=float).T
+    gains = numpy.linalg.lstsq(held, [gain for _, gain in trials], rcond=None)[0]
+    # The final rounds know the whole better than the trials do.
+    gains += (total - gains.sum()) * abs(gains) / abs(gains).sum()
+    found = map(Contribution, groups.values(), map(math.exp, gains))
     return sorted(found, key=lambda one: -one.gain)
+
+
+def _is_whole(changes: dict[str, Any], wanted: dict[str, Any]) -> bool:
+    """Fewer threads only make room for loader workers, and mean nothing without them."""
+    pair = {THREADS, LOADER_WORKERS}
+    return not pair <= wanted.keys() or len(pair & changes.keys()) != 1
 
 
 def relieved_by(cell: Cell) -> set[str]:

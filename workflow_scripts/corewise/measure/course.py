@@ -8,7 +8,7 @@ from corewise.records.work import Profile
 
 # With twelve steps a side, identical copies differed by 1 to 5%; with six, once by 28%.
 STEPS_TO_PROVE = 12
-STEPS_TO_SORT = 4
+STEPS_TO_SORT = 8
 # Slow steps are steady enough for fewer to do.
 ENOUGH_S = 2.5
 # A trial leaves out a cycle whose pause takes less of the time, or which is longer than this.

@@ -60,7 +60,8 @@ class Answer:
             return []
         relieved = relieved_by(self.best.outcome.cell)
         timed = [cause for cause in self.causes if cause.is_timed and cause.place]
-        return [cause for cause in timed if cause.cause not in relieved]
+        edited = {place for part in self.best.parts for place in part.places}
+        return [one for one in timed if one.cause not in relieved and str(one.place) not in edited]
 
     def with_patch_at(self, path: str) -> "Answer":
         best, plain = (

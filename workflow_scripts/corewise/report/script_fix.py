@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from corewise.analyse.contributions import Contribution, contributions
+from corewise.analyse.objections import lossy_parts
 from corewise.analyse.study import Outcome, Study
 from corewise.records.changes import LOADER_WORKERS, THREADS
 from corewise.records.edits import Patch
@@ -50,7 +51,7 @@ def results(outcome: Outcome) -> str | None:
     """None for work that was not checked in this way."""
     first = outcome.rounds[0]
     said = UNCOMPARED.get(first.uncompared)
-    if first.compared and outcome.differs:
+    if first.compared and (outcome.differs or lossy_parts(outcome.cell)):
         said = f"the first step's results differ by up to {outcome.output_error or 0:.2%}"
     elif first.compared:
         said = f"same {_listed(first.compared)} in the first step, with randomness taken out"
@@ -83,8 +84,7 @@ def notes(study: Study, winner: Outcome) -> Iterator[str]:
             never.append(f"{PASSED[name]} ({place})")
         elif sites.loaders if name == "epoch" else is_a_library:
             never.append(PASSED[name] if name == "epoch" else f"{PASSED[name]}, if it has that")
-    later = "whatever the script does later"
-    yield f"{said} Never run with it: {'; '.join([*never, later])}."
+    yield f"{said} It never reached {'; '.join(never)}." if never else said
 
 
 def _name(name: str, value: Any) -> str:

@@ -74,6 +74,11 @@ class Budget:
         # Alone in its heat, a script's trial pays for a baseline too.
         return 2 * price_s if self.study.target.is_program and rounds else price_s
 
+    def side_s(self) -> float:
+        """For a script's side whose imports an earlier trial has paid for."""
+        order = Order(self.work.default, "probe", 1)
+        return SLACK * self.study.target.round_seconds(order, cores=math.inf) / 2
+
     def heat_s(self, cells: Sequence[Cell]) -> float:
         """For one trial of each, as far as the fewest final rounds can spare it."""
         if not cells:

@@ -85,6 +85,15 @@ def singles(space: Space, scores: Scores) -> list[Cell]:
     return sorted(places, key=lambda cell: places[cell])
 
 
+def likely_singles(space: Space, scores: Scores) -> list[Cell]:
+    long_shots = {
+        _with(space.base, setting, value)
+        for setting, value in space.changes()
+        if space.sites and setting.is_long_shot(value, space.situation)
+    }
+    return [cell for cell in singles(space, scores) if cell not in long_shots]
+
+
 def mends(space: Space, scores: Scores) -> list[Cell]:
     """The changes to a script's code that its main causes point to: each, and all at once."""
     causes = space.situation.causes[:MAIN_CAUSES]
@@ -161,6 +170,9 @@ def racers(space: Space, scores: Scores) -> list[Cell]:
         return []
     simplest = min(within(EASIER_SHARE), key=lambda c: (MODES[c.mode].effort, len(c.settings)))
     front = [*within(UNLUCKY)[:RACERS], simplest, *_near_twins(space, ranked[0])]
+    if space.sites:  # with no time for twins, it matters that one bad round does not sink the mix
+        mixes = [cell for cell in combinations(space, scores)[:1] if cell in within(UNLUCKY)]
+        front = [ranked[0], *mixes, *within(UNLUCKY)[:RACERS], simplest]
     return list(dict.fromkeys(front))[:MOST_IN_HEAT]
 
 

@@ -171,7 +171,8 @@ class Space:
         """A script's are too dear for what could not be recommended, unless it is the remedy."""
         is_remedy = any(cause in setting.relieves for cause in self.situation.causes)
         is_barred = setting.changes_results and setting.name not in self.allowed
-        return self.sites is None or is_remedy or not is_barred
+        suits = setting.suits(layout_of(self.base, self.today))
+        return self.sites is None or (suits and (is_remedy or not is_barred))
 
     def _computing_splits(self) -> Iterator[Split]:
         counts = _halvings(self.cores)

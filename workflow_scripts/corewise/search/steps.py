@@ -29,6 +29,8 @@ LOST_UNDER = 0.75
 SMALL_GAIN = 1.5
 # Finalists that are still level after this many rounds are as good as each other.
 RIVALS_UNTIL = 6
+# Two more rounds for three cells and their baseline.
+RACE_SIDES = 8
 
 Proposer = Callable[[Space, Scores], list[Cell]]
 
@@ -80,6 +82,8 @@ class Trials:
     share: float
     """How much of the budget that is left it may spend."""
     at_least_one: bool = False
+    spares_race: bool = False
+    """A script's race matters more than these, and could not be paid after them."""
 
     def __call__(self, study: Study, budget: Budget) -> list[Order]:
         tried = {outcome.cell for outcome in study.cells}
@@ -89,6 +93,8 @@ class Trials:
         within_s = self.share * left_s
         if study.target.is_program:  # its baseline is dear, so a heat should be full
             within_s = max(within_s, budget.heat_s(cells[:MOST_IN_HEAT]))
+            if self.spares_race:
+                within_s = min(within_s, left_s - RACE_SIDES * budget.side_s())
         if not cells or (budget.trial_s(cells[0]) > within_s and not self.at_least_one):
             return []
         # A trial that hangs, or compiles for minutes, must not eat what confirmation needs.
@@ -109,9 +115,12 @@ class Race:
         cells = [cell for cell in cells if not is_costly(cell.settings)]
         left_s = budget.search_left_s(cells[:1])
         patience_s = max(left_s, LEAST_PATIENCE_ROUNDS * budget.round_s)
-        orders = []
+        orders, is_script = [], study.work.profile.steps is not None
+        if is_script:
+            left_s -= (LEAST_USEFUL_ROUNDS - 1) * budget.side_s()  # the baseline
         for cell in cells:
-            left_s -= (LEAST_USEFUL_ROUNDS - (cell in done)) * budget.trial_s(cell)
+            each_s = budget.side_s() if is_script else budget.trial_s(cell)
+            left_s -= (LEAST_USEFUL_ROUNDS - (cell in done)) * each_s
             if left_s >= 0:
                 orders.append(
                     Order(cell, "tune", LEAST_USEFUL_ROUNDS, timeout=patience_s, bar=_bar(study))

@@ -71,6 +71,10 @@ class Allocator(Setting):
     def trials(self, situation: Situation) -> Sequence[str]:
         return ["retain", *_installed(situation)] if _may_matter(situation) else []
 
+    def is_long_shot(self, value: str, situation: Situation) -> bool:
+        """Whether a launch takes page faults is luck, so the diagnosis may have seen none."""
+        return value in _installed(situation)[1:]
+
     def rivals(self, situation: Situation, leader: Layout) -> Sequence[str]:
         return [*_installed(situation), "default", "retain"] if _may_matter(situation) else []
 

@@ -206,6 +206,11 @@ class Setting:
         """The values to try by themselves, and then together with others that helped."""
         return ()
 
+    def is_long_shot(self, value: Any, situation: Situation) -> bool:
+        """A script pays a whole import for it, so it waits until the likelier ones are settled."""
+        is_remedy = any(cause in self.relieves for cause in situation.causes)
+        return self.from_outside and not is_remedy
+
     def with_loader_workers(self, loader: LoaderSite) -> Any:
         """Its value in a trial that gives workers to this loader of a script's; None for none."""
         return None
