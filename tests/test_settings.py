@@ -101,7 +101,7 @@ def test_a_setting_with_nothing_to_act_on_is_skipped(project, setting):
     [
         (cell("serial", allocator="tcmalloc"), None, "apt install libtcmalloc-minimal4"),
         (cell("multiprocessing", 4096, pin=True), None, "pinning needs 4096 physical cores"),
-        (cell("serial", channels_last=True), "true", "cannot reach into a command"),
+        (cell("serial", params={"n": 1}), "true", "cannot reach into a command"),
         (cell("serial", env={"OMP_NUM_THREADS": "2"}), None, "the mode sets OMP_NUM_THREADS"),
     ],
 )

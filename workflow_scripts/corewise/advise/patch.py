@@ -34,8 +34,6 @@ def patched(
     if not any(rewrites.get(name) for name in in_code):
         return PatchedCopy(Patch(lack="; ".join(lacks)))
     every = [one for found in rewrites.values() for one in found]
-    # What goes before a line comes first, while that line is still the last of its group.
-    every.sort(key=lambda one: not one.goes_before)
     texts = {
         file: file.rewritten(with_imports(file, [one for one in every if one.file is file]))
         for file in dict.fromkeys(one.file for one in every)

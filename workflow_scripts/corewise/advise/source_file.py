@@ -105,7 +105,8 @@ def _packages(line: cst.SimpleStatementLine) -> set[str]:
 class _Rewriter(cst.CSTTransformer):
     def __init__(self, rewrites: Sequence[Rewrite]) -> None:
         self.changes = defaultdict(list)
-        for rewrite in rewrites:
+        # What goes before a line comes first, while that line is still the last of its group.
+        for rewrite in sorted(rewrites, key=lambda one: not one.goes_before):
             self.changes[rewrite.node].append(rewrite.change)
         self.emptied: list[cst.SimpleStatementLine] = []
 

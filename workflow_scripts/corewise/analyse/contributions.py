@@ -32,7 +32,8 @@ def changes_in(study: Study, cell: Cell) -> dict[str, Any]:
     if asked.loader_workers not in (None, had):
         found = {LOADER_WORKERS: asked.loader_workers, **found}
     pools = study.default.own.read_back.adjustable_pools if study.default else {}
-    if asked.threads is not None and {pools.get("torch"), *pools.values()} - {None, asked.threads}:
+    todays = {pools["torch"]} if "torch" in pools else set(pools.values())
+    if asked.threads is not None and todays - {asked.threads}:
         found[THREADS] = asked.threads
     return found
 

@@ -21,6 +21,8 @@ from corewise.settings.base import Setting
 # One round is good to about 10%, so only a change this far behind is a clear loser.
 CLEAR_LOSS = 0.85
 CLEAR_GAIN = 1.05
+# A script seldom has the time to try a mix without each of its parts, so luck would stay in it.
+WORTH_A_LINE = 1.12
 # The three allocators may all help, and must stay in the upper half.
 LEAST_TRIALS_FOR_MEDIAN = 6
 # What relieves the main cause comes first. What relieves another moves up the list by this factor.
@@ -91,7 +93,18 @@ def likely_singles(space: Space, scores: Scores) -> list[Cell]:
         for setting, value in space.changes()
         if space.sites and setting.is_long_shot(value, space.situation)
     }
-    return [cell for cell in singles(space, scores) if cell not in long_shots]
+    likely = [cell for cell in singles(space, scores) if cell not in long_shots]
+    return [*likely[:1], *_usual_mix(space), *likely[1:]]
+
+
+def _usual_mix(space: Space) -> list[Cell]:
+    """For a script, which has too few trials to build up what pays only together."""
+    mix: dict[str, Any] = {}
+    for setting, value in space.changes() if space.sites else ():
+        is_likely = not (setting.is_long_shot(value, space.situation) or setting.changes_results)
+        if is_likely and setting.can_be_written(value):
+            mix.setdefault(setting.name, value)
+    return [with_settings(space.base, **mix)] if len(mix) > 1 else []
 
 
 def mends(space: Space, scores: Scores) -> list[Cell]:
@@ -171,8 +184,9 @@ def racers(space: Space, scores: Scores) -> list[Cell]:
     simplest = min(within(EASIER_SHARE), key=lambda c: (MODES[c.mode].effort, len(c.settings)))
     front = [*within(UNLUCKY)[:RACERS], simplest, *_near_twins(space, ranked[0])]
     if space.sites:  # with no time for twins, it matters that one bad round does not sink the mix
-        mixes = [cell for cell in combinations(space, scores)[:1] if cell in within(UNLUCKY)]
-        front = [ranked[0], *mixes, *within(UNLUCKY)[:RACERS], simplest]
+        mixes = [*combinations(space, scores)[:1], *_usual_mix(space)]
+        mix = [cell for cell in within(UNLUCKY) if cell in mixes][:1]
+        front = [ranked[0], *mix, *within(UNLUCKY)[:RACERS], simplest]
     return list(dict.fromkeys(front))[:MOST_IN_HEAT]
 
 
@@ -204,7 +218,8 @@ def _promising_values(space: Space, scores: Scores) -> dict[str, list[Any]]:
     found: dict[str, list[Any]] = {}
     for cell in scores.ranked(trials):
         setting, value = trials[cell]
-        bar = CLEAR_LOSS if setting.pays_with_others else CLEAR_GAIN
+        least_gain = WORTH_A_LINE if space.sites else CLEAR_GAIN
+        bar = CLEAR_LOSS if setting.pays_with_others else least_gain
         if scores.by_cell[cell] >= bar * reference:
             found.setdefault(setting.name, []).append(value)
     return found

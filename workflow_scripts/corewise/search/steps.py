@@ -55,6 +55,8 @@ def probe(study: Study, budget: Budget) -> list[Order]:
     work, cells = study.work, probe_cells(study)
     if not work.goal.tune:
         return [Order(cell, "probe", work.rounds) for cell in cells]
+    if work.profile.steps and work.profile.sites:
+        return []  # a script's trials and final rounds test the same changes, and its start is dear
     rounds = min(work.rounds, LEAST_USEFUL_ROUNDS)
     # They share a baseline, which is the other half of a round.
     sides = int(PROBE_SHARE * budget.total_s / (rounds * budget.round_s / 2))

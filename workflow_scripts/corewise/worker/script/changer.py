@@ -32,6 +32,7 @@ class Changer:
         }
         self.objections: dict[str, str] = {}
         """By change, why one object did not take it. Another may have."""
+        self.on_a_model: set[str] = set()
         self.refusal = ""
         self.known = ByIdentity()
         self.models: dict[str, Any] = {}
@@ -57,7 +58,8 @@ class Changer:
             return self.refusal
         for setting, value in each_of(self.changes.settings):
             try:
-                if not setting.shows(value, seen):
+                is_refused = setting.name in self.injected.keys() - self.on_a_model and self.models
+                if is_refused or not setting.shows(value, seen):
                     return self._why_not(setting.name, "a model, loader or optimizer that it uses")
             except SkipError as error:
                 return str(error)
@@ -130,6 +132,7 @@ class Changer:
             for setting, value in each_of(self.injected):
                 with self._may_object(setting.name):
                     setting.on_model(value, model, self.trains)
+                    self.on_a_model.add(setting.name)
 
     def _on_step(self, optimizer: Any, *_: Any) -> None:
         """Not when it is made: loading a checkpoint puts the old options back."""

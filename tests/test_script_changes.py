@@ -1,0 +1,240 @@
+"""Settings inside real, unmodified scripts: whether they take hold, and what they do to results."""
+
+import contextlib
+import json
+import shutil
+import sys
+
+import pytest
+
+from corewise.analyse.objections import Ground, objection
+from corewise.analyse.study import Outcome
+from corewise.measure.importers import OwnImporters
+from corewise.measure.machine import read_host
+from corewise.measure.round import Supervisor
+from corewise.measure.target import Comparison
+from corewise.records.orders import Order
+from corewise.report import script_fix
+from corewise.targets import target_of
+from made_up import cell
+from project import COREWISE, WORKLOADS, contents
+from test_script_steps import brief_surveys, planned  # noqa: F401
+
+SLOW = pytest.mark.slow
+ALL_OF_THEM = cell(
+    "dataloader",
+    2,
+    threads_per_worker=2,
+    persistent_workers=True,
+    channels_last=True,
+    optimizer="fused",
+    anomaly_detection=False,
+)
+SCORES = """
+import itertools, time, torch
+from tqdm import tqdm
+from net import load
+
+model = load()
+for step in itertools.count():
+    x = torch.ones(2, 8).double()
+    out = model(x)
+    time.sleep(0.01)
+    print("seen", out.dtype, out.requires_grad)
+"""
+NET = """
+import torch
+
+def load():
+    return torch.nn.Sequential(torch.nn.Linear(8, 8)).to(torch.float64)
+"""
+
+
+def script(project, *habits, **keys):
+    shutil.copy(WORKLOADS / "changed.py", project.folder / "train.py")
+    return planned(project, " ".join([sys.executable, "train.py", *habits]), **keys)
+
+
+def heat(project, work, *cells, stage="tune"):
+    """Each cell's outcome, and the last line in which the script told what it saw."""
+    orders = [Order(one, stage, 1).placed(work) for one in cells]
+    comparisons = [Comparison.of(target_of(work), order) for order in orders]
+    with contextlib.closing(OwnImporters()) as importers:
+        supervisor = Supervisor(comparisons, 1, read_host(), project.folder / ".cache", importers)
+        rounds = supervisor.measure()
+    logs = [supervisor.logs[order.id].partition("--- cell")[2] for order in orders]
+    seen = [log.rpartition("seen ")[2].partition("\n")[0].strip() for log in logs]
+    return [(Outcome(o, [r]), one) for o, r, one in zip(orders, rounds, seen, strict=True)]
+
+
+def reason(outcome):
+    assert outcome.failure and outcome.failure.status == "skipped"
+    return outcome.failure.reason
+
+
+@pytest.mark.parametrize("writes", ["auto", pytest.param("real", marks=SLOW)])
+def test_changes_reach_the_real_objects_through_the_hook_and_as_a_patched_copy(project, writes):
+    work = script(project, "anomalies", writes=writes)
+    before = contents(project.folder, but=[".cache", ".snakemake"])
+    expected = {"threads": 2, "channels_last": True, "fused": True, "workers": 2}
+    expected |= {"persistent": True, "anomalies": False}
+    for stage in ("tune", "confirm"):
+        [(outcome, seen)] = heat(project, work, ALL_OF_THEM, stage=stage)
+        assert outcome.ok, outcome.failure
+        assert json.loads(seen).items() >= expected.items()
+        assert script_fix.results(outcome) == (
+            "same outputs, gradients and updates in the first step, with randomness taken out; in "
+            "a real run dropout gets other masks, the data gets other random draws and later "
+            "epochs are shuffled in another order"
+        )
+    record = outcome.own.records[0]
+    assert len(record.patch.places) == 6 and not record.patch.lack
+    assert "+    torch.set_num_threads(2)\n" in record.patch.diff
+    assert "multiprocessing_context" not in record.patch.diff  # it has a main guard
+    assert record.passed == ["epoch"]
+    assert contents(project.folder, but=[".cache", ".snakemake"]) == before
+    assert not project.processes()
+
+
+def test_a_change_that_corrupts_gradients_and_leaves_the_loss_alone_is_caught(project):
+    work = script(project, "corrupts")
+    (spoilt, _), (sound, _) = heat(
+        project, work, cell("serial", channels_last=True), cell("serial", optimizer="fused")
+    )
+    assert spoilt.output_error == pytest.approx(0.1, rel=0.1)
+    assert objection(spoilt, target_of(work)).ground is Ground.CHANGES_RESULTS
+    assert sound.output_error < 0.005 and objection(sound, target_of(work)) is None
+
+
+def test_what_raises_piles_up_memory_or_cannot_apply_is_skipped_with_its_reason(project):
+    work = script(project, "views", "leaks", "collects", "caches")
+    line = 1 + next(
+        at for at, text in enumerate((WORKLOADS / "changed.py").open()) if ".view(" in text
+    )
+    expected = {
+        cell("serial", channels_last=True): f"(at train.py:{line})",
+        cell("serial", gc_collect=False): "piled up in reference cycles",
+        cell("serial", inference_mode=True): "this trains",
+        cell("serial", weights="float32"): "float32 already",
+        cell("serial", anomaly_detection=False): "never turns anomaly detection on",
+        cell("serial", persistent_workers=True): "needs a DataLoader with workers",
+        cell("dataloader", 2): "changes as it is read",
+    }
+    for (outcome, _), words in zip(heat(project, work, *expected), expected.values(), strict=True):
+        assert words in reason(outcome)
+
+
+@pytest.mark.parametrize("shards", [False, pytest.param(True, marks=SLOW)])
+def test_an_iterable_dataset_gets_workers_only_if_it_shards(project, shards):
+    work = script(project, "streams", *(["shards"] if shards else []))
+    [(outcome, _)] = heat(project, work, cell("dataloader", 2))
+    if shards:
+        assert "deal out the data in another order" in script_fix.results(outcome)
+    else:
+        assert "does not shard" in reason(outcome)
+
+
+EPOCHS = """
+import itertools, time, torch
+
+class Data(torch.utils.data.Dataset):
+    level = 0
+    def __len__(self): return 4
+    def __getitem__(self, index): return torch.full((2,), float(self.level))
+
+def advance(it, epoch):
+    vars(it).update(level=epoch)
+
+data, model = Data(), torch.nn.Linear(2, 2)
+loader = torch.utils.data.DataLoader(data, num_workers=1)
+for epoch in itertools.count():
+    {}
+    for batch in loader:
+        model(batch)
+        time.sleep(0.01)
+"""
+
+
+@SLOW
+@pytest.mark.parametrize(
+    ("change", "words"),
+    [("if epoch > 10**6: data.level = 1", "at train.py:15"), ("advance(data, epoch)", "between")],
+)
+def test_workers_do_not_stay_if_the_dataset_changes_now_or_hours_later(project, change, words):
+    project.write("train.py", EPOCHS.format(change))
+    work = planned(project, f"{sys.executable} train.py")
+    [(outcome, _)] = heat(project, work, cell("serial", persistent_workers=True))
+    assert "would not see that its dataset changes" in reason(outcome) and words in reason(outcome)
+
+
+def test_inference_is_changed_in_two_files_and_its_outputs_are_compared(project):
+    project.write("net.py", NET)
+    project.write("score.py", SCORES)
+    work = planned(project, f"{sys.executable} -m score")
+    change = cell("serial", weights="float32", inference_mode=True)
+    for stage in ("tune", "confirm"):
+        [(outcome, seen)] = heat(project, work, change, stage=stage)
+        assert seen == "torch.float32 False"
+        assert outcome.rounds[0].compared == ["outputs"] and outcome.output_error < 1e-5
+        assert objection(outcome, target_of(work)).to_allow == ("weights",)
+    assert outcome.own.records[0].patch.diff.count("+++ b/") == 2
+    assert not list(project.folder.glob("__pycache__/net*"))
+
+
+@SLOW
+def test_inference_mode_is_not_tried_if_gradients_are_needed_later(project):
+    project.write("net.py", NET)
+    project.write("score.py", f"{SCORES}out.sum().backward()\n")
+    work = planned(project, f"{sys.executable} score.py")
+    [(outcome, _)] = heat(project, work, cell("serial", inference_mode=True))
+    assert "score.py:12 may need gradients later" in reason(outcome)
+
+
+@SLOW
+def test_a_patch_that_does_not_work_is_withheld_and_the_change_is_proven_without_it(project):
+    project.write("net.py", NET)
+    project.write("score.py", SCORES.replace(".double()", '.type("torch.DoubleTensor")'))
+    work = planned(project, f"{sys.executable} score.py")
+    [(outcome, seen)] = heat(project, work, cell("serial", weights="float32"), stage="confirm")
+    patch = outcome.own.records[0].patch
+    assert seen == "torch.float32 True"
+    assert not patch.diff and "the patched copy did not work" in patch.lack
+
+
+@SLOW
+def test_a_compiled_model_keeps_the_keys_of_its_checkpoints(project):
+    work = script(project)
+    [(outcome, seen)] = heat(project, work, cell("serial", compile=True), stage="confirm")
+    assert "+    model.compile()\n" in outcome.own.records[0].patch.diff
+    assert json.loads(seen)["keys"] == ["conv.weight"]
+    assert "no seed gives both the same random draws" in script_fix.results(outcome)
+
+
+@SLOW
+def test_the_workflow_hands_over_a_patch_that_applies_and_exec_needs_none(project):
+    shutil.copy(WORKLOADS / "changed.py", project.folder / "train.py")
+    words = ["python", "train.py", "collects"]
+    workload = {"command": " ".join(words), "stop_after": "auto", "modes": ["serial"]}
+    project.config({**workload, "settings": {"gc_collect": False}}, rounds=3, writes="auto")
+    output = project.run()
+    [best] = [entry["best"] for entry in project.advice()]
+    assert best["patch"] == (project.results / "fix.patch").read_text()
+    assert [part["change"] for part in best["changes"]] == ["gc_collect=false"]
+    assert "git apply results/fix.patch" in output and "through a second epoch" in best["notes"][1]
+
+    def collections(*command):
+        output = project.run(*words, command=command, env={"EPOCHS": "2"})
+        seen = [json.loads(line[5:]) for line in output.splitlines() if line.startswith("seen")]
+        return seen[-1]["collected"] - seen[2]["collected"], output
+
+    count, output = collections(*COREWISE, "exec", "--")
+    assert count < 3 and "in force: gc_collect=false" in output and "warning" not in output
+    project.run("apply", "results/fix.patch", command=["git"])
+    assert collections("env")[0] < 3
+    output = project.run("exec", "--", "echo $0; exit 7", command=COREWISE, status=7)
+    assert "train.py has changed" in output and "the command was `python train.py" in output
+
+
+def test_exec_says_what_to_do_when_nothing_has_been_tuned(project):
+    output = project.run("exec", "--", "python", "train.py", command=COREWISE, status=2)
+    assert "run `corewise tune -- python train.py` first" in output
