@@ -63,7 +63,8 @@ def test_a_job_that_waits_for_the_gil_is_never_called_waiting(project, hide, hid
         hide(hidden)
         seen = of_observation(observe(job.pid, 0.5))
     assert seen.gil_waiters is None and "python" in seen.libraries
-    assert len([thread for thread in seen.threads if thread.running > 0]) == 3
+    # The main thread may be caught once, on its way to sleep.
+    assert len([thread for thread in seen.threads if thread.running > 0]) in (3, 4)
     # The other tests take CPU as well; with the same threads at an even pace:
     alone = replace(seen, busy=1.0, queued=0.0, foreign=0.0, steal=0.0, threads=SHARING)
     assert names(diagnose(alone)) == ["gil"]

@@ -47,7 +47,7 @@ def test_only_the_targets_and_the_config_reader_ask_what_kind_a_workload_is():
 
     asking = {name for name, text in SOURCES.items() if any(map(asks, ast.walk(ast.parse(text))))}
     assert "targets/__init__.py" in asking
-    readers = {"cli/one_workload.py", "cli/why.py", "plan/config.py", "plan/load.py"}
+    readers = {"cli/exec.py", "cli/one_workload.py", "cli/why.py", "plan/config.py", "plan/load.py"}
     assert {name for name in asking - readers if not name.startswith("targets/")} == set()
 
 

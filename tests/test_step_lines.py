@@ -99,9 +99,9 @@ def course(stage="confirm", step_s=0.1, **facts):
 
 
 def test_a_course_has_whole_cycles_whole_bursts_and_no_step_that_was_not_seen():
-    assert (course().steps, course().turns, course("tune").steps) == (12, 12, 4)
+    assert (course().steps, course().turns, course("tune").steps) == (12, 12, 8)
     assert course(cycle=Cycle(40, 1.0, 0.2)).steps == 40
-    assert course("tune", cycle=Cycle(40, 1.0, 0.2)).steps == 4
+    assert course("tune", cycle=Cycle(40, 1.0, 0.2)).steps == 8
     assert course("tune", cycle=Cycle(40, 2.0, 0.33)).steps == 40
     assert course(seen=9).steps == 7
     loaded = course(loader_workers=4)

@@ -86,6 +86,8 @@ def prepare(
             raise SkipError(
                 f"{setting.name} cannot reach into a command; give the work as `use:` to try it"
             )
+        if setting.not_for_functions and not contender.target.is_program:
+            raise SkipError(f"{setting.name} is for scripts; {setting.not_for_functions}")
         setting.require(value, start)
     written = list(patched.patch.places) if patched else []
     changes = replace(changes_for(layout, sites), written=written)

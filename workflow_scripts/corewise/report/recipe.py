@@ -33,7 +33,7 @@ class Recipe:
     patch: bytes = b""
     patch_path: str = "fix.patch"
     in_force: InForce | None = None
-    parts: list[script_fix.Part] = field(default_factory=list)
+    parts: list[script_fix.ChangeInWords] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
 
     @classmethod

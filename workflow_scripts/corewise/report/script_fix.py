@@ -27,7 +27,7 @@ PASSED = {**PAUSE_IS, "epoch": "a second epoch"}
 
 
 @dataclass(frozen=True)
-class Part:
+class ChangeInWords:
     what: str
     places: list[str]
     gain: float
@@ -36,13 +36,13 @@ class Part:
         return {"change": self.what, "places": self.places, "gain": self.gain}
 
 
-def parts(study: Study, winner: Outcome) -> list[Part]:
+def parts(study: Study, winner: Outcome) -> list[ChangeInWords]:
     patch = winner.own.records[0].patch or Patch()
 
-    def in_words(one: Contribution) -> Part:
+    def in_words(one: Contribution) -> ChangeInWords:
         places = sorted({place for name in one.changes for place in patch.places.get(name, ())})
         names = [_name(name, value) for name, value in one.changes.items()]
-        return Part(", ".join(names), places, one.gain)
+        return ChangeInWords(", ".join(names), places, one.gain)
 
     return [in_words(one) for one in contributions(study, winner)]
 

@@ -12,7 +12,7 @@ from corewise.records.edits import Around, AtTop, Edit, FirstOf
 from corewise.records.errors import SkipError
 from corewise.records.fix import Lines
 from corewise.records.machine import Machine
-from corewise.records.modes import Mode
+from corewise.records.modes import SHAPES, Mode
 from corewise.records.rounds import ReadBack
 from corewise.records.sites import LoaderSite, Sites
 from corewise.records.work import Profile, Work
@@ -44,7 +44,7 @@ class Start:
     @property
     def may_train(self) -> bool:
         """A script may, unless its survey and its source show no sign of it."""
-        if self.shape != "command":
+        if self.shape in SHAPES:
             return self.shape == "training"
         return self.sites is None or self.sites.trains or "gradients" in self.sites.mentions
 
@@ -95,6 +95,8 @@ class Setting:
     from_outside = False
     """It is set before Python starts, and so reaches any command. The others need the hook."""
     reaches_scripts = True
+    not_for_functions = ""
+    """Why it has nothing to change in a function, if so."""
     needs_code = True
     """To take it over, the user must do more than set variables."""
     own_variables: tuple[str, ...] = ()

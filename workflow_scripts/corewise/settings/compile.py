@@ -9,6 +9,7 @@ from corewise.records.cells import Layout
 from corewise.records.edits import Edit, OnModel
 from corewise.records.errors import SkipError
 from corewise.records.fix import Lines
+from corewise.records.modes import SHAPES
 from corewise.records.sites import Sites
 from corewise.settings.base import Loaded, Seen, Setting, Situation, Start, StartCost, as_variable
 
@@ -63,9 +64,8 @@ class Compile(Setting):
         return [True] if situation.profile.has_model and not is_quantised else []
 
     def lines(self, value: bool, shape: str | None) -> Lines:
-        line = (
-            "model.compile()" if shape in ("steps", "command") else "model = torch.compile(model)"
-        )
+        is_called_by_us = shape in SHAPES and shape != "steps"
+        line = "model = torch.compile(model)" if is_called_by_us else "model.compile()"
         return Lines(after_build=(line,))
 
     def edits(self, value: bool, start: Start, sites: Sites) -> Sequence[Edit]:

@@ -20,12 +20,11 @@ class PersistentWorkers(Setting):
     values = "flag"
     default = False
     rank = 4
+    not_for_functions = "a function's loader never restarts"
     relieves = ("worker_restarts",)
     redraws = ("loading", "order")  # from the second epoch on
 
     def require(self, value: bool, start: Start) -> None:
-        if start.shape != "command":
-            raise SkipError("persistent_workers is for scripts; a function's loader never restarts")
         for loader in _with_workers(start.layout, start.sites) if start.sites else ():
             if loader.changed_at:
                 raise SkipError(f"{HIDES} at {loader.changed_at}")

@@ -17,7 +17,7 @@ from corewise.worker.imports import after_import
 from corewise.worker.script import loader_changes
 from corewise.worker.script.datasets import state_of
 from corewise.worker.script.outermost import ByIdentity, around_models
-from corewise.worker.script.threads import Threads
+from corewise.worker.script.threads import ThreadCount
 from corewise.worker.script.tracker import is_loader_worker
 
 # They are kept alive to be looked at, and a script may make new ones at every step.
@@ -25,7 +25,7 @@ MOST_KEPT = 8
 
 
 class Changer:
-    def __init__(self, changes: Changes, threads: Threads | None = None) -> None:
+    def __init__(self, changes: Changes, threads: ThreadCount | None = None) -> None:
         self.changes, self.threads = changes, threads
         self.injected = {
             name: value for name, value in changes.settings.items() if name not in changes.written

@@ -7,7 +7,7 @@ import sys
 
 from corewise.records.changes import Changes
 from corewise.worker.script.changer import Changer
-from corewise.worker.script.threads import Threads
+from corewise.worker.script.threads import ThreadCount
 
 # Of its model. By then it has used its loader and its optimizer, even if it accumulates gradients.
 WARM_AT_CALL = 2
@@ -16,7 +16,7 @@ CHECK_AT_CALL = 100
 
 def put_into_force(changes: Changes) -> None:
     if changes.threads is not None:
-        Threads(changes.threads, is_written=False)
+        ThreadCount(changes.threads, is_written=False)
     if not changes.touches_code:
         return
     changer = Changer(changes)

@@ -12,7 +12,7 @@ from corewise.worker.script.tracker import is_loader_worker
 LOADER_WORKER = "torch.utils.data._utils.worker"
 
 
-class Threads:
+class ThreadCount:
     def __init__(self, count: int, is_written: bool) -> None:
         """If a patch holds it, it is only checked."""
         self.count = count

@@ -8,7 +8,7 @@ from typing import Any
 
 from corewise.records.changes import THREADS, Changes
 from corewise.worker.script.reporter import Reporter
-from corewise.worker.script.threads import Threads
+from corewise.worker.script.threads import ThreadCount
 from corewise.worker.script.tracker import is_loader_worker
 
 
@@ -18,7 +18,7 @@ class Trial:
         self.reporter = reporter
         self.threads = self.changer = self.first_step = None
         if changes.threads is not None:
-            self.threads = Threads(changes.threads, THREADS in changes.written)
+            self.threads = ThreadCount(changes.threads, THREADS in changes.written)
         if changes.touches_code or changes.written:
             from corewise.worker.script.changer import Changer
 
