@@ -5,7 +5,7 @@ import itertools
 import pytest
 
 from corewise.measure.course import Course
-from corewise.measure.cycles import Stretch, find_cycle
+from corewise.measure.cycles import Stretch, find_cycle, first_pause
 from corewise.measure.sources import LineSource, StepSource
 from corewise.measure.windows import common_window
 from corewise.records.orders import Order
@@ -56,6 +56,14 @@ def test_a_pause_that_comes_round_is_a_cycle():
     cycle = cycle_of(seconds(250))
     assert (cycle.steps, cycle.pause_s, cycle.share) == pytest.approx((100, 0.8, 0.8 / 1.8))
     assert cycle_of(seconds(120)).steps == 0
+
+
+def test_a_pause_begins_with_its_first_slow_step():
+    """As when a loader's second worker is ready later than its first."""
+    durations = seconds(250)
+    assert first_pause([Stretch(1, each) for each in durations]) == (99, 99)
+    durations[100] = 0.3
+    assert first_pause([Stretch(1, each) for each in durations]) == (99, 100)
 
 
 def test_pauses_on_both_sides_of_the_least_length_make_one_cycle():

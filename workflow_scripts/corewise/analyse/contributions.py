@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy
 
+from corewise.analyse.ranking import throughput
 from corewise.analyse.study import Outcome, Study
 from corewise.plan.cells import layout_of
 from corewise.plan.changes import changes_for
@@ -13,6 +14,10 @@ from corewise.records.cells import Cell
 from corewise.records.changes import LOADER_WORKERS, THREADS
 from corewise.records.modes import MODES
 from corewise.settings import SETTINGS
+
+# Two single rounds seldom differ by more. Trials that are further from the final rounds have
+# missed something, and cannot say which change it belongs to.
+MOST_DISAGREEMENT = 1.6
 
 
 @dataclass(frozen=True)
@@ -46,12 +51,15 @@ def contributions(study: Study, winner: Outcome) -> list[Contribution]:
     """
     wanted, today = changes_in(study, winner.cell), study.default
     trials = [
-        (changes.keys(), math.log(outcome.ratio.value / today.ratio.value))
+        (changes.keys(), math.log(throughput(outcome, study.work).value / today.ratio.value))
         for outcome in study.cells
         if today and outcome.ok and (changes := changes_in(study, outcome.cell))
         if changes.items() <= wanted.items() and _is_whole(changes, wanted)
     ]
     total = math.log(winner.ratio.value)
+    of_all = [gain for names, gain in trials if names == wanted.keys()]
+    if wanted and any(abs(gain - total) > math.log(MOST_DISAGREEMENT) for gain in of_all):
+        return [Contribution(wanted, winner.ratio.value)]
     trials.append((wanted.keys(), total))
     groups: dict[tuple[bool, ...], dict[str, Any]] = {}
     for name, value in wanted.items():

@@ -7,6 +7,7 @@ from corewise.analyse.effort import Effort, effort, equals_today
 from corewise.analyse.intervals import EXACTLY_ONE, Estimate
 from corewise.analyse.objections import objection
 from corewise.analyse.probes import WORTHWHILE
+from corewise.analyse.restarts import left_out_factor
 from corewise.analyse.study import Outcome, Study
 from corewise.analyse.ties import is_close, is_tie
 from corewise.records.cells import Cell
@@ -37,7 +38,13 @@ class Candidate:
 
 def score(outcome: Outcome, work: Work) -> Estimate:
     """How many times better than its baseline, by the user's goal."""
-    return outcome.latency_ratio if work.goal.goal == "latency" else outcome.ratio
+    if work.goal.goal == "latency":
+        return outcome.latency_ratio
+    return throughput(outcome, work)
+
+
+def throughput(outcome: Outcome, work: Work) -> Estimate:
+    return outcome.ratio.scaled(left_out_factor(outcome, work))
 
 
 def candidates(study: Study) -> list[Candidate]:

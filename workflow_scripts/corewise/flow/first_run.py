@@ -7,6 +7,7 @@ from corewise.flow.display import AGREED_VARIABLE, Display
 from corewise.flow.planner import Planner
 from corewise.plan.load import validate
 from corewise.plan.source import Source
+from corewise.records.work import Work
 from corewise.search.forecast import budget_for
 from corewise.targets import target_of
 
@@ -31,4 +32,14 @@ def budget(source: Source, is_dry: bool) -> int:
     if not work.profile.survey_s:
         return USUAL_BUDGET_S
     needed_s = budget_for(target_of(work), LEAST_TRIALS, planner.host.machine.usable)
-    return max(USUAL_BUDGET_S, BUDGET_STEP_S * math.ceil(needed_s / BUDGET_STEP_S))
+    if needed_s <= USUAL_BUDGET_S or _needs_few_trials(planner, work):
+        return USUAL_BUDGET_S
+    return BUDGET_STEP_S * math.ceil(needed_s / BUDGET_STEP_S)
+
+
+def _needs_few_trials(planner: Planner, work: Work) -> bool:
+    from corewise.flow.reading import load_surveyed_study  # the analysis takes a second to import
+    from corewise.search.space import has_a_quick_mend
+
+    study = load_surveyed_study(planner.folders, work)
+    return study is not None and has_a_quick_mend(study)

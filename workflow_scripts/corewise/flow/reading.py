@@ -24,6 +24,16 @@ def load_studies(folders: Folders, work: Work, orders: list[Order]) -> list[Stud
     return studies(target_of(work), orders, rounds)
 
 
+def load_surveyed_study(folders: Folders, work: Work) -> Study | None:
+    """Before any job has run, with only the inspection that came with a survey."""
+    order = Order(work.default, "inspect", 1).placed(work)
+    paths = folders.surveyed_round(work.name), folders.round(order.id, 1)
+    path = next((path for path in paths if path.exists()), None)
+    if path is None:
+        return None
+    return studies(target_of(work), [order], {order.id: [ROUND.validate_json(round_body(path))]})[0]
+
+
 def load_main_study(folders: Folders, work: Work, orders: list[Order]) -> Study:
     """On a mixed cluster, the kind of node that has measured most speaks for all."""
     found = load_studies(folders, work, orders)

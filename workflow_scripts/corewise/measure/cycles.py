@@ -51,6 +51,15 @@ def pauses(stretches: Sequence[Stretch]) -> dict[int, float]:
     return {at: seconds for at, seconds in found.items() if seconds >= ALIKE * longest_s}
 
 
+def first_pause(stretches: Sequence[Stretch]) -> tuple[int, int]:
+    """The indices of its first and its last stretch."""
+    last, pause_s = min(pauses(stretches).items())
+    first = last
+    while first and seconds_in(stretches[first : last + 1]) < pause_s:
+        first -= 1
+    return first, last
+
+
 def find_cycle(stretches: Sequence[Stretch], stride: int = 1) -> Cycle | None:
     """One pause that may yet come back gives a cycle of 0 steps."""
     found = pauses(stretches)

@@ -15,14 +15,16 @@ from corewise.records.orders import Order
 from corewise.records.storage import digest
 from corewise.records.variables import BINDING
 from corewise.records.work import Work
-from corewise.settings import is_costly
+from corewise.settings import SETTINGS, is_costly
 
 
 def may_fork(work: Work, order: Order) -> bool:
     if work.fresh or order.stage == "confirm" or order.baseline_run_s or work.only_inspects:
         return False
-    if order.is_delivered and work.profile.sites:  # a patch may act before the imports
-        return False
+    named = order.cell.settings.keys() - {"threads_per_worker"}
+    has_variables = any(SETTINGS[name].from_outside for name in named)
+    if order.is_delivered and work.profile.sites and has_variables:
+        return False  # its patch may set them before the imports
     for cell in (order.cell, order.baseline(work)):
         layout = layout_of(cell, work.today)
         if not work.interpreters[cell.python].profile.imports or is_costly(layout.settings):

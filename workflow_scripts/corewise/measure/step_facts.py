@@ -74,11 +74,11 @@ def _cycle(
     cycle = cycles.find_cycle(stretches, source.stride)
     if cycle is None:
         return None
-    at = cold + min(cycles.pauses(stretches))
-    before, after = source.counts[at : at + 2]
+    first, last = (cold + at for at in cycles.first_pause(stretches))
+    before, after = source.counts[first], source.counts[last + 1]
     if not cycle.steps and epoch and before - 1 <= epoch <= after:
         cycle = replace(cycle, steps=epoch)
-    return replace(cycle, causes=_marks(events, *source.times[at : at + 2]))
+    return replace(cycle, causes=_marks(events, source.times[first], source.times[last + 1]))
 
 
 def _marks(events: Events, began: float, ended: float) -> list[str]:

@@ -66,7 +66,7 @@ def _script_fix(screen: Screen, answer: Answer, best: Recipe) -> None:
         screen.line(note)
     changed = [line for line in best.patch_text.splitlines()[3:] if line.startswith(("+", "-"))]
     for line in changed if len(changed) <= MOST_PATCH_LINES else ():
-        screen.cut(line, "green" if line.startswith("+") else "red", 4)
+        screen.verbatim(line, "green" if line.startswith("+") else "red", 4)
     screen.verbatim(f"\n{best.steps}\n# Or, with no edit:\n{best.without_editing}\n", "cyan", 4)
     if answer.study.work.goal.tune:
         screen.causes(answer.left[:MOST_CAUSES], "Left for you", answer.remedy)

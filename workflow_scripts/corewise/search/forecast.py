@@ -3,10 +3,8 @@
 import math
 from collections.abc import Mapping, Sequence
 
-from corewise.measure.pace import Pace
 from corewise.measure.target import Target
 from corewise.records.orders import LEAST_USEFUL_ROUNDS, Order
-from corewise.records.work import Work
 from corewise.search.costs import CHARTS_S, MOST_IN_HEAT, REPORT_S, STAGE_S, long_run_s
 from corewise.settings import SETTINGS
 
@@ -78,18 +76,9 @@ def budget_for(target: Target, trials: int, cores: float) -> float:
         return target.round_seconds(Order(work.default, stage, 1), cores)
 
     sides = trials + math.ceil(trials / MOST_IN_HEAT) + 1  # a heat is seldom full
-    timing_s = round_s("matrix") + sides * (round_s("tune") / 2 - _restart_s(work))
+    timing_s = round_s("matrix") + sides * round_s("tune") / 2
     timing_s += LEAST_USEFUL_ROUNDS * round_s("confirm") + long_run_s(target, cores)
     return work.profile.survey_s + timing_s + USUAL_STAGES * STAGE_S + REPORT_S + CHARTS_S
-
-
-def _restart_s(work: Work) -> float:
-    """What new loader workers cost in a cycle. The first trial mends that for all the others."""
-    steps = work.profile.steps
-    if not (steps and steps.loader_workers and steps.cycle and steps.cycle.causes == ["epoch"]):
-        return 0.0
-    course = Pace.of(work, Order(work.default, "tune", 1)).course
-    return steps.cycle.pause_s if course and course.steps >= steps.cycle.steps > 0 else 0.0
 
 
 def _usual_steps(target: Target, matrix: Sequence[Order], cores: float) -> dict[str, float]:

@@ -6,6 +6,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
+from corewise.analyse import restarts
 from corewise.analyse.effort import equals_today
 from corewise.analyse.objections import objection
 from corewise.analyse.ranking import EASIER_SHARE, score
@@ -110,16 +111,13 @@ def _usual_mix(space: Space) -> list[Cell]:
 def mends(space: Space, scores: Scores) -> list[Cell]:
     """The changes to a script's code that its main causes point to: each, and all at once."""
     causes = space.situation.causes[:MAIN_CAUSES]
-    remedies = {
-        setting.name: value
-        for setting, value in space.changes()
-        if not setting.from_outside and not setting.pays_with_others
-        if any(cause in setting.relieves for cause in causes)
-    }
+    remedies = space.remedies(causes)
     cells = [with_settings(space.base, **{name: value}) for name, value in remedies.items()]
     cells += [with_settings(space.base, **remedies)] if len(remedies) > 1 else []
     if space.situation.data_share >= MAIN_DATA_SHARE and not remedies:
         cells += space.loader_layouts()
+    elif restarts.CAUSE in causes:
+        cells += [cell for cell in space.loader_layouts() if cell.threads == 0]
     return cells
 
 

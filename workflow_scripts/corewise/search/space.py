@@ -35,6 +35,8 @@ MOST_FIRST_LOADERS = 8
 # later trials to build on it. One trial is good to about 10%.
 MEND = "mend"
 MENDED_FROM = 1.2
+# What further trials find is seldom as much as this.
+QUICK_MEND_FROM = 2.0
 
 
 class Split(NamedTuple):
@@ -69,7 +71,7 @@ class Space:
         )
         return cls(
             python=work.python,
-            today=_mended(study) or _today(study),
+            today=mended(study) or _today(study),
             modes=("serial", *target.modes.usual),
             situation=situation,
             for_latency=work.goal.goal == "latency",
@@ -111,6 +113,15 @@ class Space:
             if (setting.from_outside or self.reaches_code) and self._is_worth_a_trial(setting)
             for value in setting.trials(self.situation)
         ]
+
+    def remedies(self, causes: Sequence[str]) -> dict[str, Any]:
+        """The changes to the code that remove one of these causes by themselves."""
+        return {
+            setting.name: value
+            for setting, value in self.changes()
+            if not setting.from_outside and not setting.pays_with_others
+            if any(cause in setting.relieves for cause in causes)
+        }
 
     def layouts(self) -> list[Cell]:
         """Ways to spend the cores, the boldest first."""
@@ -215,7 +226,7 @@ def _halvings(cores: int) -> list[int]:
     return counts
 
 
-def _mended(study: Study) -> Cell | None:
+def mended(study: Study) -> Cell | None:
     """Beside a waste that takes most of the time, no other change would show what it gains."""
     mends = [o for o in study.stage("tune") if o.order.step == MEND and o.ok]
     usable = [outcome for outcome in mends if not objection(outcome, study.target)]
@@ -224,6 +235,16 @@ def _mended(study: Study) -> Cell | None:
         return None
     gain = score(best, study.work).value / score(study.default, study.work).value
     return best.cell if gain >= MENDED_FROM else None
+
+
+def has_a_quick_mend(study: Study) -> bool:
+    """Whether its main cause wastes half of the time, and one known change removes it."""
+    main = diagnose_study(study)[0]
+    remedies = Space.of(study).remedies([main.cause])
+    is_usable = any(
+        not SETTINGS[name].changes_results or name in study.work.goal.allow for name in remedies
+    )
+    return is_usable and (main.ceiling or 1) >= QUICK_MEND_FROM
 
 
 def _today(study: Study) -> Cell:

@@ -16,7 +16,7 @@ from corewise.search.costs import MOST_IN_HEAT, MOST_PROBES
 from corewise.search.finalists import expected_gain, finalists
 from corewise.search.looks import next_look
 from corewise.search.proposals import Scores
-from corewise.search.space import Space
+from corewise.search.space import Space, mended
 from corewise.settings import is_costly
 
 # The most of a tuner's budget that goes to explaining, beyond the test of the main suspicion.
@@ -97,7 +97,8 @@ class Trials:
             within_s = max(within_s, budget.heat_s(cells[:MOST_IN_HEAT]))
             if self.spares_race:
                 within_s = min(within_s, left_s - RACE_SIDES * budget.side_s())
-        if not cells or (budget.trial_s(cells[0]) > within_s and not self.at_least_one):
+        is_owed = self.at_least_one and mended(study) is None
+        if not cells or (budget.trial_s(cells[0]) > within_s and not is_owed):
             return []
         # A trial that hangs, or compiles for minutes, must not eat what confirmation needs.
         patience_s = max(left_s, LEAST_PATIENCE_ROUNDS * budget.round_s)
