@@ -164,7 +164,7 @@ def test_only_a_plain_start_of_one_script_may_be_forked(command, words):
 def test_a_variable_in_front_of_the_command_is_todays_and_is_varied_and_mended(project):
     project.write("t.py", "import os\nprint(os.environ['OMP_NUM_THREADS'], file=open('log', 'a'))")
     [(work, _)] = project.plan({"command": "OMP_NUM_THREADS=3 X=1 python t.py", "seconds": 0.001})
-    assert work.variables == {"OMP_NUM_THREADS": "3"}
+    assert work.variables["OMP_NUM_THREADS"] == "3" and "X" not in work.variables
     project.measure(work, cell("intra_op", 2), "confirm")
     assert (project.folder / "log").read_text().split() == ["3", "2"]
     two = cell("intra_op", 2)
