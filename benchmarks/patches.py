@@ -21,6 +21,8 @@ contest.SLICE_S = 1.0
 WARM_STEPS = 8
 DOCTOR = "train-doctor==0.2.*"
 DOCTOR_TIMEOUT_S = 900
+# Where train-doctor finds no steps it waits out its limit for one run, which is 600 s unless told.
+DOCTOR_RUN_LIMIT_S = 180
 
 
 class Script(contest.Contender):
@@ -80,7 +82,8 @@ def install_doctor(folder):
 def by_doctor(script, folder, doctor):
     """The script as its `fix --keep` leaves it; None if that is as it was."""
     project, began = copy_of(script, folder / "doctor"), time.monotonic()
-    command = [doctor, "fix", "--keep", "--no-card", "--", sys.executable, "train.py"]
+    flags = ["--keep", "--no-card", "--timeout", str(DOCTOR_RUN_LIMIT_S)]
+    command = [doctor, "fix", *flags, "--", sys.executable, "train.py"]
     with open(project / "output.txt", "w") as log:
         subprocess.run(command, cwd=project, stdout=log, stderr=log, timeout=DOCTOR_TIMEOUT_S)
     is_changed = (project / "train.py").read_bytes() != script.read_bytes()
