@@ -12,6 +12,18 @@ from corewise.report.answer import answer_for
 from made_up import cell, machine, outcome, study
 
 HOSTILE = '<img src=x onerror="document.title=1"> $\\frac$ [bold] 模型 \x1b[2J' + "x" * 80
+COLOURS_OF_A_PATCH_LINE = """kind => {
+    document.body.insertAdjacentHTML("beforeend", `<pre class="diff"><span class="${kind}">`);
+    const patch = document.body.lastChild;
+    const found = [getComputedStyle(patch.firstChild).color, getComputedStyle(patch).background];
+    patch.remove();
+    return found.map(colour => colour.match(/\\d+/g).slice(0, 3).map(part => part / 255));
+}"""
+
+
+def luminance(colour):
+    red, green, blue = (part**2.2 for part in colour)
+    return 0.2126 * red + 0.7152 * green + 0.0722 * blue
 
 
 def training():
@@ -67,6 +79,12 @@ class TestThePage:
             browser_page.evaluate("[...document.images].map(i => i.naturalWidth > 0)") == [True] * 6
         )
         assert "Training loss" in browser_page.locator("h4").all_inner_texts()
+
+    @pytest.mark.parametrize("kind", ["added", "removed"])
+    def test_a_patchs_lines_stand_out_from_their_ground(self, browser_page, kind):
+        text, ground = browser_page.evaluate(COLOURS_OF_A_PATCH_LINE, kind)
+        darker, lighter = sorted([luminance(text), luminance(ground)])
+        assert (lighter + 0.05) / (darker + 0.05) >= 4.5  # WCAG's least for small text
 
     def test_users_text_stays_text(self, browser_page):
         assert browser_page.title() == "corewise report"

@@ -59,9 +59,10 @@ class Cause:
         if self.ceiling is None or self.ceiling <= (self.tested_gain or 0):
             return ""
         if self.ceiling >= ceiling_of(1.0):
-            return "Removing that could make it many times as fast."
+            return "Removing that could make it many times as fast as today."
         digits = 0 if self.ceiling >= ROUND_FROM else 1
-        return f"Removing that could make it up to about {self.ceiling:.{digits}f}× as fast."
+        ceiling = f"{self.ceiling:.{digits}f}×"
+        return f"Removing that could make it up to about {ceiling} as fast as today."
 
     @property
     def marked_headline(self) -> str:
