@@ -31,8 +31,6 @@ SMALL_GAIN = 1.5
 RIVALS_UNTIL = 6
 # Two more rounds for three cells and their baseline.
 RACE_SIDES = 8
-# A race wins a few percent and a failed proof loses all. Five rounds halve the interval of three.
-FINAL_ROUNDS_BEFORE_A_RACE = 5
 
 Proposer = Callable[[Space, Scores], list[Cell]]
 
@@ -122,8 +120,6 @@ class Race:
         patience_s = max(left_s, LEAST_PATIENCE_ROUNDS * budget.round_s)
         orders, is_script = [], study.work.profile.steps is not None
         if is_script:
-            finals_s = FINAL_ROUNDS_BEFORE_A_RACE * budget.final_round_s(cells[:1])
-            left_s = min(left_s, budget.left_s - finals_s)
             left_s -= (LEAST_USEFUL_ROUNDS - 1) * budget.side_s()  # the baseline
         for cell in cells:
             each_s = budget.side_s() if is_script else budget.trial_s(cell)
