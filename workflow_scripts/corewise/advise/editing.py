@@ -2,6 +2,7 @@
 
 import contextlib
 import functools
+import os
 import re
 from collections.abc import Iterator
 from pathlib import Path
@@ -65,6 +66,13 @@ class Editor:
                     with contextlib.suppress(NoPlaceError):
                         return self.rewrites(choice)
         raise NoPlaceError("a library makes the call, and no option of its own was found")
+
+    def new_file(self, helper: edits.Helper) -> str:
+        """Its name. Python looks beside the main file first."""
+        name = str(Path(self.file(self.sites.main).name).with_name(helper.file))
+        if os.path.lexists(self.folder / name):
+            raise NoPlaceError(f"there is a {name} already")
+        return name
 
     def _calls_at(self, site: Site) -> list[cst.Call]:
         file = self.file(site.file)
@@ -131,7 +139,8 @@ class Editor:
         return Rewrite(file, statement, change, ("torch",))
 
     def _on_model(self, edit: edits.OnModel) -> Rewrite:
-        imports = ("torch",) if "torch." in edit.line else ()
+        imports: tuple[str, ...] = ("torch",) if "torch." in edit.line else ()
+        imports += (edit.helper.import_line,) if edit.helper else ()
         for site in edit.model.made:
             file, statement = self._statement(site)
             match statement.body:
@@ -195,7 +204,8 @@ def with_imports(file: SourceFile, rewrites: list[Rewrite]) -> list[Rewrite]:
     used = {name for rewrite in rewrites for name in rewrite.imports}
     if anchor is None:
         return rewrites
-    missing = [f"import {name}" for name in sorted(used) if not file.has_imported(name, anchor)]
+    lacked = [name for name in sorted(used) if not file.has_imported(name, anchor)]
+    missing = [name if name.startswith("from ") else f"import {name}" for name in lacked]
     change = functools.partial(_followed_by, file.statements(*missing))
     return [Rewrite(file, anchor, change), *rewrites] if missing else rewrites
 

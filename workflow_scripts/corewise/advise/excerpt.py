@@ -66,6 +66,8 @@ def _top_level(module: str) -> dict[str, tuple[ast.stmt, str]]:
     for statement in ast.parse(text).body:
         decorators = getattr(statement, "decorator_list", [])
         first = min(node.lineno for node in (statement, *decorators))
+        while first > 1 and lines[first - 2].startswith("# "):  # the reason for a constant
+            first -= 1
         source = "\n".join(lines[first - 1 : statement.end_lineno])
         for name in _bound_by(statement):
             found[name] = (statement, source)

@@ -65,9 +65,10 @@ def inside_script(fix: Fix, changes: Changes) -> Blocks:
 
 
 def _by_place(lines: Lines, overruling: list[str]) -> Blocks:
+    after_build = [*(one.import_line for one in lines.helpers), *overruling, *lines.after_build]
     return {
         "In Python, before the model is built:": lines.before_build,
-        "In Python, once the model is built:": _with_imports([*overruling, *lines.after_build]),
+        "In Python, once the model is built:": _with_imports(after_build),
         "Once the optimizer is made:": lines.after_optimizer,
         "Around each forward pass:": [f"with {one}:\n    ..." for one in lines.around_forward],
     }

@@ -4,6 +4,7 @@ import difflib
 import os
 from collections.abc import Callable, Iterator, Sequence
 
+from corewise.advise import helpers
 from corewise.advise.editing import Editor, NoPlaceError, with_imports
 from corewise.advise.source_file import Rewrite
 from corewise.records import edits
@@ -24,10 +25,15 @@ def patched(
     """It takes what variables would do as well, so that the patch alone gives the whole gain."""
     editor = Editor(folder, sites)
     rewrites: dict[str, list[Rewrite]] = {}
+    added: dict[str, bytes] = {}
     lacks = []
     for name, wanted in _edits(start, sites, changes):
         try:
-            rewrites[name] = [one for edit in wanted for one in editor.rewrites(edit)]
+            needed = [edit.helper for edit in wanted if isinstance(edit, edits.AddHelper)]
+            files = {editor.new_file(one): helpers.source(one).encode() for one in needed}
+            in_place = [edit for edit in wanted if not isinstance(edit, edits.AddHelper)]
+            rewrites[name] = [one for edit in in_place for one in editor.rewrites(edit)]
+            added |= files
         except NoPlaceError as error:
             lacks.append(f"for {name}, {error}")
     in_code = {*changes.settings, LOADER_WORKERS, *([THREADS] if sites.sets_threads else [])}
@@ -44,10 +50,12 @@ def patched(
             break
     else:
         return PatchedCopy(Patch(lack="a line beside the change holds a secret"))
+    diff += "".join(_diff(name, None, new, 0) for name, new in added.items())
+    copies = {file.name: new for file, new in texts.items()} | added
     places = {name: sorted({one.place for one in found}) for name, found in rewrites.items()}
     return PatchedCopy(
         Patch(edits.PATCH_OPENING + diff, places, "; ".join(lacks)),
-        {os.path.realpath(os.path.join(folder, file.name)): new for file, new in texts.items()},
+        {os.path.realpath(os.path.join(folder, name)): new for name, new in copies.items()},
         {
             old: now
             for file, new in texts.items()
@@ -100,9 +108,10 @@ def _lines(source: bytes) -> list[str]:
     return [f"{line}\n" for line in whole] + ([rest] if rest else [])
 
 
-def _diff(name: str, old: bytes, new: bytes, context: int) -> str:
+def _diff(name: str, old: bytes | None, new: bytes, context: int) -> str:
     path = os.fsencode(name).decode(ONE_BYTE_A_CHARACTER) + ("\t" if " " in name else "")
-    lines = difflib.unified_diff(_lines(old), _lines(new), f"a/{path}", f"b/{path}", n=context)
+    before = edits.NO_FILE if old is None else f"a/{path}"
+    lines = difflib.unified_diff(_lines(old or b""), _lines(new), before, f"b/{path}", n=context)
     return "".join(
         line if line.endswith("\n") else f"{line}\n\\ No newline at end of file\n" for line in lines
     )

@@ -32,6 +32,8 @@ def script(work: Work, use: str, fix: Fix) -> str:
     constants = _constants(work, use, fix)
     definitions = {name: f"{name} = {literal(value)}" for name, value in constants.items()}
     excerpt = Excerpt(definitions | _functions(fix.lines))
+    for helper in fix.lines.helpers:
+        excerpt.add(helper.home, helper.function)
     excerpt.add(make_repeat.__module__, make_repeat.__name__)
     excerpt.add(f"corewise.worker.modes.{MODES[fix.layout.mode].engine}_plain", "main")
     ending = f'if __name__ == "__main__":\n    main({make_repeat.__name__})'

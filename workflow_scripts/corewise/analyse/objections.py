@@ -10,18 +10,21 @@ from corewise.records.cells import Cell
 from corewise.records.modes import MODES
 from corewise.records.rounds import UNLIKE
 from corewise.records.work import Goal
-from corewise.settings import SETTINGS
+from corewise.settings import SETTINGS, is_other_work
 
 # Two launches of the same training differ by a few percent in loss.
 LOSS_MARGIN = 0.05
 
 
 class Ground(Enum):
+    OTHER_WORK = auto()
     REPEATS_WORK = auto()
     SAME_DATA = auto()
     UNLIKE_OUTPUT = auto()
     LOSS_NOT_FINITE = auto()
     CHANGES_RESULTS = auto()
+    OVER_ERROR = auto()
+    WORSE_SCORE = auto()
     WORSE_LOSS = auto()
     MEMORY_UNKNOWN = auto()
     OVER_MEMORY = auto()
@@ -32,13 +35,15 @@ class Ground(Enum):
 class Objection:
     ground: Ground
     found: float | None = None
-    """The error, the loss, the memory or the latency."""
+    """The error, the score, the loss, the memory or the latency."""
     baseline: float | None = None
     to_allow: tuple[str, ...] = ()
     """What the user could put under `allow`."""
 
 
 def objection(outcome: Outcome, target: Target) -> Objection | None:
+    if is_other_work(outcome.cell.settings):
+        return Objection(Ground.OTHER_WORK)
     if MODES[outcome.cell.mode].counts == "workers" and not target.workers_share_work:
         return Objection(Ground.REPEATS_WORK)
     if any(record.unsharded for record in outcome.own.records):
@@ -73,6 +78,12 @@ def _to_results(outcome: Outcome, goal: Goal) -> Objection | None:
         in_code = [name for name in cell.settings if not SETTINGS[name].from_outside]
         to_allow = in_code[:1] if outcome.rounds[0].compared and in_code else [cell.mode]
         return Objection(Ground.CHANGES_RESULTS, error, to_allow=tuple(to_allow))
+    may_differ = outcome.differs or lossy_parts(cell)
+    if may_differ and goal.max_error is not None and (error is None or error > goal.max_error):
+        return Objection(Ground.OVER_ERROR, error)
+    own, before = outcome.own.score, outcome.baseline.score
+    if own is not None and before is not None and before - own > goal.max_score_drop * abs(before):
+        return Objection(Ground.WORSE_SCORE, own, before)
     losses = losses_in_equal_time(outcome) if is_lossy_mode else None
     if losses and losses.own - losses.baseline > LOSS_MARGIN * abs(losses.baseline):
         return Objection(Ground.WORSE_LOSS, losses.own, losses.baseline)

@@ -10,6 +10,7 @@ from corewise.analyse.intervals import Estimate
 from corewise.analyse.time_use import TimeUse
 from corewise.measure.target import Target
 from corewise.records.cells import Cell
+from corewise.records.exports import ExportUse
 from corewise.records.inspection import Inspection
 from corewise.records.machine import Machine
 from corewise.records.orders import Order
@@ -79,6 +80,14 @@ class SideSummary:
     @property
     def read_back(self) -> ReadBack:
         return self.records[-1].read_back
+
+    @property
+    def exports(self) -> list[ExportUse]:
+        return [use for use in self.records[-1].exports if use.file]
+
+    @property
+    def score(self) -> float | None:
+        return self.typical(lambda side: side.score)
 
     @property
     def items_per_step(self) -> float:

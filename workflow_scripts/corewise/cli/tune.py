@@ -25,6 +25,7 @@ def _add_arguments(parser: argparse.ArgumentParser) -> None:
         action="append",
         help="a change to the results that you accept, such as precision",
     )
+    add("--max-error", help="the largest change to the results that --allow accepts, such as 2%%")
     add("--max-memory-mb", type=float)
     add("--max-latency-p95-s", type=positive_seconds)
     add(
@@ -50,7 +51,7 @@ def _execute(options: argparse.Namespace) -> None:
 
 
 def config_text(options: argparse.Namespace) -> str:
-    workload = one_workload.workload(options) | given(options, "stop_after", "allow")
+    workload = one_workload.workload(options) | given(options, "stop_after", "allow", "max_error")
     limits = given(options, "goal", "budget", "max_memory_mb", "max_latency_p95_s")
     workload |= {"modes": [], "tune": limits or True}
     top = {

@@ -11,6 +11,7 @@ from corewise.flow.folders import Folders
 from corewise.flow.locate import Located, Locator, Python
 from corewise.flow.surveys import Surveys
 from corewise.measure import fingerprint
+from corewise.measure.installation import packages_for_settings
 from corewise.measure.machine import read_host
 from corewise.measure.notices import notify
 from corewise.measure.tree import view_refusal
@@ -89,7 +90,8 @@ class Planner:
             # Contents without paths: a moved checkout or a reinstall changes no timing.
             code = [*sorted(own.values()), *located.target.changes(self.folders.caches)]
             mark = digest([python.installation.version, found.libraries, code])
-            interpreters[name] = Interpreter(python.executable, mark, found.profile)
+            packages = packages_for_settings(python.installation)
+            interpreters[name] = Interpreter(python.executable, mark, found.profile, packages)
             files |= own
             under_it = next(self._works(workload, {name: interpreters[name]}, {}))
             matrix.check_fit(self.source, index, workload, target_of(under_it).modes)

@@ -3,7 +3,7 @@
 import shutil
 from pathlib import Path
 
-from corewise.flow import ownership, patches, plan_file, store
+from corewise.flow import exports, ownership, patches, plan_file, store
 from corewise.flow.folders import OUTPUTS, Folders
 from corewise.measure.exclusive import machine_to_ourselves
 from corewise.measure.fingerprint import hash_file
@@ -24,6 +24,7 @@ def write_outputs(folders: Folders) -> tuple[str, int]:
             for study in load_studies(folders, work, orders)
         ]
         answers = patches.write(folders.results, list(map(answer_for, studies)))
+        exports.write(folders, answers)
         for name in OUTPUTS:
             with store.replacing(folders.results / name) as partial:
                 files.WRITERS[name](answers, partial)

@@ -8,6 +8,7 @@ from corewise.measure.source_code import SourceCode
 from corewise.measure.step_facts import PAUSE_MARKS
 from corewise.records.changes import FirstStep, Piece
 from corewise.records.errors import SkipError
+from corewise.records.exports import ExportUse
 from corewise.records.rounds import SideRecord
 from corewise.worker.script.loader_changes import NOT_SHARDED
 
@@ -46,6 +47,8 @@ def with_changes(record: SideRecord, copy: Copy, pid: int | None) -> SideRecord:
     launch, events = copy.launch, copy.events
     if any(events.told("is_overruling", pid)):
         record = replace(record, read_back=replace(record.read_back, overrides=["torch"]))
+    if exports := events.told("exports", pid):
+        record = replace(record, exports=[ExportUse(**use) for use in exports[-1]])
     if launch.patched is None:
         return record
     source = SourceCode(launch.work.folder)

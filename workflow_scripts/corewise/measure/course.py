@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 from corewise.records.orders import Order
 from corewise.records.steps import Steps
 from corewise.records.work import Profile
+from corewise.settings import is_lossy, replaces_kernels
 
 # With twelve steps a side, identical copies differed by 1 to 5%; with six, once by 28%.
 STEPS_TO_PROVE = 12
@@ -23,6 +24,9 @@ FUNCTION_TURNS = 4
 BACKLOG = 3
 # New workers start and run dry in every epoch. One that is this short is timed whole.
 SHORT_EPOCH_S = 3.0
+# Outputs are compared until a script is warm. A runtime's first still come from torch, and one
+# batch is too few to judge fewer bits by.
+COMPARED_STEPS = 4
 
 
 @dataclass(frozen=True)
@@ -50,6 +54,10 @@ class Course:
             steps = _with_workers(steps, order.cell.threads)
             room = steps.seen - steps.warm_up if steps.has_ended else room
             epoch = steps.epoch if steps.epoch * profile.step_s <= SHORT_EPOCH_S else 0
+        settings, infers = order.cell.settings, profile.sites and not profile.sites.trains
+        if infers and (is_lossy(settings) or replaces_kernels(settings)):
+            steps = _with_warm_up(steps, COMPARED_STEPS)
+            room = steps.seen - steps.warm_up if steps.has_ended else room
         multiple = steps.burst
         if order.cycle_steps:
             count = order.cycle_steps
@@ -80,10 +88,15 @@ class Course:
 
 def _with_workers(steps: Steps, workers: int) -> Steps:
     """What they load while the model starts must be used up before any step is timed."""
-    warm_up = max(steps.warm_up, 1 + BACKLOG * workers)
+    steps = replace(steps, loader_workers=max(steps.loader_workers, workers))
+    return _with_warm_up(steps, 1 + BACKLOG * workers)
+
+
+def _with_warm_up(steps: Steps, count: int) -> Steps:
+    warm_up = max(steps.warm_up, count)
     if steps.has_ended:
         warm_up = min(warm_up, max(steps.warm_up, steps.seen // 2))
-    return replace(steps, warm_up=warm_up, loader_workers=max(steps.loader_workers, workers))
+    return replace(steps, warm_up=warm_up)
 
 
 def _cycle_steps(steps: Steps, profile: Profile, is_proof: bool) -> int:

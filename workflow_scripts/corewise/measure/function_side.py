@@ -18,11 +18,12 @@ from corewise.measure.outputs import compare, has_nan, keeps_state
 from corewise.measure.pace import NO_LEAD_IN_FROM_S, WATCH_S, Pace, steps_in_turn
 from corewise.plan.variables import lifts_binding
 from corewise.records.counters import Counters
+from corewise.records.exports import ExportUse
 from corewise.records.modes import MODES, WITH_DATASET
 from corewise.records.rounds import ReadBack, SideRecord, Turn
 from corewise.records.spec import Spec
 from corewise.records.work import Profile
-from corewise.settings import is_costly
+from corewise.settings import is_costly, is_other_work
 from corewise.worker.values import Output
 
 # Enough for lazy initialisation, the JIT's profiling runs and malloc's moving thresholds.
@@ -55,7 +56,8 @@ def make_spec(launch: Launch) -> Spec:
         heap_seed=launch.heap_seed,
         as_today=layout.as_today,
         start_method=layout.start_method,
-        checked_steps=_checked_steps(work.profile),
+        checked_steps=WARM_UP_STEPS if launch.scores else _checked_steps(work.profile),
+        scores=launch.scores,
         is_forked=launch.importer is not None,
     )
 
@@ -78,6 +80,7 @@ class FunctionSide:
     start: dict[str, Any]
     watcher: Watcher
     steps_per_s: float
+    exports: list[ExportUse]
     outputs: Sequence[Output]
 
     def __init__(self, launch: Launch, pace: Pace, timeout: float, log: Log) -> None:
@@ -129,6 +132,8 @@ class FunctionSide:
             steps = steps_in_turn(max(WATCH_S, self.pace.turn_s), self.steps_per_s, self.multiple)
             self._run(steps, 0, watcher, sampled=True)
             self.watched = watcher.counters()
+        if self.exports:  # the timed calls may have gone to torch
+            self._read_back()
         return SideRecord(
             turns=self.turns,
             counters=counters,
@@ -141,9 +146,13 @@ class FunctionSide:
             loader_workers=self.start["loader_workers"],
             masks=self.launch.pinned,
             unsharded=self.start["unsharded"],
+            exports=self.exports,
+            score=self.start["score"],
         )
 
     def likeness(self, baseline: Self) -> dict[str, Any]:
+        if is_other_work(self.launch.cell.settings):
+            return {}
         return {
             "output_error": compare(baseline.outputs, self.outputs),
             "checked_steps": sum(output.steps for output in self.outputs),
@@ -185,13 +194,18 @@ class FunctionSide:
             steps = max(steps, steps_in_turn(1.5 * WARM_UP_S, self.steps_per_s, self.multiple))
             if done["wall_s"] < WARM_UP_S:
                 steps += self.multiple
-        self.link.tree.resume()
-        self.link.send("read_back")
-        self.read_back = ReadBack(**replies([self.link], self.timeout, "reading back")[0])
-        self.link.tree.suspend()
+        self._read_back()
         check_reach(self.launch, self.read_back)
         memory.forget_peaks(self.link.tree.pids())
         self.watcher = self._watcher()
+
+    def _read_back(self) -> None:
+        self.link.tree.resume()
+        self.link.send("read_back")
+        [seen] = replies([self.link], self.timeout, "reading back")
+        self.link.tree.suspend()
+        self.exports = [ExportUse(**use) for use in seen.pop("exports")]
+        self.read_back = ReadBack(**seen)
 
     def _watcher(self) -> Watcher:
         return Watcher(self.link.tree.pids, [self.link.tree.keeper])

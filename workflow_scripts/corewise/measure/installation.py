@@ -7,6 +7,7 @@ import subprocess
 
 from corewise.measure.link import WORKER
 from corewise.records.work import Installation
+from corewise.settings import SETTINGS
 
 OLDEST_PYTHON = [3, 9]
 
@@ -30,3 +31,16 @@ def read_installation(executable: str, pythonpath: str | None) -> Installation:
     if numbers < OLDEST_PYTHON:
         raise ValueError(f"is Python {version.split()[0]}, and workers need 3.9 or newer")
     return Installation(version, distributions)
+
+
+def packages_for_settings(installation: Installation) -> dict[str, dict[str, str]]:
+    """See `Interpreter.packages`."""
+    # A package may come in several builds, such as onnxruntime_gpu.
+    versions = {name.removesuffix("_gpu"): one for name, one in installation.distributions.items()}
+    return {
+        f"{setting.name}={value}": {name: versions.get(name, "") for name in needed}
+        for setting in SETTINGS.values()
+        if isinstance(setting.values, tuple)
+        for value in setting.values
+        if value != setting.default and (needed := setting.packages(value))
+    }

@@ -21,11 +21,15 @@ from corewise.records.machine import Host
 from corewise.records.rounds import ReadBack
 from corewise.records.storage import digest
 from corewise.records.work import Work
+from corewise.runtimes.ambient import FOLDER_VARIABLE
+from corewise.runtimes.engines import NO_TELEMETRY
 from corewise.settings import each_of, is_costly
 from corewise.settings.base import Start
 
 # Its usual place is under TMPDIR, which is new for each run.
 CACHE_VARIABLE = "TORCHINDUCTOR_CACHE_DIR"
+# The folder in the cache that all cells' exports share.
+EXPORTS = "exports"
 # Offline rather than off where there is a choice, so that the cost of logging is still measured.
 QUIET_TRACKERS = {
     "WANDB_MODE": "offline",
@@ -63,6 +67,8 @@ class Launch:
     patched: PatchedCopy | None = None
     checks: bool = False
     """Whether a script's first step is seeded and noted."""
+    scores: bool = False
+    """Whether a function is judged closely, since its round has a change to the results."""
 
     @property
     def executable(self) -> str:
@@ -100,6 +106,8 @@ def prepare(
         env.setdefault("PYTHONHASHSEED", str(seed))
     if cache is not None and (is_costly(layout.settings) or CACHE_VARIABLE not in env):
         env[CACHE_VARIABLE] = str(cache / _cache_name(work, cell))
+    if cache is not None:
+        env[FOLDER_VARIABLE] = str(cache / EXPORTS)
     name = digest([work.folder, work.use, work.command, work.params, work.env])
     view = View.of(work.folder, env, cache, name) if work.private else None
     launch = Launch(side, work, cell, layout, env, _pin(layout, host), seed, view, changed, cache)
@@ -116,7 +124,7 @@ def _users_variables(work: Work) -> dict[str, str | None]:
     quiet = {} if work.writes == "real" else QUIET_TRACKERS
     # Snakemake has overwritten some of the user's variables; the plan has them as they were.
     recorded = {**dict.fromkeys(variables.RECORDED), **work.variables}
-    return {**os.environ, **quiet, **work.env, **recorded}
+    return {**os.environ, **quiet, **NO_TELEMETRY, **work.env, **recorded}
 
 
 def _cache_name(work: Work, cell: Cell) -> str:

@@ -24,6 +24,7 @@ from corewise.records.orders import Order
 from corewise.records.rounds import Round, Turn
 from corewise.records.storage import digest
 from corewise.records.work import Work
+from corewise.settings import is_lossy
 
 # The survey's peak is one build and two steps; allocators and loader workers add to it.
 MEMORY_MARGIN = 1.15
@@ -199,6 +200,8 @@ class Supervisor:
                 launches[each] = replace(launch, deadline=self.deadline)
         if self._checks_results(list(launches.values())):
             launches = {each: replace(launch, checks=True) for each, launch in launches.items()}
+        if self.number == 1 and any(is_lossy(one.cell.settings) for one in launches.values()):
+            launches = {each: replace(launch, scores=True) for each, launch in launches.items()}
         if forked and self.importers and self.cache:
             for each in self._remaining():  # all at once, so that they import side by side
                 channel = self.importers.channel(forking.importer_spec(launches[each], self.cache))

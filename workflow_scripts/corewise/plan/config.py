@@ -17,6 +17,7 @@ from pydantic import (
 from corewise.plan.source import whole
 from corewise.plan.suggestions import suggest
 from corewise.records.modes import MODES
+from corewise.records.work import Goal
 from corewise.settings import SETTINGS
 from corewise.settings.base import Setting
 
@@ -42,11 +43,15 @@ def as_number(value: Any) -> Any:
             ) from None
 
 
-def as_share(value: Any) -> Any:
+def as_percent_or_number(value: Any) -> Any:
     if isinstance(value, str) and value.strip().endswith("%"):
         return as_number(value.strip(" %")) / 100
-    share = as_number(value)
-    if isinstance(share, int | float) and share >= 1:
+    return as_number(value)
+
+
+def as_share(value: Any) -> Any:
+    share = as_percent_or_number(value)
+    if "%" not in str(value) and isinstance(share, int | float) and share >= 1:
         raise ValueError(f"{value} is no share; write it like 0.05 or 5%")
     return share
 
@@ -130,6 +135,12 @@ Rounds: Any = Annotated[
 ]
 Share: Any = Annotated[
     float, Field(gt=0, le=1), BeforeValidator(as_share, json_schema_input_type=float | str)
+]
+Drop: Any = Annotated[
+    float, Field(ge=0, le=1), BeforeValidator(as_share, json_schema_input_type=float | str)
+]
+Error: Any = Annotated[
+    float, Field(ge=0), BeforeValidator(as_percent_or_number, json_schema_input_type=float | str)
 ]
 Steps: Any = number(int, ge=1, le=10**9)
 Seconds: Any = number(float, gt=0, le=MAX_SECONDS)
@@ -275,6 +286,10 @@ class Workload(SharedKeys):
     """Search for the fastest way to run it."""
     allow: Changes = Field(default=[])
     """Changes to the results that may be recommended."""
+    max_error: Error = None
+    """The largest `output_error` that `allow` accepts."""
+    max_score_drop: Drop = Goal.max_score_drop
+    """The share of the workload's own "score" that an allowed change may cost."""
 
 
 class Config(SharedKeys):

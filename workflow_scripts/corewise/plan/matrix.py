@@ -109,7 +109,11 @@ def works(
     """One for each sweep value. `where` has the fields of `Work` that the disk decides."""
     sweep = sweep_params(workload)
     today, tune = workload.today, workload.tune
-    goal = Goal(allow=sorted(set(workload.allow)))
+    goal = Goal(
+        allow=sorted(set(workload.allow)),
+        max_error=workload.max_error,
+        max_score_drop=workload.max_score_drop,
+    )
     if tune is not None:
         goal = replace(
             goal,

@@ -10,6 +10,25 @@ from corewise.records.sites import ModelSite, Site
 TRAINER_OPTIONS = "TrainingArguments"
 # It marks the file as ours. `git apply` and `patch` skip what comes before the first file's name.
 PATCH_OPENING = "Written by corewise. Apply it in the config's folder, with `git apply`.\n"
+# What a diff names as the earlier version of a new file. Those come last in a patch.
+NO_FILE = "/dev/null"
+
+
+@dataclass(frozen=True)
+class Helper:
+    """A function of ours that a fix calls. It is handed over as a module, with all that it uses."""
+
+    module: str
+    home: str
+    function: str
+
+    @property
+    def file(self) -> str:
+        return f"{self.module}.py"
+
+    @property
+    def import_line(self) -> str:
+        return f"from {self.module} import {self.function}"
 
 
 class Edit:
@@ -61,6 +80,15 @@ class OnModel(Edit):
     model: ModelSite
     line: str
     returns_model: bool = True
+    helper: Helper | None = None
+    """If the line calls one."""
+
+
+@dataclass(frozen=True)
+class AddHelper(Edit):
+    """As a new file beside the main one."""
+
+    helper: Helper
 
 
 @dataclass(frozen=True)
@@ -102,6 +130,6 @@ class Patch:
 class PatchedCopy:
     patch: Patch
     files: dict[str, bytes] = field(default_factory=dict)
-    """By the real path of each original."""
+    """By the real path of each original, or of where a new file goes."""
     moved: dict[str, str] = field(default_factory=dict)
     """Where each `file.py:line` now is. A progress bar is known by its line."""

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 
 from corewise.records.cells import Cell, Layout
 from corewise.records.changes import Changes
-from corewise.records.edits import Patch
+from corewise.records.edits import Helper, Patch
 
 
 @dataclass(frozen=True)
@@ -19,6 +19,8 @@ class Lines:
     around_forward: tuple[str, ...] = ()
     """Each is an expression that gives a context manager."""
     loader_arguments: tuple[str, ...] = ()
+    helpers: tuple[Helper, ...] = ()
+    """Those that the lines after the build call."""
 
     def __add__(self, other: Lines) -> Lines:
         return Lines(**{place: own + getattr(other, place) for place, own in vars(self).items()})

@@ -96,6 +96,9 @@ class Order:
             "code": [work.interpreters[side.python].fingerprint for side in sides],
             "today": [as_stored(work.today) for side in sides if side.mode == "default"],
         }
+        used = {**work.today.settings, **self.cell.settings}
+        if packages := work.interpreters[self.cell.python].packages_for(used):
+            identity["packages"] = packages
         if self.is_inspection:
             identity["alone"] = work.only_inspects
         return replace(self, id=digest(identity))

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 
 from corewise.records.counters import Counters
 from corewise.records.edits import Patch
+from corewise.records.exports import ExportUse
 from corewise.records.inspection import Inspection
 from corewise.records.machine import Machine
 from corewise.records.steps import Steps
@@ -82,6 +83,9 @@ class SideRecord:
     """Which of `epoch`, `validation` and `checkpoint` it then went through."""
     code: dict[str, str] = field(default_factory=dict)
     """And the hash of each of the user's files that it loaded."""
+    exports: list[ExportUse] = field(default_factory=list)
+    score: float | None = None
+    """The workload's own, in a round that judges a change to the results."""
 
     @property
     def wall_s(self) -> float:

@@ -26,5 +26,7 @@ class Spec:
     start_method: str | None = None
     checked_steps: int = 1
     """How many steps' outputs are kept, unless it trains."""
+    scores: bool = False
+    """Whether the workload's "score" is taken, if it has one."""
     is_forked: bool = False
     """Its libraries were loaded before its thread counts were in the environment."""

@@ -20,6 +20,8 @@ class Profile:
     failure: str = ""
     has_model: bool = False
     has_images: bool = False
+    batch_size: int = 0
+    """Of a function's inference; 0 if it cannot be given another."""
     preload: list[str] = field(default_factory=list)
     startup_s: float = 0.0
     step_s: float = 0.0
@@ -70,6 +72,15 @@ class Interpreter:
     fingerprint: str
     """A hash of its version, the libraries that the workload uses and the workload's files."""
     profile: Profile
+    packages: dict[str, dict[str, str]] = field(default_factory=dict)
+    """By `setting=value`, the version of each package that this needs; empty if it is missing."""
+
+    def packages_for(self, settings: dict[str, Any]) -> dict[str, str]:
+        needed = (self.packages.get(f"{name}={value}", {}) for name, value in settings.items())
+        return {name: version for one in needed for name, version in one.items()}
+
+    def lacks(self, settings: dict[str, Any]) -> list[str]:
+        return [name for name, version in self.packages_for(settings).items() if not version]
 
 
 @dataclass(frozen=True)
@@ -80,6 +91,8 @@ class Goal:
     max_memory_mb: float | None = None
     max_latency_p95_s: float | None = None
     allow: list[str] = field(default_factory=list)
+    max_error: float | None = None
+    max_score_drop: float = 0.01
 
 
 @dataclass(frozen=True)

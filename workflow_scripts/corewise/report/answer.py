@@ -129,7 +129,7 @@ def answer_for(study: Study, is_stopped: bool = False) -> Answer:
             variables_only = Recipe.of(found.variables_only, study)
         headline, detail = _gain(best, study.target.unit)
     if is_searched and not (is_stopped or doubt) and (study.work.goal.tune or not best):
-        detail += _not_tried(likely, study)
+        detail += _not_tried(likely, study) + _not_installed(study)
     warnings = [caution_text(caution, study.work) for caution in cautions(study)]
     said = headline, detail, warnings, Breakdown.of_study(study), timing(study), doubt is not None
     return Answer(study, causes, best, variables_only, *said)
@@ -164,6 +164,13 @@ def _not_tried(likely: list[Cell], study: Study) -> str:
     if is_tuned:
         return f" Not tried, for lack of time: {listed}. Raise `budget` to try more."
     return f" Not tried, since the config does not ask for it: {listed}. `tune: true` tries more."
+
+
+def _not_installed(study: Study) -> str:
+    if not (packages := untried.not_installed(study)):
+        return ""
+    command = f"pip install {' '.join(packages)}"
+    return f" Another runtime may be faster, and was not tried: this Python needs `{command}`."
 
 
 def _no_winner(found: NoWinner, study: Study) -> tuple[str, str]:

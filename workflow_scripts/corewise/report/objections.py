@@ -16,6 +16,8 @@ def why_barred(outcome: Outcome, target: Target) -> str | None:
 def _clause(objection: Objection) -> str:
     found = objection.found
     match objection.ground:
+        case Ground.OTHER_WORK:
+            return "another batch size is other work"
         case Ground.REPEATS_WORK:
             return "copies of a command repeat its work"
         case Ground.SAME_DATA:
@@ -27,6 +29,13 @@ def _clause(objection: Objection) -> str:
         case Ground.CHANGES_RESULTS:
             names = ", ".join(objection.to_allow)
             return f"it changes the results{_by(found)}; `allow: [{names}]` accepts that"
+        case Ground.OVER_ERROR if found is None:
+            return "its results could not be compared, so it may be above max_error"
+        case Ground.OVER_ERROR:
+            return f"it changes the results{_by(found)}, above max_error"
+        case Ground.WORSE_SCORE:
+            scores = f"from {objection.baseline:.4g} to {found:.4g}"
+            return f"its score falls {scores}, by more than max_score_drop"
         case Ground.WORSE_LOSS:
             return f"in equal time its loss is {found:.3g}, against {objection.baseline:.3g}"
         case Ground.MEMORY_UNKNOWN:

@@ -16,7 +16,7 @@ from corewise.analyse.study import Outcome, Study
 from corewise.plan.cells import layout_of
 from corewise.records.modes import MODES
 from corewise.records.rounds import ReadBack
-from corewise.report import sentences, words
+from corewise.report import exports, sentences, words
 from corewise.report.announce import MOST_CHARTED
 from corewise.report.answer import Answer
 from corewise.report.objections import why_barred
@@ -55,10 +55,13 @@ def notes(outcome: Outcome, study: Study) -> list[str]:
         found.append(f"held back by {limit}")
     if cell != study.work.default and (objection := why_barred(outcome, study.target)):
         found.append(f"not recommended: {objection}")
-    seen = outcome.own.read_back
+    seen, uses = outcome.own.read_back, outcome.own.records[-1].exports
     found += [
         f"{name} stops at {words.count(seen.pools[name], 'thread')}" for name in seen.at_ceiling
     ]
+    found += exports.notes(outcome) if any(u.refusal or u.left_to_torch for u in uses) else ()
+    if outcome.own.score is not None and outcome.baseline.score is not None:
+        found.append(f"score {outcome.baseline.score:.4g} → {outcome.own.score:.4g}")
     if seen.gil is False:
         found.append("GIL off")
     was_s, now_s = outcome.baseline.startup_s(), outcome.startup_s

@@ -1,6 +1,7 @@
 """A recommended change as the user gets it: its name, what to paste, and what it costs."""
 
 import os
+import re
 import shlex
 from collections.abc import Iterator
 from dataclasses import asdict, dataclass, field
@@ -12,9 +13,11 @@ from corewise.analyse.objections import splits_state
 from corewise.analyse.payback import payback_steps
 from corewise.analyse.study import Outcome, Study
 from corewise.plan.command_line import CommandLine
+from corewise.records.edits import NO_FILE, Helper
 from corewise.records.fix import InForce
 from corewise.records.modes import MODES
-from corewise.report import script_fix, words
+from corewise.report import exports, script_fix, words
+from corewise.report.exports import HandedExport, handed
 from corewise.settings import is_costly
 
 # Two starts of the same program differ by this many seconds.
@@ -35,6 +38,8 @@ class Recipe:
     in_force: InForce | None = None
     parts: list[script_fix.ChangeInWords] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
+    helpers: tuple[Helper, ...] = ()
+    """The files that its lines need, and that no patch brings."""
 
     @classmethod
     def of(cls, choice: Choice, study: Study) -> "Recipe":
@@ -51,7 +56,11 @@ class Recipe:
             patch=patch.diff.encode("latin-1") if patch else b"",
             in_force=delivery.in_force,
             parts=script_fix.parts(study, outcome) if is_script else [],
-            notes=list(script_fix.notes(study, outcome)) if is_script else [],
+            notes=[
+                *(script_fix.notes(study, outcome) if is_script else ()),
+                *exports.notes(outcome),
+            ],
+            helpers=choice.fix.lines.helpers,
         )
 
     @property
@@ -59,10 +68,27 @@ class Recipe:
         return self.patch.decode(errors="replace")
 
     @property
+    def own_changes(self) -> list[str]:
+        """The lines of its patch that are about the user's files."""
+        return self.patch_text.partition(f"\n--- {NO_FILE}\n")[0].splitlines()[1:]
+
+    @property
+    def added_files(self) -> list[str]:
+        return re.findall(rf"(?m)^--- {NO_FILE}\n\+\+\+ b/(.*?)\t?$", self.patch_text)
+
+    @property
+    def exports(self) -> list[HandedExport]:
+        return handed(self.outcome, os.path.dirname(self.patch_path))
+
+    @property
     def steps(self) -> str:
         """What to type and to paste."""
         applying = f"# In the config's folder:\ngit apply {shlex.quote(self.patch_path)}"
-        return "\n\n".join(filter(None, [applying if self.patch else "", self.paste]))
+        blocks = [applying] if self.patch else []
+        for helper in self.helpers:
+            path = os.path.join(os.path.dirname(self.exports[0].path), helper.file)
+            blocks.append(f"# Beside your code:\ncp {shlex.quote(path)} .")
+        return "\n\n".join(filter(None, [*blocks, self.paste]))
 
     @property
     def without_editing(self) -> str:
@@ -105,6 +131,9 @@ class Recipe:
             "patch": self.patch_text or None,
             "changes": [part.to_json() for part in self.parts],
             "notes": [self.results, *self.notes],
+            "exports": [export.to_json() for export in self.exports],
+            "score_before": self.outcome.baseline.score,
+            "score_after": self.outcome.own.score,
             "in_force": self.in_force and asdict(self.in_force),
         }
 
@@ -119,7 +148,11 @@ def _costs(study: Study, outcome: Outcome) -> Iterator[str]:
     yield f"a step takes {was} → {now}"
     if startup := _startup(study, outcome):
         yield startup
+    if exporting := exports.cost(outcome):
+        yield exporting
     yield _results(outcome)
+    if own.score is not None and before.score is not None:
+        yield f"score {before.score:.4g} → {own.score:.4g}"
     if MODES[outcome.cell.mode].changes_results and (losses := losses_in_equal_time(outcome)):
         yield f"loss in equal time {losses.baseline:.3g} → {losses.own:.3g}"
 

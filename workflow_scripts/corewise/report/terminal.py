@@ -64,9 +64,11 @@ def _script_fix(screen: Screen, answer: Answer, best: Recipe) -> None:
     screen.line(f"Cost: {'; '.join(best.costs)}.")
     for note in best.notes:
         screen.line(note)
-    changed = [line for line in best.patch_text.splitlines()[3:] if line.startswith(("+", "-"))]
+    changed = [line for line in best.own_changes[2:] if line.startswith(("+", "-"))]
     for line in changed if len(changed) <= MOST_PATCH_LINES else ():
         screen.verbatim(line, "green" if line.startswith("+") else "red", 4)
+    for name in best.added_files:
+        screen.line(f"The patch also adds {name}.", indent=4)
     screen.verbatim(f"\n{best.steps}\n# Or, with no edit:\n{best.without_editing}\n", "cyan", 4)
     if answer.study.work.goal.tune:
         screen.causes(answer.left[:MOST_CAUSES], "Left for you", answer.remedy)
@@ -99,8 +101,10 @@ def _answer(screen: Screen, answer: Answer, several_machines: bool) -> None:
         _script_fix(screen, answer, best)
     elif best:
         screen.line(f"Cost: {'; '.join(best.costs)}.")
+        for note in best.notes:
+            screen.line(note)
         screen.verbatim(
-            best.paste.replace("the complete script", "the complete script in the report"),
+            best.steps.replace("the complete script", "the complete script in the report"),
             "cyan",
             4,
         )

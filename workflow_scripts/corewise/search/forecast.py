@@ -5,16 +5,19 @@ from collections.abc import Mapping, Sequence
 
 from corewise.measure.target import Target
 from corewise.records.orders import LEAST_USEFUL_ROUNDS, Order
+from corewise.records.work import Work
 from corewise.search.costs import CHARTS_S, MOST_IN_HEAT, REPORT_S, STAGE_S, long_run_s
 from corewise.settings import SETTINGS
 
 # What the diagnosis and the ranking will ask for cannot be known yet; these are typical.
 USUAL_PROBES = 1.3
 USUAL_FINALISTS = 1.3
+USUAL_EXPORTS = 4
 USUAL_TRIALS = {"singles": 9, "combine": 4, "refine": 3, "race": 14}
 STEPS = (
-    *("narrow", "probe", "mend", "singles", "combine", "refine", "rest", "race", "costly"),
-    *("confirm", "settle", "endure", "endure again", "cycles", "settle cycles", "epoch"),
+    *("narrow", "probe", "mend", "export", "singles", "combine", "refine", "rest", "race"),
+    *("costly", "other work", "confirm"),
+    *("settle", "endure", "endure again", "cycles", "settle cycles", "epoch"),
 )
 # Rounds that aim for a margin end at the third look or so.
 USUAL_MORE_ROUNDS = 5
@@ -78,7 +81,18 @@ def budget_for(target: Target, trials: int, cores: float) -> float:
     sides = trials + math.ceil(trials / MOST_IN_HEAT) + 1  # a heat is seldom full
     timing_s = round_s("matrix") + sides * round_s("tune") / 2
     timing_s += LEAST_USEFUL_ROUNDS * round_s("confirm") + long_run_s(target, cores)
+    timing_s += _once_s(work)
     return work.profile.survey_s + timing_s + USUAL_STAGES * STAGE_S + REPORT_S + CHARTS_S
+
+
+def _once_s(work: Work) -> float:
+    """For the export that a tuner makes, if the work is inference and a runtime is installed."""
+    profile = work.profile
+    trains = profile.sites.trains if profile.sites else profile.shape == "training"
+    needs = work.interpreters[work.python].packages.values()
+    if trains or not profile.has_model or not any(all(one.values()) for one in needs):
+        return 0.0
+    return sum(setting.once_s for setting in SETTINGS.values())
 
 
 def _usual_steps(target: Target, matrix: Sequence[Order], cores: float) -> dict[str, float]:
@@ -100,6 +114,8 @@ def _usual_steps(target: Target, matrix: Sequence[Order], cores: float) -> dict[
     if work.goal.tune:
         by_step |= {step: shared_s("tune", count) for step, count in USUAL_TRIALS.items()}
         by_step["singles"] += 2 * work.profile.import_s  # the allocators' importers
-        if work.profile.has_model:
+        if once_s := _once_s(work):
+            by_step["export"] = once_s + shared_s("tune", USUAL_EXPORTS)
+        elif work.profile.has_model:
             by_step["costly"] = sum(setting.start_cost.cold_s for setting in SETTINGS.values())
     return by_step

@@ -12,7 +12,7 @@ from corewise.records.orders import Order
 from corewise.records.work import Work
 from corewise.search import endurance, proposals, steps
 from corewise.search.budget import Budget
-from corewise.search.space import MEND
+from corewise.search.space import EXPORT, MEND
 from corewise.search.steps import Race, Trials
 
 
@@ -89,12 +89,14 @@ POLICY = Policy(
         SearchStep("narrow", lambda work: work.auto_rounds, steps.narrow_matrix, repeats=True),
         SearchStep("probe", _has_intervals, steps.probe),
         SearchStep(MEND, _is_tuned_script, Trials(proposals.mends, share=0.4, at_least_one=True)),
+        SearchStep(EXPORT, _is_tuned, Trials(proposals.exports, share=0.6, is_owed=True)),
         SearchStep("singles", _is_tuned, Trials(proposals.likely_singles, 0.6, at_least_one=True)),
         SearchStep("combine", _is_tuned, Trials(proposals.combinations, share=0.65)),
         SearchStep("refine", _is_tuned, Trials(proposals.neighbours, share=0.45, spares_race=True)),
         SearchStep("rest", _is_tuned, Trials(proposals.singles, share=0.7, spares_race=True)),
         SearchStep("race", _is_tuned, Race(proposals.racers)),
         SearchStep("costly", _is_tuned, Trials(proposals.costly_changes, share=0.85)),
+        SearchStep("other work", _is_tuned, Trials(proposals.other_work, share=0.3)),
         SearchStep("confirm", _has_intervals, steps.confirm),
         SearchStep("settle", _settles, steps.narrow_finals, repeats=True),
         SearchStep("endure", _has_intervals, endurance.first_look),

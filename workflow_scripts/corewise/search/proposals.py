@@ -15,8 +15,8 @@ from corewise.plan.cells import layout_of, make_cell, with_settings
 from corewise.records.cells import Cell
 from corewise.records.modes import MODES
 from corewise.search.costs import MOST_IN_HEAT
-from corewise.search.space import MOST_WAITING_WORKERS, Space, Split
-from corewise.settings import SETTINGS, is_costly
+from corewise.search.space import MOST_WAITING_WORKERS, Space, Split, is_moot
+from corewise.settings import SETTINGS, is_costly, is_other_work
 from corewise.settings.base import Setting
 
 # One round is good to about 10%, so only a change this far behind is a clear loser.
@@ -121,6 +121,13 @@ def mends(space: Space, scores: Scores) -> list[Cell]:
     return cells
 
 
+def exports(space: Space, scores: Scores) -> list[Cell]:
+    """Each runtime on today's layout, and on the boldest other. They share one export."""
+    layouts = [space.base, *([] if space.sites else space.layouts()[:1])]
+    ways = list(filter(space.is_installed, space.replacements()))
+    return [with_settings(layout, **way) for layout in layouts for way in ways]
+
+
 def combinations(space: Space, scores: Scores) -> list[Cell]:
     """All the promising settings at once, on the best layouts; then with second-best values."""
     promising = _promising_values(space, scores)
@@ -155,14 +162,22 @@ def neighbours(space: Space, scores: Scores) -> list[Cell]:
     for name in leader.settings.keys() - space.today.settings.keys() - {"threads_per_worker"}:
         found.append(with_settings(leader, **{name: SETTINGS[name].default}))
     found.sort(key=lambda cell: (cell.threads == leader.threads, cell))
-    found += _on_leader(space, leader, costly=False)
+    found += [cell for cell in _on_leader(space, leader) if _is_cheap(cell, leader)]
     return list(filter(space.fits, found))
 
 
 def costly_changes(space: Space, scores: Scores) -> list[Cell]:
     """On the leader alone, and last: each costs as much as ten other trials."""
     ranked = scores.ranked()
-    return _on_leader(space, ranked[0], costly=True) if ranked else []
+    cells = _on_leader(space, ranked[0]) if ranked else []
+    return [cell for cell in cells if is_costly(_added(cell, ranked[0]))]
+
+
+def other_work(space: Space, scores: Scores) -> list[Cell]:
+    """What the leader would give for other work, which is only shown."""
+    ranked = [cell for cell in scores.ranked() if not is_costly(cell.settings)]
+    cells = _on_leader(space, ranked[0]) if ranked else []
+    return [cell for cell in cells if is_other_work(cell.settings)]
 
 
 def racers(space: Space, scores: Scores) -> list[Cell]:
@@ -193,10 +208,13 @@ def _near_twins(space: Space, leader: Cell) -> list[Cell]:
     by_setting = [
         [_with(leader, setting, value) for value in setting.rivals(space.situation, layout)]
         for setting in SETTINGS.values()
+        if not is_moot(setting, leader)
     ]
     # Each setting's first value comes before any one's second.
     in_turn = itertools.chain.from_iterable(itertools.zip_longest(*by_setting))
-    return [cell for cell in in_turn if cell is not None and cell != leader]
+    return [
+        cell for cell in in_turn if cell and cell != leader and space.is_installed(cell.settings)
+    ]
 
 
 def _with(cell: Cell, setting: Setting, value: Any) -> Cell:
@@ -245,11 +263,19 @@ def _other_splits(space: Space, leader: Cell) -> list[Split]:
     ]
 
 
-def _on_leader(space: Space, leader: Cell, costly: bool) -> list[Cell]:
+def _on_leader(space: Space, leader: Cell) -> list[Cell]:
     layout = layout_of(leader, space.today)
     return [
         _with(leader, setting, value)
         for setting in SETTINGS.values()
+        if not is_moot(setting, leader)
         for value in setting.trials_on_leader(space.situation, layout)
-        if is_costly({setting.name: value}) == costly
     ]
+
+
+def _added(cell: Cell, leader: Cell) -> dict[str, Any]:
+    return {name: value for name, value in cell.settings.items() if name not in leader.settings}
+
+
+def _is_cheap(cell: Cell, leader: Cell) -> bool:
+    return not (is_costly(_added(cell, leader)) or is_other_work(cell.settings))

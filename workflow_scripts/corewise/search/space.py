@@ -15,7 +15,8 @@ from corewise.plan.changes import changes_for
 from corewise.records.cells import Cell
 from corewise.records.modes import MODES
 from corewise.records.sites import Sites
-from corewise.settings import SETTINGS, each_of
+from corewise.records.work import Interpreter
+from corewise.settings import SETTINGS, each_of, replaces_kernels
 from corewise.settings.base import Setting, Situation
 
 # The rest of the memory is for the baseline and the system.
@@ -35,6 +36,8 @@ MOST_FIRST_LOADERS = 8
 # later trials to build on it. One trial is good to about 10%.
 MEND = "mend"
 MENDED_FROM = 1.2
+# The step that tries to run the model outside torch. Later trials build on that in the same way.
+EXPORT = "export"
 # What further trials find is seldom as much as this.
 QUICK_MEND_FROM = 2.0
 
@@ -57,6 +60,7 @@ class Space:
     """How many copies of the workload fit in the memory that it may use."""
     reaches_code: bool = True
     allowed: Sequence[str] = ()
+    interpreter: Interpreter | None = None
 
     @classmethod
     def of(cls, study: Study) -> "Space":
@@ -78,6 +82,7 @@ class Space:
             most_copies=_most_copies(study),
             reaches_code=target.reaches_code,
             allowed=work.goal.allow,
+            interpreter=work.interpreters[work.python],
         )
 
     @property
@@ -111,8 +116,23 @@ class Space:
             (setting, value)
             for setting in SETTINGS.values()
             if (setting.from_outside or self.reaches_code) and self._is_worth_a_trial(setting)
+            if not (setting.replaces_kernels or is_moot(setting, self.today))
             for value in setting.trials(self.situation)
         ]
+
+    def replacements(self) -> list[dict[str, Any]]:
+        """The ways to run the model outside torch, of those whose packages were looked for."""
+        if not (self.reaches_code and self.interpreter and self.interpreter.packages):
+            return []
+        return [
+            {**setting.companions(self.situation), setting.name: value}
+            for setting in SETTINGS.values()
+            if setting.replaces_kernels
+            for value in setting.trials(self.situation)
+        ]
+
+    def is_installed(self, settings: dict[str, Any]) -> bool:
+        return not (self.interpreter and self.interpreter.lacks(settings))
 
     def remedies(self, causes: Sequence[str]) -> dict[str, Any]:
         """The changes to the code that remove one of these causes by themselves."""
@@ -217,6 +237,10 @@ class Space:
         return Split("dataloader", count, max(1, self.cores - count))
 
 
+def is_moot(setting: Setting, cell: Cell) -> bool:
+    return setting.tunes_kernels and replaces_kernels(cell.settings)
+
+
 def _halvings(cores: int) -> list[int]:
     """64, 32 ... 2; or 24, 12, 6, 3, 2: the count grows with the logarithm."""
     counts = []
@@ -228,13 +252,15 @@ def _halvings(cores: int) -> list[int]:
 
 def mended(study: Study) -> Cell | None:
     """Beside a waste that takes most of the time, no other change would show what it gains."""
-    mends = [o for o in study.stage("tune") if o.order.step == MEND and o.ok]
+    mends = [o for o in study.stage("tune") if o.order.step in (MEND, EXPORT) and o.ok]
     usable = [outcome for outcome in mends if not objection(outcome, study.target)]
     best = max(usable, key=lambda outcome: score(outcome, study.work).value, default=None)
     if best is None or study.default is None:
         return None
-    gain = score(best, study.work).value / score(study.default, study.work).value
-    return best.cell if gain >= MENDED_FROM else None
+    # More workers alone might have given torch as much as their count.
+    workers = layout_of(best.cell, study.work.today).workers
+    without = max(score(study.default, study.work).value, workers if workers > 1 else 0)
+    return best.cell if score(best, study.work).value >= MENDED_FROM * without else None
 
 
 def has_a_quick_mend(study: Study) -> bool:

@@ -84,6 +84,9 @@ class Trials:
     share: float
     """How much of the budget that is left it may spend."""
     at_least_one: bool = False
+    """Unless an earlier step has found a gain to build on."""
+    is_owed: bool = False
+    """The same, even then."""
     spares_race: bool = False
     """A script's race matters more than these, and could not be paid after them."""
 
@@ -97,7 +100,7 @@ class Trials:
             within_s = max(within_s, budget.heat_s(cells[:MOST_IN_HEAT]))
             if self.spares_race:
                 within_s = min(within_s, left_s - RACE_SIDES * budget.side_s())
-        is_owed = self.at_least_one and mended(study) is None
+        is_owed = self.is_owed or (self.at_least_one and mended(study) is None)
         if not cells or (budget.trial_s(cells[0]) > within_s and not is_owed):
             return []
         # A trial that hangs, or compiles for minutes, must not eat what confirmation needs.

@@ -13,7 +13,8 @@ from corewise.settings import is_costly
 def likely(study: Study) -> list[Cell]:
     """The tuner's first trials, in its order, but for those that it could not recommend."""
     base = Space.of(study).base
-    cells = [_as_change(cell, base) for cell in proposed(study, proposals.singles)]
+    on_base = [cell for cell in proposed(study, proposals.exports) if cell.mode == base.mode]
+    cells = [_as_change(cell, base) for cell in (*on_base, *proposed(study, proposals.singles))]
     allowed = [cell for cell in cells if lossy_parts(cell).issubset(study.work.goal.allow)]
     return [cell for cell in allowed if not _was_tried(study, cell)]
 
@@ -27,6 +28,12 @@ def costly(study: Study) -> list[Cell]:
         if is_costly({name: value})
     ]
     return [cell for cell in changes if not _was_tried(study, cell)]
+
+
+def not_installed(study: Study) -> list[str]:
+    """The packages for those ways to run the model that the interpreter lacks."""
+    lacks = study.work.interpreters[study.work.python].lacks
+    return list(dict.fromkeys(one for way in Space.of(study).replacements() for one in lacks(way)))
 
 
 def _as_change(cell: Cell, base: Cell) -> Cell:

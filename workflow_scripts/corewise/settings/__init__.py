@@ -44,3 +44,15 @@ def start_cost(values: Mapping[str, Any]) -> StartCost:
 def is_costly(values: Mapping[str, Any]) -> bool:
     """Whether these settings build something at the start, and keep a cache of it."""
     return start_cost(values).cold_s > 0
+
+
+def replaces_kernels(values: Mapping[str, Any]) -> bool:
+    return any(setting.replaces_kernels for setting, _ in each_of(values))
+
+
+def is_lossy(values: Mapping[str, Any]) -> bool:
+    return any(setting.changes_results for setting, _ in each_of(values))
+
+
+def is_other_work(values: Mapping[str, Any]) -> bool:
+    return any(setting.is_other_work for setting, _ in each_of(values))

@@ -31,6 +31,7 @@ class Allocator(Setting):
     values = ("default", "retain", *PACKAGES)
     default = "default"
     rank = 20
+    tunes_kernels = True
     from_outside = True
     needs_code = False
     own_variables = (*RETAIN, "LD_PRELOAD")

@@ -10,6 +10,7 @@ from typing import Any, Literal
 from corewise.records.cells import Layout
 from corewise.records.edits import Around, AtTop, Edit, FirstOf
 from corewise.records.errors import SkipError
+from corewise.records.exports import ExportUse
 from corewise.records.fix import Lines
 from corewise.records.machine import Machine
 from corewise.records.modes import SHAPES, Mode
@@ -55,6 +56,7 @@ class Loaded:
 
     libraries: Sequence[str]
     pools: Sequence[str]
+    models: Sequence[Any] = ()
 
 
 @dataclass(frozen=True)
@@ -105,6 +107,14 @@ class Setting:
     may_raise = False
     """Some models, CPUs and builds of torch cannot take it, and show that only by raising."""
     start_cost = StartCost()
+    once_s = 0.0
+    """What its first trial takes to make something that all later ones share."""
+    replaces_kernels = False
+    """The model then runs outside torch. It is tried first, and the search builds on it."""
+    tunes_kernels = False
+    """It gains mostly through torch's own kernels, so it is not tried where those are replaced."""
+    is_other_work = False
+    """It is measured and shown, and never recommended."""
     relieves: tuple[str, ...] = ()
     """The causes that move its trials to the front."""
     pays_with_others = False
@@ -131,6 +141,10 @@ class Setting:
     def arrange(self, value: Any, layout: Layout) -> Layout:
         return layout
 
+    def packages(self, value: Any) -> Sequence[str]:
+        """Those that the interpreter needs for it. Their versions go into a round's hash."""
+        return ()
+
     # In the supervisor.
 
     def require(self, value: Any, start: Start) -> None:
@@ -154,6 +168,13 @@ class Setting:
     def on_torch(self, value: Any, torch: Any) -> None:
         """As soon as the workload has imported torch, before any pool has started."""
 
+    def arguments(self, value: Any, function: Callable[..., Any]) -> dict[str, Any]:
+        """To lay over those that a workload's function is called with."""
+        return {}
+
+    def on_task(self, value: Any, task: Any, arguments: dict[str, Any]) -> None:
+        """Changes what that function returned for these arguments."""
+
     def after_build(self, value: Any, model: Any, shape: str) -> Any:
         """Returns the model to use from here on."""
         return model
@@ -175,6 +196,10 @@ class Setting:
     def holds(self, value: Any, loaded: Loaded) -> bool:
         """Asked of every worker once it is warm. False fails the cell."""
         return True
+
+    def exports(self, value: Any, models: Sequence[Any]) -> list[ExportUse]:
+        """What it has exported of these, and how that has been used so far."""
+        return []
 
     # In a script alone. Those that only look are called in a patched copy too.
 
@@ -208,6 +233,10 @@ class Setting:
         """The values to try by themselves, and then together with others that helped."""
         return ()
 
+    def companions(self, situation: Situation) -> dict[str, Any]:
+        """With `replaces_kernels`: the settings without which it cannot take hold."""
+        return {}
+
     def is_long_shot(self, value: Any, situation: Situation) -> bool:
         """A script pays a whole import for it, so it waits until the likelier ones are settled."""
         is_remedy = any(cause in self.relieves for cause in situation.causes)
@@ -238,6 +267,10 @@ class Setting:
     def edits(self, value: Any, start: Start, sites: Sites) -> Sequence[Edit]:
         """The same for a script's own source. With none, it has no place there."""
         return ()
+
+    def lines_for_file(self, use: ExportUse, path: str) -> str:
+        """Python that runs one of its exports by itself."""
+        return ""
 
     def can_be_written(self, value: Any) -> bool:
         """False if no line of Python can do it, so that a patch alone would gain less."""
@@ -278,10 +311,3 @@ def as_variable(name: str, value: str, why: str) -> list[Edit]:
     """For one that torch reads as it loads."""
     line = f'os.environ["{name}"] = "{value}"  # {why}; set before torch is imported'
     return [AtTop((line,), imports=("os",), is_before_imports=True)]
-
-
-def has_autocast(torch: Any) -> bool:
-    try:
-        return bool(torch.is_autocast_enabled("cpu"))
-    except TypeError:  # before torch 2.4
-        return bool(torch.is_autocast_cpu_enabled())

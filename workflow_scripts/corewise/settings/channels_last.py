@@ -19,6 +19,7 @@ class ChannelsLast(Setting):
     values = "flag"
     default = False
     rank = 10
+    tunes_kernels = True
     may_raise = True
     relieves = ("allocator",)  # it spares the copies into that order
     pays_with_others = True

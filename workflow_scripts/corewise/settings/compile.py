@@ -21,6 +21,7 @@ class Compile(Setting):
     values = "flag"
     default = False
     rank = 90  # the compiler must see the final model
+    tunes_kernels = True
     own_variables = (FREEZING,)
     may_raise = True
     start_cost = StartCost(cold_s=30.0, warm_s=18.0)  # measured on 2 cores

@@ -20,6 +20,7 @@ class FlushDenormal(Setting):
     values = "flag"
     default = False
     rank = 40
+    tunes_kernels = True
 
     def on_torch(self, value: bool, torch: Any) -> None:
         # The flag is per thread, and pool threads inherit it when they are created.

@@ -26,6 +26,7 @@ class HugePages(Setting):
     values = "flag"
     default = False
     rank = 45
+    tunes_kernels = True
     from_outside = True
     needs_code = False
     own_variables = (VARIABLE,)

@@ -16,6 +16,7 @@ class InterOpThreads(Setting):
     values = "count"
     default = None
     rank = 5
+    tunes_kernels = True
 
     def on_torch(self, value: int, torch: Any) -> None:
         torch.set_num_interop_threads(value)

@@ -10,7 +10,8 @@ from corewise.records.edits import Edit, OnModel
 from corewise.records.errors import SkipError
 from corewise.records.fix import Lines
 from corewise.records.sites import Sites
-from corewise.settings.base import Seen, Setting, Situation, Start, around_calls, has_autocast
+from corewise.runtimes.ambient import has_autocast
+from corewise.settings.base import Seen, Setting, Situation, Start, around_calls
 
 AUTOCAST = 'torch.autocast("cpu", dtype=torch.bfloat16)'
 QUANTISE = "torch.ao.quantization.quantize_dynamic({}, dtype=torch.qint8, inplace=True)"

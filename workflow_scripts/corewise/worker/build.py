@@ -5,6 +5,7 @@ from __future__ import annotations
 import os
 import random
 import sys
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -16,6 +17,7 @@ from corewise.worker.task import SEEDERS, Task, as_task, find_function, seed
 
 @dataclass(frozen=True)
 class Built:
+    function: Callable[..., Any]
     task: Task
     cpus_at_start: int
     cpus_after_import: int
@@ -49,7 +51,8 @@ def build(spec: Spec, mask: list[int] | None) -> Built:
         after_import(library, seeder)
     function = find_function(spec.use)
     seed()
-    task = as_task(function(**spec.params))
+    arguments = spec.params | enforce.arguments(spec.settings, function)
+    task = as_task(function(**arguments))
     overrides = []
     if mask is not None and os.sched_getaffinity(0) != set(mask):
         native.set_affinity(mask)
@@ -58,10 +61,10 @@ def build(spec: Spec, mask: list[int] | None) -> Built:
         overrides += native.set_threads(spec.native_threads)
     if task.shape != "steps" and hasattr(task.model, "train"):
         task.model.train(task.shape == "training")
-    enforce.after_build(spec.settings, task)
+    enforce.after_build(spec.settings, task, arguments)
     pools = list(native.thread_counts())
     sys.stdout.flush()
     fetches.let_stamps_pass()
     if spec.heap_seed is not None:
         heap.shuffle(spec.heap_seed)
-    return Built(task, cpus_at_start, cpus_after_import, overrides, pools)
+    return Built(function, task, cpus_at_start, cpus_after_import, overrides, pools)

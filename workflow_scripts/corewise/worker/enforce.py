@@ -24,9 +24,15 @@ def on_torch(settings: dict[str, Any], torch: Any) -> None:
         setting.on_torch(value, torch)
 
 
-def after_build(settings: dict[str, Any], task: Task) -> None:
+def arguments(settings: dict[str, Any], function: Callable[..., Any]) -> dict[str, Any]:
+    asked = (setting.arguments(value, function) for setting, value in each_of(settings))
+    return {name: argument for one in asked for name, argument in one.items()}
+
+
+def after_build(settings: dict[str, Any], task: Task, called_with: dict[str, Any]) -> None:
     with skipping_what_fails(settings):
         for setting, value in each_of(settings):
+            setting.on_task(value, task, called_with)
             task.model = setting.after_build(value, task.model, task.shape)
 
 
@@ -53,11 +59,15 @@ def around_forward(settings: dict[str, Any]) -> Callable[[], Any] | None:
     return all_of_them
 
 
-def verify(settings: dict[str, Any], pools: list[str]) -> None:
-    loaded = Loaded(native.loaded_libraries(), pools)
+def verify(settings: dict[str, Any], pools: list[str], model: Any) -> None:
+    loaded = Loaded(native.loaded_libraries(), pools, [model])
     for setting, value in each_of(settings):
         if not setting.holds(value, loaded):
             raise CellError(f"{setting.name}={value} did not hold: the workload changes it back")
+
+
+def exports(settings: dict[str, Any], models: Sequence[Any]) -> list[dict[str, Any]]:
+    return [vars(use) for one, value in each_of(settings) for use in one.exports(value, models)]
 
 
 @contextlib.contextmanager

@@ -30,6 +30,7 @@ class WorkerGroup:
             "first_step_s": max(first["first_step_s"] for first in firsts),
             "steps": self._count([first["steps"] for first in firsts]),
             "outputs": [output for first in firsts for output in first["outputs"]],
+            "score": firsts[0]["score"],
             "unsharded": unsharded,
             "loader_workers": firsts[0]["loader_workers"],
             "loader_backlog": firsts[0]["loader_backlog"],

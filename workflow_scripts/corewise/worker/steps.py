@@ -3,21 +3,22 @@
 from __future__ import annotations
 
 import contextlib
+import math
 import sys
 import time
 from collections.abc import Iterator, Mapping
 from typing import Any
 
-from corewise.records.errors import CellError
+from corewise.records.errors import CellError, SkipError
 from corewise.worker import enforce, values
-from corewise.worker.task import Task
+from corewise.worker.task import Task, seed
 
 
 class Stepper:
     """One worker's way to take a step. It tallies items, loss and the wait for data."""
 
     def __init__(self, task: Task, settings: dict[str, Any]) -> None:
-        self.task = task
+        self.task, self.settings = task, settings
         self.model = task.model
         self.batches: Iterator[Any] = iter(())
         self.around_forward = enforce.around_forward(settings)
@@ -61,6 +62,24 @@ class Stepper:
             loss = self._loss(values.call(model, inputs), target)
         model.train()
         return float(loss)
+
+    def score(self) -> float | None:
+        """The workload's own. One that torch gave would say nothing about a runtime."""
+        if self.task.score is None:
+            return None
+        before = self._calls_left_to_torch()
+        seed()
+        with self.context(), self._forward_context():
+            score = float(self.task.score(self.model))
+        if self._calls_left_to_torch() > before:
+            raise SkipError('its "score" calls the model in a way that the export does not cover')
+        if not math.isfinite(score):
+            raise SkipError(f'its "score" is {score}')
+        return score
+
+    def _calls_left_to_torch(self) -> int:
+        uses = enforce.exports(self.settings, [self.model])
+        return sum(count for use in uses for count in use["left_to_torch"].values())
 
     def _forward_context(self) -> Any:
         return self.around_forward() if self.around_forward else contextlib.nullcontext()

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import inspect
 import os
 import resource
 import sys
@@ -10,10 +11,11 @@ from typing import Any
 
 from corewise.records.spec import Spec
 from corewise.settings.base import has_images
-from corewise.worker.build import build
+from corewise.worker.build import Built, build
 from corewise.worker.libraries import ImportLog
 from corewise.worker.own_code import file_of, is_installed, own_files
 from corewise.worker.task import SEEDERS
+from corewise.worker.values import leading_size
 from corewise.worker.worker import Worker
 
 
@@ -34,6 +36,7 @@ def survey(spec: Spec) -> dict[str, Any]:
         "shape": built.task.shape,
         "has_model": hasattr(model, "state_dict"),
         "has_images": has_images(model),
+        "batch_size": _batch_size(built, spec),
         "preload": [name for name in SEEDERS if name in sys.modules],
         "imports": list(import_seconds),
         "import_s": sum(import_seconds.values()),
@@ -44,6 +47,19 @@ def survey(spec: Spec) -> dict[str, Any]:
         "step_s": step_s,
         "memory_mb": resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024,
     }
+
+
+def _batch_size(built: Built, spec: Spec) -> int:
+    task = built.task
+    if task.shape == "inputs":
+        return leading_size(task.inputs) if hasattr(task.model, "state_dict") else 0
+    if task.shape == "dataset":
+        return task.batch_size
+    if task.shape == "training" or task.items is None:
+        return 0
+    argument = inspect.signature(built.function).parameters.get("batch_size")
+    size = spec.params.get("batch_size", argument and argument.default)
+    return size if isinstance(size, int) else 0
 
 
 def _libraries() -> dict[str, str]:

@@ -14,10 +14,10 @@ from typing import Any
 from corewise.records.errors import CellError
 
 KEYS_BY_SHAPE = {
-    "steps": ({"step"}, {"async_step", "items", "model"}),
+    "steps": ({"step"}, {"async_step", "items", "model", "score"}),
     "training": ({"model", "dataset", "batch_size", "optimizer"}, {"loss", "loader", "items"}),
-    "dataset": ({"model", "dataset", "batch_size"}, {"loader", "items"}),
-    "inputs": ({"model", "inputs"}, {"items"}),
+    "dataset": ({"model", "dataset", "batch_size"}, {"loader", "items", "score"}),
+    "inputs": ({"model", "inputs"}, {"items", "score"}),
 }
 TELLTALES = {"step": "steps", "optimizer": "training", "dataset": "dataset", "inputs": "inputs"}
 
@@ -42,17 +42,7 @@ class Task:
     loader: dict[str, Any] = field(default_factory=dict)
     optimizer: Any = None
     loss: Any = None
-
-
-def random_state() -> list[Any]:
-    """It changes with every draw from the generators that `seed` sets."""
-    states: list[Any] = [random.getstate()]
-    if "torch" in sys.modules:
-        states.append(bytes(sys.modules["torch"].get_rng_state().tolist()))
-    if "numpy.random" in sys.modules:
-        _, words, position, *_ = sys.modules["numpy.random"].get_state()
-        states.append((words.tobytes(), position))
-    return states
+    score: Callable[[Any], float] | None = None
 
 
 def seed() -> None:
@@ -121,4 +111,6 @@ def as_task(returned: Any) -> Task:
             raise CellError(f'the workload\'s "{key}" must be a whole number from 1, not {value!r}')
         if key in given:
             given[key] = int(value)
+    if "score" in given and not (callable(given["score"]) and "model" in given):
+        raise CellError('the workload\'s "score" must be a function that takes its "model"')
     return Task(shape, **given)

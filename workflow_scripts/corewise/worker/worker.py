@@ -14,11 +14,12 @@ from typing import Any, NamedTuple
 
 from corewise.records.errors import CellError
 from corewise.records.spec import Spec
+from corewise.runtimes.ambient import random_state
 from corewise.worker import enforce, native, observers, values
 from corewise.worker.build import Built
 from corewise.worker.group import LATENCIES_PER_TURN, split
 from corewise.worker.steps import Stepper
-from corewise.worker.task import random_state, seed
+from corewise.worker.task import seed
 
 CHECKED_TRAINING_STEPS = 5
 LOADING = threading.Lock()
@@ -63,6 +64,7 @@ class Worker:
         has_data = self.task.dataset is not None
         with enforce.skipping_what_fails(self.spec.settings):
             first = self._train_first() if self.task.shape == "training" else self._step_first()
+            score = self.stepper.score() if self.spec.scores and self.rank == 0 else None
         checking_s = time.monotonic() - first.stepped
         marks, backlog = self._open_loader() if has_data else ([], 0)
         # Workers that shard a stream see other data than the baseline: nothing to compare.
@@ -72,6 +74,7 @@ class Worker:
             "first_step_s": first.stepped - first.began,
             "steps": first.steps,
             "outputs": list(map(vars, outputs)),
+            "score": score,
             "shard_marks": marks,
             "loader_workers": self.loader_workers,
             "loader_backlog": backlog,
@@ -205,12 +208,13 @@ class Worker:
                 f"asked to run on CPUs {self.spec.masks[self.rank]}, but runs on {sorted(cpus)}: "
                 "the workload changes its affinity inside its steps"
             )
-        enforce.verify(self.spec.settings, list(seen["pools"]))
+        enforce.verify(self.spec.settings, list(seen["pools"]), self.task.model)
         return {
             **seen,
             "cpus_at_start": self.built.cpus_at_start,
             "cpus_after_import": self.built.cpus_after_import,
             "overrides": self.built.overrides,
+            "exports": enforce.exports(self.spec.settings, [self.task.model]),
         }
 
     def _first_step(self) -> Any:

@@ -9,7 +9,7 @@ import weakref
 from dataclasses import dataclass, field
 from typing import Any
 
-from corewise.settings.base import has_autocast
+from corewise.runtimes.ambient import has_autocast
 from corewise.worker.observers import inputs
 from corewise.worker.observers.notebook import Line, Notebook, after_call, as_json, here
 from corewise.worker.own_code import own_lines

@@ -70,6 +70,9 @@ class Changer:
             return self._why_not(THREADS, "torch")
         return ""
 
+    def exports(self) -> list[dict[str, Any]]:
+        return enforce.exports(self.changes.settings, list(self.models.values()))
+
     def blame(self, error: BaseException) -> str:
         """Empty if the error is as likely to come from running two copies at once."""
         if not isinstance(error, Exception) or isinstance(error, (OSError, MemoryError)):

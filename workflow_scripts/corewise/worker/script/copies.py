@@ -13,6 +13,19 @@ from typing import Any
 RUN_MAIN = "from corewise.worker.script.forked import main; main()"
 
 
+class NewFiles:
+    """Finds the modules that a patch adds, where Python would find them once it is applied."""
+
+    def __init__(self, paths: list[str]) -> None:
+        self.paths = paths
+
+    def find_spec(self, name: str, path: Any = None, target: Any = None) -> Any:
+        for folder in sys.path if self.paths and path is None else ():
+            if (file := os.path.join(os.path.realpath(folder), f"{name}.py")) in self.paths:
+                return importlib.util.spec_from_file_location(name, file)
+        return None
+
+
 def read_instead(copies: dict[str, str]) -> None:
     loader: Any = importlib.machinery.SourceFileLoader
     plain_code, plain_open = loader.get_code, io.open_code
@@ -36,6 +49,7 @@ def read_instead(copies: dict[str, str]) -> None:
         source = source_of(path)
         return plain_open(path) if source is None else io.BytesIO(source)
 
+    sys.meta_path.append(NewFiles([path for path in copies if not os.path.exists(path)]))
     loader.get_code, io.open_code = get_code, open_code
     if "__file__" not in vars(sys.modules["__main__"]) and os.path.realpath(sys.argv[0]) in copies:
         _start_again_through_runpy()

@@ -10,6 +10,7 @@ from collections.abc import Callable, Iterable
 from typing import Any
 
 from corewise.records.changes import Piece
+from corewise.runtimes.ambient import random_state
 from corewise.settings.base import has_images
 from corewise.worker.imports import after_import
 from corewise.worker.script import seeding
@@ -18,7 +19,6 @@ from corewise.worker.script.outermost import around_models
 from corewise.worker.script.pieces import Update, piece_of
 from corewise.worker.script.reporter import Reporter
 from corewise.worker.script.tracker import is_loader_worker
-from corewise.worker.task import random_state
 from corewise.worker.values import leaves
 
 MOST_CALLS = 4

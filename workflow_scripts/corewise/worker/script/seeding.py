@@ -11,8 +11,8 @@ import zlib
 from collections.abc import Callable, Iterator
 from typing import Any
 
+from corewise.runtimes.ambient import random_state
 from corewise.worker.imports import after_import
-from corewise.worker.task import random_state
 from corewise.worker.values import mark
 
 # They fill their result in the order of its memory.

@@ -40,6 +40,7 @@ class Trial:
     def report(self) -> None:
         self.reporter.tell(
             verdict=self.changer.verdict() if self.changer else "",
+            exports=self.changer.exports() if self.changer else [],
             is_overruling=bool(self.threads and self.threads.is_overruling),
         )
 

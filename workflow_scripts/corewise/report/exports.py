@@ -1,0 +1,63 @@
+"""The words for a model that a runtime runs, and the file that is handed over."""
+
+import os
+from collections.abc import Iterator
+from dataclasses import asdict, dataclass
+from typing import Any
+
+from corewise.analyse.payback import payback_steps
+from corewise.analyse.study import Outcome
+from corewise.records.exports import ExportUse
+from corewise.report import words
+from corewise.settings import each_of
+
+
+@dataclass(frozen=True)
+class HandedExport:
+    use: ExportUse
+    path: str
+    lines: str
+    """Python that runs the file with neither torch nor corewise."""
+
+    def to_json(self) -> dict[str, Any]:
+        return {**asdict(self.use), "file": self.path, "lines": self.lines}
+
+
+def handed(outcome: Outcome, results: str) -> list[HandedExport]:
+    found = []
+    for use in outcome.own.exports:
+        path = os.path.join(results, f"exported-{use.file}")
+        lines = (one.lines_for_file(use, path) for one, _ in each_of(outcome.cell.settings))
+        found.append(HandedExport(use, path, "".join(lines)))
+    return found
+
+
+def cost(outcome: Outcome) -> str:
+    """Empty if nothing is exported."""
+    seconds = sum(use.export_s for use in outcome.own.exports)
+    if not seconds:
+        return ""
+    extra_s = (outcome.startup_s or 0) - (outcome.baseline.startup_s() or 0)
+    steps = payback_steps(seconds + max(0.0, extra_s), outcome)
+    payback = f", paid off after {steps:,} steps" if steps else ""
+    return f"the first run exports the model in {words.duration(seconds)}{payback}"
+
+
+def notes(outcome: Outcome) -> Iterator[str]:
+    for use in outcome.own.records[-1].exports:
+        if not use.file:
+            yield f"{use.model} stays in torch: {use.refusal}."
+            continue
+        spinning = {True: ", which spin when idle", False: ", which sleep when idle", None: ""}
+        threads = words.count(use.threads, "thread")
+        threads += spinning[use.spins] if use.threads > 1 else ""
+        said = f"{use.runtime} {use.version} runs {use.part} in {use.precision} on {threads}."
+        if use.refusal:
+            said += (
+                f" That has {use.share:.0%} of the weights; the rest of {use.model} stays in "
+                f"torch, since {use.refusal}."
+            )
+        if left := sum(use.left_to_torch.values()):
+            said += f" {left:,} of {use.calls:,} calls went to torch: "
+            said += f"{'; '.join(use.left_to_torch)}."
+        yield said

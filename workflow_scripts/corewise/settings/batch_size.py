@@ -1,0 +1,57 @@
+"""Another batch size for inference. That is other work, so it is shown and never recommended."""
+
+from __future__ import annotations
+
+import inspect
+from collections.abc import Callable, Sequence
+from typing import Any
+
+from corewise.records.cells import Layout
+from corewise.records.errors import SkipError
+from corewise.runtimes.calls import restacked
+from corewise.settings.base import Setting, Situation, Start
+
+ARGUMENT = "batch_size"
+# Of today's. The likeliest to be wanted come first.
+FACTORS = (4, 1 / 4, 16)
+# A trial takes about ten steps.
+MOST_STEP_S = 0.4
+
+
+class BatchSize(Setting):
+    about = "Another batch size for inference; it is shown, and never recommended."
+    values = "count"
+    default = None
+    rank = 2
+    may_raise = True
+    reaches_scripts = False
+    is_other_work = True
+
+    def require(self, value: int, start: Start) -> None:
+        if start.shape == "training":
+            raise SkipError("another batch size trains to other weights; use `sweep` to see that")
+
+    def arguments(self, value: int, function: Callable[..., Any]) -> dict[str, Any]:
+        return {ARGUMENT: value} if ARGUMENT in inspect.signature(function).parameters else {}
+
+    def on_task(self, value: int, task: Any, arguments: dict[str, Any]) -> None:
+        is_given = arguments.get(ARGUMENT) == value
+        if task.shape == "steps" and not (is_given and task.items):
+            raise SkipError(f'a step function needs an argument `{ARGUMENT}`, and to state "items"')
+        if is_given:
+            return
+        if task.items is not None or task.loader.get("batch_sampler") is not None:
+            raise SkipError(f"it sizes its own batches; give the function an argument `{ARGUMENT}`")
+        if task.shape == "dataset":
+            task.batch_size = value
+        else:
+            task.inputs = restacked(self.torch(), task.inputs, value, task.model)
+
+    def trials_on_leader(self, situation: Situation, leader: Layout) -> Sequence[int]:
+        profile = situation.profile
+        factors = [one for one in FACTORS if one * profile.step_s <= MOST_STEP_S or one < 1]
+        sizes = [max(1, round(factor * profile.batch_size)) for factor in factors]
+        return [size for size in sizes if size != profile.batch_size] if profile.batch_size else []
+
+
+SETTING = BatchSize()

@@ -1,0 +1,145 @@
+"""Inference in ONNX Runtime or OpenVINO, from an export of the model. `runtimes/` does the work."""
+
+from __future__ import annotations
+
+import importlib.util
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Any
+
+from corewise.records.cells import Layout
+from corewise.records.edits import AddHelper, Edit, Helper, OnModel
+from corewise.records.errors import SkipError
+from corewise.records.exports import ExportUse
+from corewise.records.fix import Lines
+from corewise.records.sites import Sites
+from corewise.runtimes.engines import ENGINES, packages_for
+from corewise.settings.base import Loaded, Seen, Setting, Situation, Start
+from corewise.settings.inference_mode import SETTING as INFERENCE_MODE
+from corewise.settings.precision import SETTING as PRECISION
+
+HELPER = Helper("exported_model", "corewise.runtimes.takeover", "run_with")
+# The first whose exporter tells which sizes its graph is right for.
+OLDEST_TORCH = "2.6"
+# With more of its calls left to torch, a timing says little about the runtime.
+MOST_LEFT_SHARE = 0.5
+FOR_INFERENCE = "a runtime is for inference, and this trains"
+ALONE = {
+    "onnxruntime": """import os
+
+os.environ["ORT_DISABLE_TELEMETRY"] = "1"
+import onnxruntime
+
+options = onnxruntime.SessionOptions()
+options.intra_op_num_threads = {threads}
+session = onnxruntime.InferenceSession({path!r}, options)
+outputs = session.run(None, inputs)""",
+    "openvino": """import sys
+
+sys.modules["openvino_telemetry"] = None
+import openvino
+
+options = {{"INFERENCE_NUM_THREADS": {threads}, "INFERENCE_PRECISION_HINT": "{hint}"}}
+model = openvino.Core().compile_model({path!r}, "CPU", options)
+outputs = model(inputs).to_tuple()""",
+}
+
+
+class Runtime(Setting):
+    """In a layout, its value has the precision after a space, which it then puts into force."""
+
+    about = "What runs the model's inference."
+    values = ("torch", *ENGINES)
+    default = "torch"
+    rank = 95  # it exports the final model
+    may_raise = True
+    replaces_kernels = True
+    once_s = 15.0  # measured on 2 cores: 10 s for a small model, 25 s for ResNet-50
+
+    def arrange(self, value: str, layout: Layout) -> Layout:
+        settings = dict(layout.settings)
+        if precision := settings.pop(PRECISION.name, None):
+            settings[self.name] = f"{value} {precision}"
+        return replace(layout, settings=settings)
+
+    def packages(self, value: str) -> Sequence[str]:
+        return packages_for(*value.split())
+
+    def require(self, value: str, start: Start) -> None:
+        if start.shape == "training" or (start.sites and start.sites.trains):
+            raise SkipError(FOR_INFERENCE)
+        if value == "onnxruntime bfloat16":
+            raise SkipError("ONNX Runtime has no bfloat16 for CPUs; try `runtime: openvino`")
+
+    def after_build(self, value: str, model: Any, shape: str) -> Any:
+        from corewise.runtimes.takeover import run_with  # 20 ms, which other cells need not pay
+
+        self.require_module(model)
+        if self.torch().__version__ < OLDEST_TORCH:
+            raise SkipError(f"a runtime needs torch {OLDEST_TORCH} or newer")
+        if missing := [one for one in self.packages(value) if not importlib.util.find_spec(one)]:
+            raise SkipError(f"this Python lacks packages: `pip install {' '.join(missing)}`")
+        if hasattr(model.forward, "summary"):
+            raise SkipError("it runs its model in a runtime already")
+        return run_with(model, *value.split())
+
+    def on_model(self, value: str, model: Any, trains: bool) -> None:
+        if trains:
+            raise SkipError(FOR_INFERENCE)
+        self.after_build(value, model, "steps")
+
+    def exports(self, value: str, models: Sequence[Any]) -> list[ExportUse]:
+        """By its method, since a patched script has a copy of its own of the class."""
+        taken = [model.forward for model in models if hasattr(model.forward, "summary")]
+        return [ExportUse(**forward.summary()) for forward in taken]
+
+    def holds(self, value: str, loaded: Loaded) -> bool:
+        return self._took_hold(value, loaded.models)
+
+    def shows(self, value: str, seen: Seen) -> bool:
+        return self._took_hold(value, seen.models)
+
+    def trials(self, situation: Situation) -> Sequence[str]:
+        sites, profile = situation.profile.sites, situation.profile
+        trains = sites.trains if sites else profile.shape == "training"
+        return list(ENGINES) if profile.has_model and not trains else []
+
+    def companions(self, situation: Situation) -> dict[str, Any]:
+        return {INFERENCE_MODE.name: True} if INFERENCE_MODE.trials(situation) else {}
+
+    def rivals(self, situation: Situation, leader: Layout) -> Sequence[str]:
+        return self.trials(situation) if self.name in leader.settings else []
+
+    def lines(self, value: str, shape: str | None) -> Lines:
+        return Lines(after_build=(_line(value).format("model"),), helpers=(HELPER,))
+
+    def edits(self, value: str, start: Start, sites: Sites) -> Sequence[Edit]:
+        calls = [OnModel(model, _line(value), helper=HELPER) for model in sites.models]
+        return [*calls, AddHelper(HELPER)] if calls else []
+
+    def lines_for_file(self, use: ExportUse, path: str) -> str:
+        hint = "bf16" if use.precision == "bfloat16" else "f32"
+        inputs = [f'#   "input_{at}": {about}' for at, about in enumerate(use.inputs)]
+        code = ALONE[use.runtime].format(path=path, threads=use.threads, hint=hint)
+        return "\n".join(["# `inputs` is a dict of NumPy arrays, such as:", *inputs, code])
+
+    def _took_hold(self, value: str, models: Sequence[Any]) -> bool:
+        uses = self.exports(value, models)
+        running = [use for use in uses if use.file]
+        if uses and not running:
+            raise SkipError(f"{uses[0].model} stays in torch: {uses[0].refusal}")
+        for use in running:
+            if sum(use.left_to_torch.values()) > MOST_LEFT_SHARE * use.calls:
+                reason = max(use.left_to_torch, key=use.left_to_torch.__getitem__)
+                raise SkipError(f"most calls of {use.part} went to torch: {reason}")
+            if use.precision != [*value.split(), PRECISION.default][1]:
+                raise SkipError(f"on this CPU, {use.runtime} computes in {use.precision} instead")
+        return bool(running)
+
+
+def _line(value: str) -> str:
+    arguments = ", ".join(f'"{word}"' for word in value.split())
+    return f"{HELPER.function}({{}}, {arguments})"
+
+
+SETTING = Runtime()
