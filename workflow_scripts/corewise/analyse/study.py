@@ -17,7 +17,7 @@ from corewise.records.orders import Order
 from corewise.records.rounds import ReadBack, Round, SideRecord
 from corewise.records.steps import Steps
 from corewise.records.work import Work
-from corewise.settings import is_costly
+from corewise.settings import is_costly, is_other_work
 
 # With fewer, the 95th percentile rests on under five steps.
 LEAST_SAMPLES_FOR_P95 = 100
@@ -200,6 +200,13 @@ class Study:
     def cells(self) -> list[Outcome]:
         """Those measured against serial: the rows of the summary."""
         return self.stage("matrix", "tune")
+
+    @cached_property
+    def comparable(self) -> list[Outcome]:
+        """The cells that ran, the fastest first, but for the tuner's glances at other work."""
+        ran = [outcome for outcome in self.cells if outcome.ok]
+        kept = [o for o in ran if o.order.stage != "tune" or not is_other_work(o.cell.settings)]
+        return sorted(kept, key=lambda outcome: -outcome.ratio.value)
 
     @cached_property
     def duels(self) -> list[Outcome]:

@@ -225,7 +225,8 @@ class InspectedRun(CommandRun):
         asked = inspection.examination(self.step_s, replays)
         request = Path(self.copies[0].tree.folder, REQUEST)
         partial = request.with_suffix(".partial")
-        partial.write_text(json.dumps({"source": [hooked.kind, hooked.key], **asked}))
+        more = {"source": [hooked.kind, hooked.key], "tries_batches": not self.choice.is_brief}
+        partial.write_text(json.dumps({**asked, **more}))
         partial.replace(request)
         until = time.monotonic() + EXAMINING_S + (1 + sum(asked.values())) * self.step_s
         if self.choice.is_brief:

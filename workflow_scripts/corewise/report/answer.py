@@ -13,6 +13,7 @@ from corewise.analyse.facts import of_default
 from corewise.analyse.study import Outcome, Study
 from corewise.records.cells import Cell
 from corewise.report import doubts, so_far, words
+from corewise.report.batch_sizes import BatchCurve
 from corewise.report.breakdown import Breakdown
 from corewise.report.causes import Cause, in_words
 from corewise.report.cautions import caution_text, more_rounds, unread_counters
@@ -63,6 +64,10 @@ class Answer:
         edited = {place for part in self.best.parts for place in part.places}
         return [one for one in timed if one.cause not in relieved and str(one.place) not in edited]
 
+    @property
+    def batch_curve(self) -> BatchCurve | None:
+        return BatchCurve.of(self.study)
+
     def with_patch_at(self, path: str) -> "Answer":
         best, plain = (
             one and replace(one, patch_path=path) for one in (self.best, self.variables_only)
@@ -85,6 +90,7 @@ class Answer:
             "best": self.best and self.best.to_json(),
             "variables_only": self.variables_only and self.variables_only.to_json(),
             **self.breakdown.to_json(),
+            "batch_sizes": self.batch_curve.to_json() if self.batch_curve else [],
             "warnings": [*doubt, *self.cautions, *self.breakdown.notes],
             "unit": self.study.target.unit,
             "timing": self.timing,

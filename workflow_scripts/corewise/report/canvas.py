@@ -14,6 +14,7 @@ from matplotlib.figure import Figure
 
 WIDTH_IN = 4.4
 HEIGHT_IN = 3.1
+MARKERS = "osD^vPX*"
 STYLE = {
     "svg.fonttype": "none",  # the browser sets the text, so any script shows
     "svg.hashsalt": "corewise",

@@ -16,13 +16,12 @@ from corewise.analyse.study import Outcome, Study
 from corewise.plan.cells import make_cell
 from corewise.records.cells import Cell
 from corewise.records.modes import MODES
-from corewise.report import words
-from corewise.report.canvas import HEIGHT_IN, Chart, draw, legend_below, short
+from corewise.report import trade_offs, words
+from corewise.report.canvas import HEIGHT_IN, MARKERS, Chart, draw, legend_below, short
 from corewise.report.words import printable
 
 MOST_SERIES = 8
 MOST_BARS = 12
-MARKERS = "osD^vPX*"
 # Greys, so that no part of a bar can be taken for a mode.
 PARTS = {
     "useful work": "#2b3a4a",
@@ -53,7 +52,7 @@ def _ceiling(outcomes: Sequence[Outcome]) -> float:
 class Charts:
     def __init__(self, study: Study) -> None:
         self.study, self.usable = study, study.machine.usable
-        ran = sorted((o for o in study.cells if o.ok), key=lambda outcome: -outcome.ratio.value)
+        ran = study.comparable
         self.top = [o for at, o in enumerate(ran) if at < MOST_BARS - 1 or o is study.default]
         series: dict[str, list[Outcome]] = {}
         for outcome in ran:
@@ -110,6 +109,7 @@ class Charts:
         yield draw(
             "Latency against throughput", caption, self._latency, HEIGHT_IN + 0.05 * len(self.top)
         )
+        yield from trade_offs.charts(self.study)
         if any(loss_curve(outcome.own.records[0]) for outcome in self.top):
             caption = "The mean loss of each turn in the first round, against time spent training."
             yield draw("Training loss", caption, self._loss, HEIGHT_IN + 0.05 * len(self.top))

@@ -50,7 +50,7 @@ def _winner(study: Study, what: str, scores: Sequence[tuple[Outcome, Estimate]])
 
 def what_won(study: Study) -> list[str]:
     target = study.target
-    ran = [outcome for outcome in study.cells if outcome.ok]
+    ran = study.comparable
     fair = [o for o in ran if o.cell == study.work.default or not objection(o, target)]
     if any(o.order.stage == "tune" and len(o.rounds) > 1 for o in fair):
         fair = [
@@ -63,7 +63,7 @@ def what_won(study: Study) -> list[str]:
         _winner(study, "Latency", [(outcome, outcome.latency_ratio) for outcome in fair]),
     ]
     top = max(outcome.ratio.value for outcome in fair)
-    barred = sorted((o for o in ran if o.ratio.value > top), key=lambda o: -o.ratio.value)
+    barred = [outcome for outcome in ran if outcome.ratio.value > top]
     found += [
         f"Faster, but not recommended: {words.describe(o.cell, target)} reached {o.ratio}, but "
         f"{why_barred(o, target)}."

@@ -31,8 +31,7 @@ def _table(study: Study) -> Table:
         table.add_column(name, justify="right", no_wrap=True)
     table.add_column("held back by")
     most_rows = MOST_TUNED_ROWS if study.work.goal.tune else MOST_ROWS
-    ran = sorted((o for o in study.cells if o.ok), key=lambda outcome: -outcome.ratio.value)
-    for place, outcome in enumerate(ran):
+    for place, outcome in enumerate(study.comparable):
         if place < most_rows or outcome is study.default:
             figures = (
                 str(outcome.ratio),
@@ -114,6 +113,8 @@ def _answer(screen: Screen, answer: Answer, several_machines: bool) -> None:
     if study.work.goal.tune and not (answer.is_in_doubt or study.target.is_program):
         for sentence in sentences.what_won(study)[1:]:  # the answer has covered throughput
             screen.line(sentence)
+    if answer.batch_curve:
+        screen.line(answer.batch_curve.sentence)
     for caution in answer.cautions:
         screen.line(f"Warning: {caution}", "yellow")
     screen.console.print(Padding(_table(study), (0, 0, 0, 2), expand=False))

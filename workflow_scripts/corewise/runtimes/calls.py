@@ -77,17 +77,3 @@ def difference(expected: Sequence[Any], found: Sequence[Any]) -> float:
         error = float(gap) / (float(size) or 1.0)
         worst = max(worst, math.inf if math.isnan(error) else error)
     return worst
-
-
-def restacked(torch: Any, inputs: Any, size: int, model: Any) -> Any:
-    """The same samples, repeated or cut to `size`. The first tensor tells how many there are."""
-    from torch.utils import _pytree
-
-    if any(getattr(layer, "batch_first", True) is False for layer in model.modules()):
-        raise NotCoveredError("its samples may not be the first dimension of its inputs")
-    count = len(next(filter(torch.is_tensor, _pytree.tree_leaves(inputs))))
-
-    def stacked(tensor: Any) -> Any:
-        return tensor[torch.arange(size) % count] if tensor.shape[:1] == (count,) else tensor
-
-    return _pytree.tree_map_only(torch.Tensor, stacked, inputs)

@@ -8,12 +8,10 @@ from typing import Any
 
 from corewise.records.cells import Layout
 from corewise.records.errors import SkipError
-from corewise.runtimes.calls import restacked
+from corewise.runtimes.batches import other_sizes, restacked
 from corewise.settings.base import Setting, Situation, Start
 
 ARGUMENT = "batch_size"
-# Of today's. The likeliest to be wanted come first.
-FACTORS = (4, 1 / 4, 16)
 # A trial takes about ten steps.
 MOST_STEP_S = 0.4
 
@@ -49,9 +47,8 @@ class BatchSize(Setting):
 
     def trials_on_leader(self, situation: Situation, leader: Layout) -> Sequence[int]:
         profile = situation.profile
-        factors = [one for one in FACTORS if one * profile.step_s <= MOST_STEP_S or one < 1]
-        sizes = [max(1, round(factor * profile.batch_size)) for factor in factors]
-        return [size for size in sizes if size != profile.batch_size] if profile.batch_size else []
+        today = profile.batch_size
+        return other_sizes(today, profile.step_s, MOST_STEP_S) if today else []
 
 
 SETTING = BatchSize()

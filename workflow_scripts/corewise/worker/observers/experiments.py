@@ -8,6 +8,7 @@ import time
 from collections.abc import Callable, Iterator
 from typing import Any
 
+from corewise.runtimes.batches import other_sizes, restacked
 from corewise.worker.observers import inputs
 from corewise.worker.observers.modules import CallSite
 
@@ -18,6 +19,9 @@ MOST_PAIRS = 15
 LARGE_CALL_S = 0.15
 MOST_IN_BATCH = 32
 LEAST_IN_BATCH = 4
+# For the look at other batch sizes, and the longest call that it makes.
+BATCHES_S = 0.5
+LONGEST_BATCH_S = 0.5
 
 
 def gain(before: Callable[[], Any], after: Callable[[], Any], known_s: float = math.inf) -> float:
@@ -48,9 +52,35 @@ def try_other_ways(torch: Any, site: CallSite, has_backward: bool) -> None:
                 site.facts["no_grad_gain"] = gain(*calls)
 
 
+def try_other_batches(torch: Any, site: CallSite) -> None:
+    """For inference: times its last call with the same samples, repeated or cut."""
+    module, args, kwargs = site.last_call
+    if _has_token_cache(kwargs):
+        return
+    with _leaving_no_trace(torch, module), contextlib.suppress(Exception), torch.no_grad():
+        given = inputs.mapped(torch, (args, kwargs), lambda tensor: tensor)
+
+        def call_s(size: int) -> float:
+            stacked_args, stacked_kwargs = restacked(torch, given, size, module)
+            return _seconds(lambda: module(*stacked_args, **stacked_kwargs))
+
+        today = len(inputs.tensors_in(torch, given)[0])
+        sizes = [today, *other_sizes(today, call_s(today), LONGEST_BATCH_S)]
+        turns = [list(map(call_s, sizes))]
+        deadline = time.monotonic() + BATCHES_S
+        while len(turns) == 1 or (len(turns) < MOST_PAIRS and time.monotonic() < deadline):
+            turns.append(list(map(call_s, sizes)))
+        site.facts["batch_times_s"] = dict(zip(map(str, sizes), map(min, zip(*turns))))
+
+
+def _has_token_cache(kwargs: Any) -> bool:
+    """Each of our calls would add to it."""
+    return any(hasattr(value, "get_seq_length") for value in kwargs.values())
+
+
 def _batch_gain(torch: Any, module: Any, args: Any, kwargs: Any) -> float | None:
-    if any(hasattr(value, "get_seq_length") for value in kwargs.values()):
-        return None  # a cache of earlier tokens, which each call would add to
+    if _has_token_cache(kwargs):
+        return None
     alone = torch.no_grad()(lambda: module(*args, **kwargs))
     alone_s = _seconds(alone)
     if alone_s > LARGE_CALL_S:

@@ -18,7 +18,7 @@ from corewise.worker.imports import after_import
 from corewise.worker.observers import operators, own_stacks
 from corewise.worker.observers.chores import Chores
 from corewise.worker.observers.data import Feeds, note_image_sizes
-from corewise.worker.observers.experiments import try_other_ways
+from corewise.worker.observers.experiments import try_other_batches, try_other_ways
 from corewise.worker.observers.modules import Modules
 from corewise.worker.observers.notebook import Line, Notebook, as_json, here
 from corewise.worker.observers.optimizers import Optimizers
@@ -76,7 +76,9 @@ class Inspector:
                 next(self.examination, None)
             self.is_examining = False
 
-    def examine(self, profiled_steps: int, replayed_steps: int) -> Iterator[None]:
+    def examine(
+        self, profiled_steps: int, replayed_steps: int, tries_batches: bool = False
+    ) -> Iterator[None]:
         """Each yield waits for a step. They are counted, so that ranks stay in step."""
         if self.torch is not None:
             yield from self._profile(profiled_steps)
@@ -86,6 +88,8 @@ class Inspector:
                 self.modules.is_off = True
                 heaviest = max(sites, key=lambda site: site.seconds)
                 try_other_ways(self.torch, heaviest, self.optimizers.has_backward)
+                if tries_batches and not self.optimizers.has_backward:
+                    try_other_batches(self.torch, heaviest)
             self.notebook.write()
             if replayed_steps:
                 yield from self._replay(replayed_steps)
