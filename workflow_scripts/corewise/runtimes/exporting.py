@@ -46,7 +46,8 @@ def write_onnx(module: Any, inputs: Parts, path: str, sizes_vary: bool) -> dict[
         except Exception as error:
             raise NotCoveredError(_why_it_failed(error)) from error
         program.save(path)
-    return _sizes_and_conditions(program.exported_program)
+    size_names = [list(map(str, one.shape)) for one in program.model.graph.inputs]
+    return {"size_names": size_names, **_sizes_and_conditions(program.exported_program)}
 
 
 @contextlib.contextmanager

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import collections
+import functools
 import operator
 import time
 import warnings
@@ -35,7 +36,13 @@ class StandIn:
         self.export = exported(example.module, example.inputs, example.form)
         self.file = self.export.file(precision)
         shapes = tuple(tensor.shape for tensor in example.inputs.tensors)
-        self.engine = ENGINES[runtime](str(self.file), torch.get_num_threads(), precision)
+        self.load = functools.partial(
+            ENGINES[runtime], str(self.file), torch.get_num_threads(), precision
+        )
+        names = self.export.facts["size_names"]
+        self.engine = self.load([list(zip(*pair)) for pair in zip(names, shapes)])
+        self.only_shapes: Any = shapes
+        """None once other sizes have come, and the engine takes any."""
         self.tolerance = EXACT_WITHIN if precision == "float32" else LOSSY_WITHIN
         self.is_frozen = not any(weight.requires_grad for weight in example.module.parameters())
         self.covered = {shapes: True}
@@ -86,6 +93,8 @@ class StandIn:
             self.covered[shapes] = False
         if not self.covered.get(shapes, True):
             raise NotCoveredError("sizes that the export does not cover")
+        if self.only_shapes not in (None, shapes):
+            self.engine, self.only_shapes = self.load(), None
         return tensors, shapes
 
     def _run(self, tensors: Sequence[Any]) -> list[Any]:
