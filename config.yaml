@@ -14,7 +14,7 @@ workloads:
     use: torch_inference
     params: {model: cnn, batch_size: 2}   # model: mlp, cnn, lstm or transformer
     modes: [intra_op, multiprocessing]
-    settings: {channels_last: true, allocator: retain}   # lists work too: [false, true]
+    settings: {runtime: onnxruntime}      # lists work too: [torch, onnxruntime]
     # tune: true   # or let corewise search the modes and settings for you
 
   # A small network, trained on a synthetic task.

@@ -203,7 +203,9 @@ class Space:
         is_remedy = any(cause in setting.relieves for cause in self.situation.causes)
         is_barred = setting.changes_results and setting.name not in self.allowed
         suits = setting.suits(layout_of(self.base, self.today))
-        return self.sites is None or (suits and (is_remedy or not is_barred))
+        if self.sites is None:  # it may pay on another layout, unless a runtime has settled that
+            return suits or not replaces_kernels(self.today.settings)
+        return suits and (is_remedy or not is_barred)
 
     def _computing_splits(self) -> Iterator[Split]:
         counts = _halvings(self.cores)
