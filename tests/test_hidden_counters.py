@@ -16,10 +16,10 @@ from corewise.analyse.facts import Thread, of_observation
 from corewise.cli import main
 from corewise.measure import counters, memory, threads
 from corewise.measure.cgroups import Cgroups
-from corewise.measure.counters import idle_and_steal_s
+from corewise.measure.counters import idle_and_steal_s, queued_for_work_s
 from corewise.measure.maps import interpreter_data
 from corewise.measure.observe import observe
-from corewise.records.counters import Counters
+from corewise.records.counters import Counters, ThreadUse
 from corewise.records.work import Goal
 from corewise.report.answer import answer_for
 from made_up import cell, outcome, study
@@ -181,3 +181,11 @@ time.sleep(600)
         assert "pt_data_worker" not in [psutil.Process(pid).name() for pid in pids]
         found = [threads.read_thread(pid, pid).is_loader for pid in pids]
     assert sorted(found) == [False, False, True, True]
+
+
+def test_a_pool_that_only_yields_is_no_queue_but_a_crowd_of_workers_is():
+    def threads(*times_s):
+        return [ThreadUse(0, running_s, queued_s, 0.0, 0) for running_s, queued_s in times_s]
+
+    assert queued_for_work_s(threads((3.0, 0.25), (3.0, 0.25), (0.04, 0.9), (0.03, 0.9))) == 0.5
+    assert queued_for_work_s(threads(*[(0.125, 2.0)] * 32)) == 64

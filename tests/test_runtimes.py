@@ -133,8 +133,8 @@ def speed(of, cores):
     return workers * runtime * (of.settings.get("batch_size", 4) / 4) ** 0.5
 
 
-def tuned(packages):
-    goal = Goal(tune=True, budget_s=90)
+def tuned(packages, speed=speed, **more):
+    goal = Goal(tune=True, budget_s=90, **more)
     return answer_for(Simulation(with_packages(packages, goal=goal), machine(2), speed).run())
 
 
@@ -145,6 +145,14 @@ def test_the_tuner_joins_a_runtime_with_a_layout_and_only_shows_other_batch_size
     assert [point.batch_size for point in points] == [1, 4, 16, 64]
     assert points[2].items_per_s / points[1].items_per_s == pytest.approx(2, rel=0.15)
     assert all("batch_size" not in found.cell.settings for found in answer.study.comparable)
+
+
+def test_allowed_int8_is_tried_in_a_runtime_that_gains_nothing_without_it():
+    def only_together(of, _):
+        return 2.0 if of.settings.items() >= INT8.settings.items() else 1.0
+
+    best = tuned(PACKAGES, only_together, allow=["precision"]).best
+    assert best.outcome.cell.settings == INT8.settings
 
 
 def test_a_runtime_that_is_not_installed_is_named_and_not_tried():

@@ -2,6 +2,7 @@
 
 import copy
 import io
+import logging
 import os
 import sys
 
@@ -178,8 +179,9 @@ def test_an_export_is_made_once_for_its_weights(monkeypatch):
 @pytest.mark.parametrize("runtime", RUNTIMES)
 def test_int8_is_close_and_not_equal(runtime):
     plain, fast = pair(Net, runtime, "int8")
-    x = torch.randn(3, 5, 8)
+    x, handlers = torch.randn(3, 5, 8), list(logging.root.handlers)
     fast(x)
+    assert logging.root.handlers == handlers
     expected = plain(x)["out"]
     assert 1e-4 < (fast(x)["out"] - expected).norm() / expected.norm() < 0.1
     assert fast.forward.summary()["precision"] == "int8"

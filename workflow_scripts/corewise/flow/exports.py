@@ -15,7 +15,7 @@ if TYPE_CHECKING:
     from corewise.report.answer import Answer
 
 # No file of a user's has such a name by chance.
-OURS = re.compile(r"exported-[0-9a-f]{20}/(model(-int8)?\.onnx(\.data)?|exported_model\.py)")
+OURS = re.compile(r"exported-[0-9a-f]{20}/(model(-int[-\w]+)?\.onnx(\.data)?|exported_model\.py)")
 
 
 def ours(results: Path) -> list[Path]:

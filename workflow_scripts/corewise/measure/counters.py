@@ -22,8 +22,24 @@ from corewise.records.counters import Counters, ThreadUse, total
 # A thread that ran or wanted to for less of the window than this is a bystander.
 WORKING_SHARE = 0.02
 MAX_THREADS_KEPT = 256
+# An idle pool that yields its core over and over, as the tokenizers' does, stands in the queue with
+# nothing to do: 25 times as long as it runs, and it runs 1% as long as the busiest thread.
+YIELDS_FROM = 10
+YIELDER_SHARE = 0.05
 # Columns of a CPU's line in /proc/stat.
 IDLE, IO_WAIT, STEAL = 3, 4, 7
+
+
+def queued_for_work_s(uses: list[ThreadUse]) -> float | None:
+    busiest_s = max((use.running_s for use in uses), default=0.0)
+
+    def only_yields(use: ThreadUse) -> bool:
+        does_little = 0 < use.running_s < YIELDER_SHARE * busiest_s
+        return does_little and (use.queued_s or 0) > YIELDS_FROM * use.running_s
+
+    # One that has never been on a CPU has no schedstat to show yet.
+    shown = [use for use in uses if use.running_s or use.queued_s]
+    return total(use.queued_s for use in shown if not only_yields(use))
 
 
 def cpu_clock_s(pid: int) -> float | None:
@@ -173,8 +189,6 @@ class Watcher:
             last.involuntary - self._before(thread).involuntary
             for thread, last in self.last.items()
         )
-        # One that has never been on a CPU has no schedstat to show yet.
-        queued = [use.queued_s for use in uses.values() if use.running_s or use.queued_s]
         keeps_queue = not readings or any(reading.queued_s is not None for reading in readings)
         foreign_s = None
         if sums.idle_s is not None and sums.steal_s is not None:
@@ -185,7 +199,7 @@ class Watcher:
             window_s=sums.wall_s,
             cpu_s=max(0.0, sums.cpu_s),
             system_s=max(0.0, sums.system_s),
-            queued_s=total(queued) if keeps_queue else None,
+            queued_s=queued_for_work_s(list(uses.values())) if keeps_queue else None,
             faults=None if sums.faults is None else max(0, int(sums.faults)),
             voluntary_switches=None if switches is None else int(switches),
             involuntary_switches=None if switches is None else involuntary,

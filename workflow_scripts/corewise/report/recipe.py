@@ -166,7 +166,8 @@ def _startup(study: Study, outcome: Outcome) -> str | None:
         return None
     text = f"start-up {was_s:.1f} → {now_s:.1f} s"
     steps = payback_steps(now_s - was_s, outcome)
-    if steps and now_s > was_s + STARTUP_NOISE_S:
+    # An export's own payback counts this in.
+    if steps and now_s > was_s + STARTUP_NOISE_S and not outcome.own.exports:
         text += f", paid off after {steps:,} steps"
     return text
 

@@ -63,7 +63,7 @@ def what_won(study: Study) -> list[str]:
         _winner(study, "Latency", [(outcome, outcome.latency_ratio) for outcome in fair]),
     ]
     top = max(outcome.ratio.value for outcome in fair)
-    barred = [outcome for outcome in ran if outcome.ratio.value > top]
+    barred = [o for o in ran if o.ratio.value > top and objection(o, target)]
     found += [
         f"Faster, but not recommended: {words.describe(o.cell, target)} reached {o.ratio}, but "
         f"{why_barred(o, target)}."

@@ -16,7 +16,8 @@ from typing import Any
 
 from corewise.runtimes.ambient import FOLDER_VARIABLE
 from corewise.runtimes.calls import NotCoveredError, Parts
-from corewise.runtimes.exporting import quietly, write_onnx
+from corewise.runtimes.exporting import write_onnx
+from corewise.runtimes.quantising import int8_form, write_quantised
 from corewise.runtimes.state import model_hash
 
 # Each new checkpoint leaves a file as large as itself.
@@ -44,14 +45,15 @@ class Export:
         except (ArithmeticError, NameError):
             return False
 
-    def file(self, precision: str) -> Path:
-        """With int8, the weights of its matrix products and recurrent layers are quantised."""
-        whole, small = self.folder / "model.onnx", self.folder / "model-int8.onnx"
+    def file(self, runtime: str, precision: str) -> Path:
+        whole = self.folder / "model.onnx"
         if precision != "int8":
             return whole
+        form = int8_form(runtime)
+        small = self.folder / f"model-{form}.onnx"
         with _locked(self.folder):
             if not small.exists():
-                _quantise(whole, small)
+                write_quantised(whole, small, form)
         return small
 
 
@@ -99,20 +101,3 @@ def _fill(folder: Path, module: Any, inputs: Parts, sizes_vary: bool) -> None:
     partial = folder / f"{MARK}.partial"
     partial.write_text(json.dumps({**facts, "seconds": time.monotonic() - began}), encoding="utf-8")
     partial.replace(folder / MARK)
-
-
-def _quantise(whole: Path, small: Path) -> None:
-    import onnx
-    from onnxruntime.quantization import quantize_dynamic
-
-    model, partial = onnx.load(whole), small.with_suffix(".partial")
-    del model.graph.value_info[:]  # the quantiser transposes weights, and would trip over these
-    with quietly():
-        # Its integer convolutions are slower than those in float32. Without VNNI, sums of
-        # products of full 8-bit weights overflow, hence the reduced range.
-        kinds = ["MatMul", "Gemm", "LSTM"]
-        quantize_dynamic(model, partial, kinds, per_channel=True, reduce_range=True)
-    if not any("DynamicQuantize" in node.op_type for node in onnx.load(partial).graph.node):
-        partial.unlink()
-        raise NotCoveredError("int8 applies to Linear and recurrent layers, and it has none")
-    partial.replace(small)

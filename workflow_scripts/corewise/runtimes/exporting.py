@@ -55,11 +55,14 @@ def quietly() -> Iterator[None]:
     """The exporter and the quantiser print pages, even when they succeed."""
     level = logging.root.manager.disable
     logging.disable(logging.CRITICAL)
+    handler = logging.NullHandler()
+    logging.root.addHandler(handler)  # or the quantiser would set up the program's logging
     try:
         with warnings.catch_warnings(), contextlib.redirect_stderr(io.StringIO()):
             warnings.simplefilter("ignore")
             yield
     finally:
+        logging.root.removeHandler(handler)
         logging.disable(level)
 
 

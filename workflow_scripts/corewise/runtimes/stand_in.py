@@ -34,7 +34,7 @@ class StandIn:
 
         self.torch, self.example, self.runtime = torch, example, runtime
         self.export = exported(example.module, example.inputs, example.form)
-        self.file = self.export.file(precision)
+        self.file = self.export.file(runtime, precision)
         shapes = tuple(tensor.shape for tensor in example.inputs.tensors)
         self.load = functools.partial(
             ENGINES[runtime], str(self.file), torch.get_num_threads(), precision

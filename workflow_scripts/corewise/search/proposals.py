@@ -122,10 +122,20 @@ def mends(space: Space, scores: Scores) -> list[Cell]:
 
 
 def exports(space: Space, scores: Scores) -> list[Cell]:
-    """Each runtime on today's layout, and on the boldest other. They share one export."""
+    """Each runtime on today's layout, and on the boldest other. They share one export.
+
+    Fewer bits may pay in a runtime that gains nothing without them, so those come too if allowed.
+    """
     layouts = [space.base, *([] if space.sites else space.layouts()[:1])]
     ways = list(filter(space.is_installed, space.replacements()))
-    return [with_settings(layout, **way) for layout in layouts for way in ways]
+    exact = [with_settings(layout, **way) for layout in layouts for way in ways]
+    lossy = [
+        _with(cell, setting, value)
+        for setting, value in space.changes()
+        if setting.changes_results and setting.name in space.allowed
+        for cell in exact[: len(ways)]
+    ]
+    return [*exact, *lossy]
 
 
 def combinations(space: Space, scores: Scores) -> list[Cell]:
