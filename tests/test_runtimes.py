@@ -147,6 +147,16 @@ def test_the_tuner_joins_a_runtime_with_a_layout_and_only_shows_other_batch_size
     assert all("batch_size" not in found.cell.settings for found in answer.study.comparable)
 
 
+def test_a_runtime_that_only_helps_threads_does_not_hide_plain_processes():
+    def by_processes(of, _):
+        if "runtime" in of.settings:
+            return 1.4
+        return 1.9 if of.mode == "multiprocessing" else 1.0
+
+    best = tuned(PACKAGES, by_processes).best.outcome.cell
+    assert best.mode == "multiprocessing" and "runtime" not in best.settings
+
+
 def test_allowed_int8_is_tried_in_a_runtime_that_gains_nothing_without_it():
     def only_together(of, _):
         return 2.0 if of.settings.items() >= INT8.settings.items() else 1.0

@@ -135,7 +135,9 @@ def exports(space: Space, scores: Scores) -> list[Cell]:
         if setting.changes_results and setting.name in space.allowed
         for cell in exact[: len(ways)]
     ]
-    return [*exact, *lossy]
+    # That layout alone may do as well, and would not be tried once trials build on a runtime.
+    in_torch = layouts[1:] if ways else []
+    return [*exact, *in_torch, *lossy]
 
 
 def combinations(space: Space, scores: Scores) -> list[Cell]:
