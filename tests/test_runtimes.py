@@ -142,8 +142,8 @@ def test_the_tuner_joins_a_runtime_with_a_layout_and_only_shows_other_batch_size
     answer = tuned(PACKAGES)
     assert answer.best.outcome.cell == cell("multiprocessing", 2, runtime="onnxruntime")
     points = BatchCurve.of(answer.study).points
-    assert [point.batch_size for point in points] == [1, 4, 16, 64]
-    assert points[2].items_per_s / points[1].items_per_s == pytest.approx(2, rel=0.15)
+    assert [point.batch_size for point in points] == [4, 16, 64]
+    assert points[1].items_per_s / points[0].items_per_s == pytest.approx(2, rel=0.15)
     assert all("batch_size" not in found.cell.settings for found in answer.study.comparable)
 
 

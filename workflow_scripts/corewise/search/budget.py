@@ -14,7 +14,7 @@ from corewise.plan.cells import copies_in_memory
 from corewise.records.cells import Cell
 from corewise.records.orders import LEAST_USEFUL_ROUNDS, Order
 from corewise.search import costs
-from corewise.settings import start_cost
+from corewise.settings import replaces_kernels, start_cost
 
 # The rest is for a last round that takes longer than those before it.
 USABLE_SHARE = 0.96
@@ -119,8 +119,16 @@ class Budget:
         slower_start = (default.startup_s or 0) / profile.startup_s
         return round_s * max(SLACK, slower_start, default.own.latency_p50_s / profile.step_s)
 
+    def _loading_s(self) -> float:
+        """What loading an export adds to a start, by the trial that waited least for it."""
+        trials = [o for o in self.study.stage("tune") if o.ok and replaces_kernels(o.cell.settings)]
+        extra_s = [(o.own.startup_s() or 0) - (o.baseline.startup_s() or 0) for o in trials]
+        return max(0.0, min(extra_s, default=0.0))
+
     def _warm_start_s(self, cell: Cell) -> float:
-        """What compiling adds once its cache is filled, by what the first time took."""
+        """What an export or compiling adds once its cache is filled, by what the trials took."""
+        if replaces_kernels(cell.settings):
+            return self._loading_s() * copies_in_memory(cell, self.work.today)
         start = start_cost(cell.settings)
         known = self.study.find(cell, "matrix", "tune")
         if known is None or not start.cold_s:

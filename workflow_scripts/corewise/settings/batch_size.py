@@ -10,6 +10,7 @@ from corewise.records.cells import Layout
 from corewise.records.errors import SkipError
 from corewise.runtimes.batches import other_sizes, restacked
 from corewise.settings.base import Setting, Situation, Start
+from corewise.settings.runtime import SETTING as RUNTIME
 
 ARGUMENT = "batch_size"
 # A trial takes about ten steps.
@@ -48,7 +49,9 @@ class BatchSize(Setting):
     def trials_on_leader(self, situation: Situation, leader: Layout) -> Sequence[int]:
         profile = situation.profile
         today = profile.batch_size
-        return other_sizes(today, profile.step_s, MOST_STEP_S) if today else []
+        sizes = other_sizes(today, profile.step_s, MOST_STEP_S) if today else []
+        # Most models need an export of their own for a batch of one.
+        return [size for size in sizes if size > 1 or RUNTIME.name not in leader.settings]
 
 
 SETTING = BatchSize()
