@@ -9,6 +9,8 @@ from playwright.sync_api import sync_playwright
 from corewise.records.modes import MODES
 from corewise.report import page, terminal
 from corewise.report.answer import answer_for
+from corewise.report.charts import Charts
+from corewise.settings import SETTINGS
 from made_up import cell, machine, outcome, study
 
 HOSTILE = '<img src=x onerror="document.title=1"> $\\frac$ [bold] 模型 \x1b[2J' + "x" * 80
@@ -86,6 +88,13 @@ class TestThePage:
         darker, lighter = sorted([luminance(text), luminance(ground)])
         assert (lighter + 0.05) / (darker + 0.05) >= 4.5  # WCAG's least for small text
 
+    def test_the_button_copies_the_fix(self, browser_page):
+        browser_page.context.grant_permissions(["clipboard-read", "clipboard-write"])
+        browser_page.get_by_role("button").first.click()
+        browser_page.get_by_text("Copied").wait_for()
+        copied = browser_page.evaluate("navigator.clipboard.readText()")
+        assert copied == training().best.steps
+
     def test_users_text_stays_text(self, browser_page):
         assert browser_page.title() == "corewise report"
         assert browser_page.inner_text(".name").startswith("<img src=x onerror=")
@@ -93,7 +102,20 @@ class TestThePage:
     def test_counts_above_the_cores_are_marked_and_not_fitted(self, browser_page):
         text = browser_page.inner_text("main")
         assert text.count("more threads than cores") >= 2
-        assert "Scaling of intra_op, up to 8 and no further" in text
+        assert "Scaling of native threads, up to 8 and no further" in text
+
+
+def test_one_count_draws_no_curve_and_one_way_no_chart():
+    today, threads = outcome(cell("default"), 1.0), outcome(cell("intra_op", 2), 1.5)
+    titles = [chart.title for chart in Charts(study(today, threads)).all()]
+    assert titles == ["Speedup beside cores busy", "Where the cores go", "Latency against throughput"]
+    assert list(Charts(study(today)).all()) == []
+
+
+def test_no_two_settings_share_a_value_that_stands_alone_in_a_short_label():
+    named = [one for one in SETTINGS.values() if isinstance(one.values, tuple)]
+    values = [value for one in named for value in one.values if value != one.default]
+    assert len(set(values)) == len(values)
 
 
 def test_every_mode_has_a_colour_of_its_own():

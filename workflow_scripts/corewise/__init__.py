@@ -3,4 +3,17 @@
 Keep this file free of imports: the worker loads it inside the user's own interpreter.
 """
 
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from os import PathLike
+
+    from corewise.flow.notebook import Results
+
 __version__ = "0.1.0"
+
+
+def read(folder: "str | PathLike[str]" = "results") -> "Results":
+    """A results folder's `summary`, `timings`, `profile` and `advice`. It displays as the answer."""
+    from corewise.flow.notebook import Results
+
+    return Results.read(folder)

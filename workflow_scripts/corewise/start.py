@@ -47,9 +47,13 @@ def stopping_quietly(for_good: bool = False, status: int = 1) -> Iterator[None]:
             signal.signal(number, handler)
 
 
-if __name__ == "__main__":
+def snakemake_main(arguments: list[str]) -> None:
     with stopping_quietly(for_good=True):
         import snakemake.cli
 
-    sys.argv[0] = "snakemake"
+    sys.argv[:] = ["snakemake", *arguments]
     snakemake.cli.main()
+
+
+if __name__ == "__main__":
+    snakemake_main(sys.argv[1:])

@@ -11,6 +11,7 @@ from corewise.analyse.objections import objection
 from corewise.analyse.ranking import proven, winner
 from corewise.analyse.steadiness import Steadiness
 from corewise.analyse.study import Outcome, Study
+from corewise.records.machine import Machine
 from corewise.records.rounds import UNLIKE
 from corewise.records.steps import Cycle
 
@@ -57,10 +58,13 @@ def disturbance(outcome: Outcome) -> float:
     return taken_s / sum(side.counters.window_s for side in sides)
 
 
+def is_disturbed(outcome: Outcome, machine: Machine) -> bool:
+    return disturbance(outcome) > max(DISTURBED_CORES, DISTURBED_SHARE * machine.cpus)
+
+
 def cautions(study: Study) -> list[Caution]:
-    most_taken = max(DISTURBED_CORES, DISTURBED_SHARE * study.machine.cpus)
     checks: dict[Concern, Callable[[Outcome], bool]] = {
-        Concern.DISTURBED: lambda outcome: disturbance(outcome) > most_taken,
+        Concern.DISTURBED: lambda outcome: is_disturbed(outcome, study.machine),
         Concern.NOISY: lambda outcome: _is_noisy(outcome, study),
         Concern.UNPAIRED: lambda outcome: _is_short_of_memory(outcome, study),
         Concern.CLASHES: lambda outcome: any(each.clashed for each in outcome.rounds),

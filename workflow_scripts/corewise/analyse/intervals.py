@@ -11,6 +11,8 @@ CONFIDENCE = 0.95
 # Rounds that stop once their interval is narrow often stop on a spread that is small by chance. At
 # this level, and with the looks in records/orders.py, 95% still hold the truth whatever the noise.
 CONFIDENCE_WITH_LOOKS = 0.975
+# A comparison stops as soon as its interval leaves 1, so each look is another chance to be wrong.
+CONFIDENCE_FOR_VERDICTS = 0.99
 # With its ends this far from its middle, an interval is too wide to rest a statement on.
 USELESS_FROM = 1.5
 
@@ -22,13 +24,15 @@ class Estimate:
     high: float | None = None
 
     @classmethod
-    def of(cls, ratios: Sequence[float], has_looks: bool = False) -> "Estimate":
+    def of(cls, ratios: Sequence[float], has_looks: bool = False, may_stop_on_a_verdict: bool = False) -> "Estimate":
         """The geometric mean, with Student's t on the logarithms; one round gives no interval."""
         logs = [math.log(ratio) for ratio in ratios]
         mean = statistics.fmean(logs)
         if len(logs) < 2:
             return cls(math.exp(mean))
         confidence = CONFIDENCE_WITH_LOOKS if has_looks else CONFIDENCE
+        if has_looks and may_stop_on_a_verdict:
+            confidence = CONFIDENCE_FOR_VERDICTS
         t = float(stdtrit(len(logs) - 1, (1 + confidence) / 2))
         half = t * statistics.stdev(logs) / math.sqrt(len(logs))
         return cls(math.exp(mean), math.exp(mean - half), math.exp(mean + half))

@@ -143,7 +143,7 @@ class Outcome:
         """Items per second over the baseline's: total over total within each round."""
         pairs = zip(self.own.records, self.baseline.records, strict=True)
         ratios = [own.items_per_s / base.items_per_s for own, base in pairs]
-        return Estimate.of(ratios, self.order.has_looks)
+        return Estimate.of(ratios, self.order.has_looks, self.order.is_comparison)
 
     @cached_property
     def latency_ratio(self) -> Estimate:
@@ -182,7 +182,7 @@ class Study:
     machine: Machine
     outcomes: Sequence[Outcome]
     aside: Sequence[Outcome] = ()
-    """The inspection, long runs, and rounds that others have replaced. They give no speedup."""
+    """What gives no speedup: the inspection, long runs, a comparison, and replaced rounds."""
 
     @property
     def work(self) -> Work:
@@ -220,6 +220,10 @@ class Study:
     def inspection(self) -> Outcome | None:
         return next((outcome for outcome in self.aside if outcome.order.is_inspection), None)
 
+    @cached_property
+    def compared(self) -> Outcome | None:
+        return next((outcome for outcome in self.aside if outcome.order.is_comparison), None)
+
     @property
     def inspected(self) -> SideRecord | None:
         return self.inspection.own.records[0] if self.inspection and self.inspection.ok else None
@@ -231,7 +235,9 @@ class Study:
     @property
     def failed(self) -> list[Outcome]:
         """An inspection fails the run only if it was all that the user asked for."""
-        asked = self.aside if self.work.only_inspects else self.outcomes
+        asked = [*self.outcomes, *filter(None, [self.compared])]
+        if self.work.only_inspects and not self.work.is_compared:
+            asked = list(self.aside)
         return [outcome for outcome in asked if outcome.status == "failed"]
 
     @property
@@ -267,7 +273,7 @@ def _study(target: Target, machine: Machine, outcomes: Sequence[Outcome]) -> Stu
     whole = [outcome.order for outcome in outcomes if outcome.order.cycle_steps]
 
     def is_aside(order: Order) -> bool:
-        if order.stage in ("endurance", "inspect"):
+        if order.stage in ("endurance", "inspect", "compare"):
             return True
         same_stage = [other.cell for other in whole if other.stage == order.stage]
         is_replaced = bool(same_stage) if order.stage == "confirm" else order.cell in same_stage

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 
 import corewise
 from corewise import start
-from corewise.cli import exec, init, report, run, schema, tune, why, workflow_path
+from corewise.cli import compare, exec, init, report, run, schema, tune, why, workflow_path
 from corewise.cli.subcommand import Subcommand
 from corewise.cli.workflow_path import snakefile
 from corewise.flow.store import StoreError
@@ -21,6 +21,7 @@ COMMANDS = (
     tune.COMMAND,
     why.COMMAND,
     exec.COMMAND,
+    compare.COMMAND,
     report.COMMAND,
     schema.COMMAND,
     workflow_path.COMMAND,

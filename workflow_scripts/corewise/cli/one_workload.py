@@ -1,4 +1,4 @@
-"""What the commands share that write a config for one workload, and then run it."""
+"""What the commands share that write a config from their flags, and then run it."""
 
 import argparse
 import io
@@ -14,6 +14,8 @@ from corewise.flow.store import has_text
 from corewise.measure.notices import notify
 from corewise.plan.source import ConfigError, Source, parse
 
+DRY_RUN = {"-n", "--dry-run", "--dryrun"}
+
 
 def add_arguments(parser: argparse.ArgumentParser, about_word: str) -> None:
     add = parser.add_argument
@@ -21,6 +23,12 @@ def add_arguments(parser: argparse.ArgumentParser, about_word: str) -> None:
     # With a command after --, a bare word is no function but a value for a Snakemake flag.
     if not parser.get_default("program"):
         add("use", nargs="?", help=about_word)
+    add("--python", help="the interpreter to measure in")
+    add_shared_arguments(parser)
+
+
+def add_shared_arguments(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument
     add(
         "--param",
         action="append",
@@ -28,7 +36,6 @@ def add_arguments(parser: argparse.ArgumentParser, about_word: str) -> None:
         metavar="NAME=VALUE",
         help="an argument for the function",
     )
-    add("--python", help="the interpreter to measure in")
     add("--watch", action="append", metavar="FILES", help="more files whose change counts")
     add("--progress", metavar="REGEX", help="a line that the command prints at each step")
     add(
@@ -44,26 +51,40 @@ def given(options: argparse.Namespace, *names: str) -> dict[str, Any]:
     return {name: value for name in names if (value := getattr(options, name)) is not None}
 
 
+def is_dry(options: argparse.Namespace) -> bool:
+    return not DRY_RUN.isdisjoint(options.flags)
+
+
+def has_stray_word(options: argparse.Namespace) -> bool:
+    return bool(options.program and options.flags) and not options.flags[0].startswith("-")
+
+
 def workload(options: argparse.Namespace) -> dict[str, Any]:
     program = options.program
-    has_stray_word = bool(program and options.flags) and not options.flags[0].startswith("-")
-    if bool(options.use) == bool(program) or has_stray_word:
+    if bool(options.use) == bool(program) or has_stray_word(options):
         raise ConfigError("give either file.py:function, or -- and then a command")
     found = given(options, "use")
     if program:
         found["command"] = program[0] if len(program) == 1 else shlex.join(program)
         found["stop_after"] = "auto"
+    return found | given(options, "python") | shared_keys(options)
+
+
+def shared_keys(options: argparse.Namespace) -> dict[str, Any]:
+    found: dict[str, Any] = {}
     for pair in options.param:
         name, equals, value = pair.partition("=")
         if not equals:
             raise ConfigError(f'--param {pair}: write it as name=value, as in "batch_size=8"')
         found.setdefault("params", {})[name] = parse(f"--param {name}", value.encode()).data
-    return found | given(options, "python", "watch", "progress")
+    return found | given(options, "watch", "progress")
 
 
-def config_text(options: argparse.Namespace, one: dict[str, Any], **top: Any) -> str:
+def config_text(options: argparse.Namespace, *workloads: dict[str, Any], **top: Any) -> str:
     text = io.StringIO()
-    YAML().dump({**given(options, "results", "writes"), **top, "workloads": [one]}, text)
+    yaml = YAML()
+    yaml.representer.ignore_aliases = lambda _: True
+    yaml.dump({**given(options, "results", "writes"), **top, "workloads": list(workloads)}, text)
     header = f"# Written by `corewise {options.action}`. Edit it, and run it with "
     return f"{header}`corewise run --configfile`.\n{text.getvalue()}"
 

@@ -6,6 +6,7 @@ import sys
 from collections.abc import Sequence
 from typing import NoReturn
 
+from corewise import start
 from corewise.cli.subcommand import Subcommand
 from corewise.cli.workflow_path import PACKAGE, snakefile
 from corewise.flow.configs import CONFIG_VARIABLE
@@ -13,14 +14,29 @@ from corewise.flow.configs import CONFIG_VARIABLE
 
 def become_snakemake(configfile: str | None, flags: Sequence[str]) -> NoReturn:
     """In this very process, so that signals and the exit status need no passing on."""
-    if configfile:
-        os.environ[CONFIG_VARIABLE] = os.path.abspath(configfile)
     # By path and with -P, so that no file of the user's is taken for a module of Snakemake's.
     starter = [sys.executable, "-P", str(PACKAGE / "start.py")]
-    # Later flags win, so the user's own --cores does.
-    command = [*starter, "--cores", "1", "-s", str(snakefile()), *flags]
+    command = [*starter, *_arguments(configfile, flags)]
     sys.stdout.flush()
     os.execv(sys.executable, command)
+
+
+def run_snakemake(configfile: str, flags: Sequence[str]) -> int:
+    """For a command that has more to do afterwards. Returns its exit status."""
+    try:
+        start.snakemake_main(_arguments(configfile, flags))
+    except SystemExit as ending:
+        if not isinstance(ending.code, int | None):
+            raise
+        return ending.code or 0
+    return 0
+
+
+def _arguments(configfile: str | None, flags: Sequence[str]) -> list[str]:
+    """It also names the config, by a variable. Later flags win, so the user's own --cores does."""
+    if configfile:
+        os.environ[CONFIG_VARIABLE] = os.path.abspath(configfile)
+    return ["--cores", "1", "-s", str(snakefile()), *flags]
 
 
 def _add_arguments(parser: argparse.ArgumentParser) -> None:

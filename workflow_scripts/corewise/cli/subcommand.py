@@ -27,3 +27,11 @@ def positive_seconds(text: str) -> float:
     if not 0 < float(text) < math.inf:
         raise ValueError(text)
     return float(text)
+
+
+def percent(text: str) -> float:
+    """Returns it as a share."""
+    share = float(text.strip().removesuffix("%")) / 100
+    if not 0 <= share < 1:
+        raise ValueError(text)
+    return share

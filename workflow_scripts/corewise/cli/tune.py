@@ -8,8 +8,6 @@ from corewise.cli.run import become_snakemake
 from corewise.cli.subcommand import Subcommand, positive_seconds, seconds_or_auto
 from corewise.plan.source import parse
 
-DRY_RUN = {"-n", "--dry-run", "--dryrun"}
-
 
 def _add_arguments(parser: argparse.ArgumentParser) -> None:
     one_workload.add_arguments(parser, "file.py:function, or a built-in's name")
@@ -43,7 +41,7 @@ def _execute(options: argparse.Namespace) -> None:
     note = one_workload.choose_results_folder(options)
     source = one_workload.as_source(options, config_text(options))
     if options.program and options.budget is None:
-        options.budget = first_run.budget(source, is_dry=bool(DRY_RUN & set(options.flags)))
+        options.budget = first_run.budget(source, one_workload.is_dry(options))
     else:
         first_run.check(source)
     path = one_workload.write_config(options, config_text(options), note)

@@ -8,7 +8,7 @@ from corewise.flow.folders import Folders
 from corewise.flow.store import read_json
 from corewise.measure.notices import notify, show, without_styles
 
-# Set by `corewise why --json`, whose config has one workload.
+# Set by the --json of `corewise why` and `compare`, whose last workload is the one asked about.
 JSON_VARIABLE = "COREWISE_JSON"
 
 
@@ -17,7 +17,7 @@ def conclude(folders: Folders, conclusion_path: str) -> int:
     if os.environ.get(JSON_VARIABLE):
         if conclusion["failed"]:
             notify(without_styles(conclusion["text"]))
-        print(json.dumps(read_json(folders.results / "advice.json")["workloads"][0], indent=2))
+        print(json.dumps(read_json(folders.results / "advice.json")["workloads"][-1], indent=2))
     else:
         show(conclusion["text"])
     return int(conclusion["failed"] > 0)

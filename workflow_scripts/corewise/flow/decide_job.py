@@ -18,7 +18,8 @@ if TYPE_CHECKING:
 def decide(folders: Folders, plan_folder: str, stage: str) -> None:
     previous, path = (Path(plan_folder, f"stage-{n}.json") for n in (int(stage) - 1, stage))
     plan, before = plan_file.read(previous), store.read_json(previous)
-    if all(work.only_inspects for work, _ in plan):  # which spares `why` a second of imports
+    # This spares `why` a second of imports.
+    if all(work.only_inspects and not work.against for work, _ in plan):
         store.write_json(path, {**before, "last": True}, private=True)
         return
     with machine_to_ourselves():

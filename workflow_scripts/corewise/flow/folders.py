@@ -48,6 +48,15 @@ class Folders:
         """Compiled models, and in kept/ what runs with private writes have downloaded."""
         return self.state.absolute() / "caches"
 
+    @property
+    def surveys(self) -> Path:
+        return self.state / "surveys.json"
+
+    @property
+    def revisions(self) -> Path:
+        """Copies of the project at other commits."""
+        return self.state / "revisions"
+
     def order_file(self, order_id: str) -> Path:
         """All that a timing job needs to know, written by the submitting process."""
         return self.state / "orders" / f"{order_id}.json"

@@ -3,6 +3,7 @@
 from pydantic import TypeAdapter
 
 from corewise.analyse.study import Study, merged, studies
+from corewise.flow import plan_file
 from corewise.flow.folders import Folders
 from corewise.flow.store import StoreError, round_body
 from corewise.records.orders import Order
@@ -22,6 +23,11 @@ def load_studies(folders: Folders, work: Work, orders: list[Order]) -> list[Stud
     except FileNotFoundError as error:
         raise StoreError(f"{error.filename} is missing; run the workflow to measure it") from None
     return studies(target_of(work), orders, rounds)
+
+
+def load_all_studies(folders: Folders) -> list[Study]:
+    plan = plan_file.read(folders.index)
+    return [study for work, orders in plan for study in load_studies(folders, work, orders)]
 
 
 def load_surveyed_study(folders: Folders, work: Work) -> Study | None:

@@ -13,17 +13,13 @@ from corewise.records.orders import PlannedWork
 def write_outputs(folders: Folders) -> tuple[str, int]:
     """From the results folder alone. Returns the terminal's text, and how many cells failed."""
     with machine_to_ourselves():
-        from corewise.flow.reading import load_studies
+        from corewise.flow.reading import load_all_studies
         from corewise.report import files, terminal
-        from corewise.report.answer import answer_for
+        from corewise.report.answer import answers_for
 
         ownership.check(folders)
-        studies = [
-            study
-            for work, orders in plan_file.read(folders.index)
-            for study in load_studies(folders, work, orders)
-        ]
-        answers = patches.write(folders.results, list(map(answer_for, studies)))
+        studies = load_all_studies(folders)
+        answers = patches.write(folders.results, answers_for(studies))
         exports.write(folders, answers)
         for name in OUTPUTS:
             with store.replacing(folders.results / name) as partial:

@@ -50,7 +50,7 @@ def measure_and_store(
             os.utime(folders.tick)
         if any(record.status == "ok" for record in measured):
             _note_outputs(folders, target, stamps)
-        if reason := _edited(work):
+        if reason := _edited(work) or (work.against and _edited(work.against)):
             measured = [Round(number, host.machine, "failed", reason) for _ in measured]
         for order, record in zip(wanted, measured, strict=True):
             records[order] = replace(record, overhead_s=each_s)
@@ -87,6 +87,8 @@ def _foregone(
                 number, machine, other["status"], other["reason"], log_tail=other["log_tail"]
             )
     failure = work.interpreters[order.cell.python].profile.failure or work.profile.failure
+    if order.is_comparison and work.against and work.against.profile.failure and not failure:
+        failure = f"in {work.against.name}, {work.against.profile.failure}"
     # A cluster node may have the memory or the files that the submitting machine lacked.
     if failure and "SLURM_JOB_ID" not in os.environ:
         reason, _, log_tail = failure.partition("\n")

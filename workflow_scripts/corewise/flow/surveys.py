@@ -23,7 +23,7 @@ class Surveys:
     ) -> None:
         self.folders, self.host, self.before_build = folders, host, before_build
         self.is_dry = is_dry
-        self.path = folders.state / "surveys.json"
+        self.path = folders.surveys
         self.known: dict[str, Any] = read_json(self.path, {})
         self.used: dict[str, Any] = {}
         self.failed: dict[str, Any] = {}

@@ -19,7 +19,8 @@ from corewise.settings import SETTINGS, is_costly
 
 
 def may_fork(work: Work, order: Order) -> bool:
-    if work.fresh or order.stage == "confirm" or order.baseline_run_s or work.only_inspects:
+    states_a_gain = order.stage in ("confirm", "compare") or order.baseline_run_s
+    if work.fresh or states_a_gain or work.only_inspects:
         return False
     named = order.cell.settings.keys() - {"threads_per_worker"}
     has_variables = any(SETTINGS[name].from_outside for name in named)

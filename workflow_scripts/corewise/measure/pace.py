@@ -19,6 +19,8 @@ TURN_S = 0.05
 CONFIRM_TURN_S = 0.2
 # A final round pays for a whole start-up. Where that is slow, it is timed for longer, up to this.
 CONFIRM_S = 0.7
+# A comparison looks for a few percent, and has no search to leave time for.
+COMPARE_S = 2.5
 # A tuner's trials and probes only sort the cells. One that compiled gets as long as a final round.
 # Both lie well under four turns, since falling a hair short would cost two more.
 TRIAL_S = 0.15
@@ -67,10 +69,12 @@ class Pace:
     def _by_the_clock(cls, work: Work, order: Order, under_quota: bool) -> "Pace":
         turn_s = QUOTA_TURN_S if under_quota else min(TURN_S, work.seconds)
         seconds = work.seconds
-        if order.stage == "confirm":
+        if order.stage in ("confirm", "compare"):
             if any(_has_workers(cell, work) for cell in (order.cell, work.default)):
                 turn_s = max(turn_s, CONFIRM_TURN_S)
-            seconds = max(seconds, min(CONFIRM_S, work.profile.startup_s / 2))
+            startup_s = work.profile.startup_s
+            paid_s = min(COMPARE_S, startup_s) if order.is_comparison else min(CONFIRM_S, startup_s / 2)
+            seconds = max(seconds, paid_s)
         elif work.goal.tune and order.shares_a_job:
             seconds = CONFIRM_S if is_costly(order.cell.settings) else min(seconds, TRIAL_S)
         elif order.stage == "probe":  # it looks for a large effect

@@ -9,7 +9,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from corewise.measure import failures, forking, turns
+from corewise.measure import failures, forking, turns, two_works
 from corewise.measure.entrant import Entrant
 from corewise.measure.importers import Importers
 from corewise.measure.launch import Launch, prepare
@@ -75,7 +75,10 @@ class Supervisor:
         quota = host.machine.quota
         under_quota = quota is not None and quota < host.machine.cpus
         paces = [Pace.of(self.work, each.order, under_quota) for each in comparisons]
-        self.pace = max(paces, key=lambda pace: pace.demand)
+        self.pace = self.baseline_pace = max(paces, key=lambda pace: pace.demand)
+        if self.order.is_comparison:
+            pair = comparisons[0].baseline.target.work, self.work
+            self.baseline_pace, self.pace = two_works.paces(*pair, self.order, under_quota)
         self.logs: dict[str, str] = {}
         """What both sides printed, by the order's id."""
         self.patched: dict[str, PatchedCopy | None] = {}
@@ -143,7 +146,8 @@ class Supervisor:
         clashes = self._was_refused("together")
         fits = len(self.comparisons) > 1 or fit_together(self.comparisons)
         runs_alone = self.order.long_run_s or self.order.is_inspection
-        is_together = fits and not (target.runs_apart or clashes or runs_alone)
+        runs_apart = target.runs_apart or self.comparisons[0].baseline.target.runs_apart
+        is_together = fits and not (runs_apart or clashes or runs_alone)
         ways = [Way(False, is_together, clashes)]
         may_fork = all(forking.may_fork(self.work, each.order) for each in self.comparisons)
         if self.importers and self.cache and may_fork and not self._was_refused("forked"):
@@ -216,7 +220,8 @@ class Supervisor:
 
     def _start(self, entrant: Entrant, launch: Launch) -> Side:
         timeout = min(launch.work.timeout, self.order.timeout or math.inf)
-        entrant.side = entrant.contender.target.start_side(launch, self.pace, timeout, entrant.log)
+        pace = self.baseline_pace if entrant is self.baseline else self.pace
+        entrant.side = entrant.contender.target.start_side(launch, pace, timeout, entrant.log)
         self.stack.callback(entrant.close)
         return entrant.side
 
@@ -312,15 +317,19 @@ class Supervisor:
         error, work = entrant.refusal, entrant.contender.target.work
         assert error is not None
         reason, tail = failures.describe(error, entrant.log.text(), work)
-        if entrant is self.baseline:
+        if entrant is self.baseline and self.order.is_comparison:
+            reason = f"in {work.name}, {reason}"
+        elif entrant is self.baseline:
             reason = f"in the {self.order.against} baseline, {reason}"
         found = Round(self.number, self.host.machine, error.status, reason, log_tail=tail)
         return replace(found, out_of_time=isinstance(error, OutOfTimeError))
 
     def _log_text(self, challenger: Entrant) -> str:
-        texts = {"baseline": self.baseline.log.text(), "cell": challenger.log.text()}
-        joined = "".join(f"--- {name}\n{text}\n" for name, text in texts.items() if text)
-        return failures.without_secrets(joined, self.work)
+        texts = {
+            name: failures.without_secrets(each.log.text(), each.contender.target.work)
+            for name, each in (("baseline", self.baseline), ("cell", challenger))
+        }
+        return "".join(f"--- {name}\n{text}\n" for name, text in texts.items() if text)
 
 
 def _rate(taken: Sequence[Turn]) -> float:

@@ -88,6 +88,10 @@ class Target(Protocol):
         """What it is, as the user would know it."""
 
     @property
+    def against(self) -> "Target | None":
+        """The one that it is compared with, which is of its own kind."""
+
+    @property
     def modes(self) -> ModeChoice: ...
 
     def may_import(self, *libraries: str) -> bool:
@@ -148,8 +152,9 @@ class Comparison:
 
     @classmethod
     def of(cls, target: Target, order: Order) -> "Comparison":
-        """Two cells of the same target."""
         baseline = Contender(target, order.baseline(target.work))
+        if order.is_comparison and (other := target.against):
+            baseline = Contender(other, other.work.default)
         return cls(baseline, Contender(target, order.cell), order)
 
     @property

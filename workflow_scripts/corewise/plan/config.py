@@ -248,7 +248,7 @@ class SharedKeys(ConfigSection):
     fresh: bool = False
     """Start a new interpreter for every side, and fork none from one that has imported."""
     inspect: Inspect = True
-    """Whether one more run shows where the time goes; with `only`, nothing else is run."""
+    """Whether one more run shows where the time goes; with `only`, no matrix is run."""
 
 
 class Workload(SharedKeys):
@@ -284,6 +284,10 @@ class Workload(SharedKeys):
         None
     )
     """Search for the fastest way to run it."""
+    against: Text | None = None
+    """Another workload's name: says whether this one's `default` is faster than that one's."""
+    rev: Text | None = None
+    """A git commit, whose files it runs in place of the working tree's."""
     allow: Changes = Field(default=[])
     """Changes to the results that may be recommended."""
     max_error: Error = None

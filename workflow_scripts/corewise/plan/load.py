@@ -70,7 +70,24 @@ def validate(source: Source, overrides: Mapping[str, Any] | None = None) -> Conf
         update["env"] = workload.env | CommandLine.of(workload.command or "").variables
         use = workload.use and BUILT_INS.get(workload.use.lower(), workload.use)
         workloads.append(workload.model_copy(update={**update, "name": name, "use": use}))
+    for index, workload in enumerate(workloads):
+        _check_against(source, ("workloads", index, "against"), workload, workloads)
     return config.model_copy(update={"workloads": workloads})
+
+
+def is_function(word: str) -> bool:
+    return word.lower() in BUILT_INS or bool(re.fullmatch(r"(?s)(.+\.py|[\w.]+):\w+", word))
+
+
+def _check_against(source: Source, place: Place, one: Workload, every: list[Workload]) -> None:
+    if one.against is None:
+        return
+    others = {str(other.name): other for other in every if other is not one}
+    if one.against not in others:
+        hint = suggest(one.against, others) if others else "add one, and give it a `name`"
+        raise source.error(place, f'there is no other workload named "{one.against}"; {hint}')
+    if (others[one.against].use is None) != (one.use is None):
+        raise source.error(place, "a function cannot be compared with a command; give two of a kind")
 
 
 def _without_blanks(value: Any, place: Place) -> Any:
@@ -137,7 +154,7 @@ def _check(source: Source, place: Place, workload: Workload) -> None:
             if getattr(workload, key) and getattr(workload, owner) is None:
                 raise source.error((*place, key), f'"{key}" only goes with "{owner}"; remove it')
     use = workload.use
-    if use and use.lower() not in BUILT_INS and not re.fullmatch(r"(?s)(.+\.py|[\w.]+):\w+", use):
+    if use and not is_function(use):
         hint = f'add the function, as in "{use}:build"' if "." in use else suggest(use, BUILT_INS)
         raise source.error(
             (*place, "use"), f'"{use}" is neither a built-in nor file.py:function; {hint}'

@@ -22,7 +22,7 @@ class Order:
 
     cell: Cell
     stage: str
-    """`matrix`, `inspect`, `probe`, `tune`, `confirm` or `endurance`."""
+    """`matrix`, `inspect`, `probe`, `tune`, `confirm`, `endurance` or `compare`."""
     rounds: int
     step: str = ""
     """The step of the search that asked for it."""
@@ -47,11 +47,16 @@ class Order:
     @property
     def shares_a_job(self) -> bool:
         """A round of the matrix is a job of its own; the others meet one baseline together."""
-        return self.stage not in ("matrix", "inspect")
+        return self.stage not in ("matrix", "inspect", "compare")
 
     @property
     def is_inspection(self) -> bool:
         return self.stage == "inspect"
+
+    @property
+    def is_comparison(self) -> bool:
+        """Its baseline is the `default` of another piece of work."""
+        return self.stage == "compare"
 
     @property
     def is_delivered(self) -> bool:
@@ -67,6 +72,8 @@ class Order:
     def against(self) -> str:
         if self.leader:
             return "leader"
+        if self.is_comparison:
+            return "other"
         return "serial" if self.stage in ("matrix", "tune") else "default"
 
     @property
@@ -76,7 +83,7 @@ class Order:
         return self.stage == "matrix" and (self.cell.mode == "default" or may_need_gil)
 
     def baseline(self, work: Work) -> Cell:
-        return self.leader or (work.default if self.against == "default" else work.serial)
+        return self.leader or (work.serial if self.against == "serial" else work.default)
 
     def placed(self, work: Work) -> Order:
         """With its id: a hash of all that could change the timings, and the rounds' folder."""
@@ -101,6 +108,8 @@ class Order:
             identity["packages"] = packages
         if self.is_inspection:
             identity["alone"] = work.only_inspects
+        if self.is_comparison and work.against:
+            identity["other"] = replace(self, cell=work.against.default).placed(work.against).id
         return replace(self, id=digest(identity))
 
     @classmethod

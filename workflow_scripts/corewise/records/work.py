@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import json
 from dataclasses import dataclass, field, replace
 from typing import Any
 
@@ -9,6 +10,8 @@ from corewise.records.cells import Cell
 from corewise.records.rounds import SideRecord
 from corewise.records.sites import Sites
 from corewise.records.steps import Steps
+
+USUAL_MARGIN = 0.05
 
 
 @dataclass(frozen=True)
@@ -137,7 +140,17 @@ class Work:
     """`stop_after: auto`, which leaves `stop_after` itself None."""
     inspects: bool = False
     only_inspects: bool = False
-    """`inspect: only`: it runs once, and nothing is compared."""
+    """`inspect: only`: it has no matrix."""
+    is_compared: bool = False
+    """It has `against`, or another work has it there."""
+    against: Work | None = None
+    package_changes: dict[str, list[str]] = field(default_factory=dict)
+    """The versions there and here, of the packages that differ."""
+
+    @property
+    def sweep_value(self) -> dict[str, Any]:
+        params = json.loads(self.params)
+        return {name: params[name] for name in self.swept}
 
     @property
     def has_margin(self) -> bool:
@@ -169,7 +182,8 @@ class Work:
         interpreters = {
             name: replace(found, executable="") for name, found in self.interpreters.items()
         }
-        return replace(self, interpreters=interpreters, folder="", env={}, files={})
+        against = self.against and self.against.public()
+        return replace(self, interpreters=interpreters, against=against, folder="", env={}, files={})
 
     @classmethod
     def from_stored(cls, data: dict[str, Any]) -> Work:
@@ -178,4 +192,5 @@ class Work:
             for name, found in data["interpreters"].items()
         }
         nested = {"today": Cell.from_stored(data["today"]), "goal": Goal(**data["goal"])}
-        return cls(**{**data, **nested, "interpreters": interpreters})
+        against = cls.from_stored(data["against"]) if data.get("against") else None
+        return cls(**{**data, **nested, "interpreters": interpreters, "against": against})

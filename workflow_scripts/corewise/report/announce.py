@@ -46,7 +46,7 @@ class Forecast:
         orders = [order for planned in sweep for order in planned.orders]
         return cls(
             target=target_of(sweep[0].work),
-            cells=sum(not order.is_inspection for order in orders),
+            cells=sum(order.stage == "matrix" for order in orders),
             jobs=sum(missing[order.id] for order in orders),
             seconds=sum(forecast.seconds(target_of(w), own, missing, cores) for w, own in sweep),
         )
@@ -77,8 +77,10 @@ def closing_s(plan: Plan) -> float:
 
 def announce(plan: Plan, missing: Mapping[str, int], machine: Machine) -> str:
     if all(work.only_inspects for work, _ in plan):
-        return "Watching where the time goes. Leave the machine idle until it is done."
-    in_matrix = sum(not order.is_inspection for _, orders in plan for order in orders)
+        compares = any(work.against for work, _ in plan)
+        doing = "Timing them in turns" if compares else "Watching where the time goes"
+        return f"{doing}. Leave the machine idle until it is done."
+    in_matrix = sum(order.stage == "matrix" for _, orders in plan for order in orders)
     cells, jobs = words.count(in_matrix, "cell"), sum(missing.values())
     if not jobs:
         return f"All {cells} of the matrix are measured already."
@@ -117,7 +119,10 @@ def about_writes(plan: Plan, missing: Mapping[str, int]) -> str:
         work, target = planned.work, target_of(planned.work)
         if not target.is_program:
             continue
-        lines.append(f"`{target.label}` {_how_often(planned, missing)}.")
+        line = f"`{target.label}` {_how_often(planned, missing)}."
+        if line in lines:
+            continue
+        lines.append(line)
         if CommandLine.of(target.label).has_pipe and not shell.bash():
             lines.append(NO_BASH)
         if not work.private:
@@ -152,6 +157,8 @@ def _runs(work: Work, order: Order) -> int:
 
 def _how_often(planned: PlannedWork, missing: Mapping[str, int]) -> str:
     work, orders = planned
+    if work.is_compared:
+        return "will start once for each round of the comparison, and more often to be explained"
     if work.only_inspects:
         return "will start once, and be stopped soon" if work.finds_steps else "will run once"
     runs = sum(missing[order.id] * _runs(work, order) for order in orders)

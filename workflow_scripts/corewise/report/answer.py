@@ -1,6 +1,7 @@
 """The answer for one piece of work, in words: what is wrong, and what to change."""
 
 import json
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -17,6 +18,7 @@ from corewise.report.batch_sizes import BatchCurve
 from corewise.report.breakdown import Breakdown
 from corewise.report.causes import Cause, in_words
 from corewise.report.cautions import caution_text, more_rounds, unread_counters
+from corewise.report.comparison import Verdict
 from corewise.report.objections import why_barred
 from corewise.report.recipe import Recipe
 from corewise.report.timing import pace, timing
@@ -48,6 +50,11 @@ class Answer:
     timing: str = ""
     is_in_doubt: bool = False
     """Then `detail` says why no figure can be trusted."""
+    comparison: Verdict | None = None
+
+    @property
+    def is_only_compared(self) -> bool:
+        return self.study.work.only_inspects and self.study.work.is_compared
 
     @property
     def has_run(self) -> bool:
@@ -89,6 +96,7 @@ class Answer:
             "causes": [cause.to_json() for cause in self.causes],
             "best": self.best and self.best.to_json(),
             "variables_only": self.variables_only and self.variables_only.to_json(),
+            "comparison": self.comparison and self.comparison.to_json(),
             **self.breakdown.to_json(),
             "batch_sizes": self.batch_curve.to_json() if self.batch_curve else [],
             "warnings": [*doubt, *self.cautions, *self.breakdown.notes],
@@ -108,6 +116,10 @@ def first_answer(study: Study) -> Answer:
     warnings = [unread_counters(facts.unread)] if facts and facts.unread else []
     breakdown = Breakdown.of_study(study)
     return Answer(study, causes, None, None, headline, detail, warnings, breakdown, timing(study))
+
+
+def answers_for(studies: Sequence[Study]) -> list[Answer]:
+    return [replace(answer_for(one), comparison=Verdict.of(one, studies)) for one in studies]
 
 
 def answer_for(study: Study, is_stopped: bool = False) -> Answer:

@@ -67,7 +67,7 @@ def caution_text(caution: Caution, work: Work) -> str:
             )
         case Concern.PAUSE_LEFT_OUT:
             return (
-                f"The timed steps of some or all cells leave out {pause}. Their rates and gains "
+                f"The timed steps of some or all of the ways leave out {pause}. Their rates and gains "
                 "hold only for the steps between such pauses."
             )
         case Concern.TABLE_LACKS_PAUSE:
@@ -96,18 +96,18 @@ def caution_text(caution: Caution, work: Work) -> str:
             return unread_counters(caution.counters)
         case Concern.UNLIKE_OUTPUT:
             return (
-                "Today's output is NaN, or changes its shape from run to run, so no cell's output "
+                "Today's output is NaN, or changes its shape from run to run, so no other output "
                 "can be checked against it. Mend that, or have the step return nothing."
             )
         case Concern.RANDOM_OUTPUT:
             return (
                 "Today's run and the serial one give different outputs, so the work may be random "
-                "or depend on the clock. Cells whose output differs are recommended only under "
+                "or depend on the clock. Ways whose output differs are recommended only under "
                 "`allow`."
             )
 
 
 def _some(outcomes: Sequence[Outcome], work: Work) -> str:
-    names = list(dict.fromkeys(words.label(outcome.cell, work) for outcome in outcomes))
+    names = list(dict.fromkeys(words.brief(outcome.cell, work) for outcome in outcomes))
     shown = "; ".join(names[:MOST_NAMED])
     return f"{shown} and {len(names) - MOST_NAMED} more" if len(names) > MOST_NAMED else shown

@@ -10,6 +10,7 @@ import pandas
 import seaborn
 from matplotlib.ticker import FuncFormatter, MaxNLocator, NullLocator
 
+from corewise.analyse.intervals import Estimate
 from corewise.analyse.losses import loss_curve
 from corewise.analyse.scaling import Scaling, fit_scaling, split_cores
 from corewise.analyse.study import Outcome, Study
@@ -35,8 +36,18 @@ def _colour(outcome: Outcome) -> str:
     return MODES[outcome.cell.mode].colour
 
 
+def _drawn_ratio(outcome: Outcome) -> Estimate:
+    """A wild interval would flatten all the rest."""
+    return Estimate(outcome.ratio.value) if outcome.ratio.is_useless else outcome.ratio
+
+
+def _mark_if_wild(axes: Any, outcome: Outcome, place: tuple[float, float]) -> None:
+    if outcome.ratio.is_useless:
+        axes.annotate("?", place, (4, 0), textcoords="offset points", va="center")
+
+
 def _errors(outcomes: Sequence[Outcome]) -> list[list[float]]:
-    ratios = [outcome.ratio for outcome in outcomes]
+    ratios = list(map(_drawn_ratio, outcomes))
     return [
         [r.value - (r.low or r.value) for r in ratios],
         [(r.high or r.value) - r.value for r in ratios],
@@ -44,9 +55,12 @@ def _errors(outcomes: Sequence[Outcome]) -> list[list[float]]:
 
 
 def _ceiling(outcomes: Sequence[Outcome]) -> float:
-    """A wild interval runs off the chart, and does not flatten all the rest."""
-    ratios = [outcome.ratio for outcome in outcomes]
-    return 1.08 * max(1.2, *(min(r.high or r.value, 1.4 * r.value) for r in ratios))
+    return 1.08 * max(1.2, *(r.high or r.value for r in map(_drawn_ratio, outcomes)))
+
+
+def _about_wild(outcomes: Sequence[Outcome]) -> str:
+    is_any = any(outcome.ratio.is_useless for outcome in outcomes)
+    return " A ? marks an interval too wide to draw; the table has it." if is_any else ""
 
 
 class Charts:
@@ -58,6 +72,8 @@ class Charts:
         for outcome in ran:
             if MODES[outcome.cell.mode].counts:
                 series.setdefault(self._label(outcome, threads=False), []).append(outcome)
+        # One count alone is no curve, and the bars have it.
+        series = {name: outcomes for name, outcomes in series.items() if len(outcomes) > 1}
         self.series = {
             name: sorted(outcomes, key=lambda outcome: outcome.cell.threads)
             for name, outcomes in itertools.islice(series.items(), MOST_SERIES)
@@ -66,7 +82,7 @@ class Charts:
         if len(series) > MOST_SERIES:
             self.series_cut = f" The fastest {MOST_SERIES} are drawn."
         if len(ran) > len(self.top):
-            self.bars_cut = " The fastest cells are drawn; the table has the rest."
+            self.bars_cut = " The fastest are drawn; the table has the rest."
         self.fits: dict[str, Scaling] = {
             name: fit
             for name, outcomes in self.series.items()
@@ -74,7 +90,7 @@ class Charts:
         }
 
     def all(self) -> Iterator[Chart]:
-        if not self.top:
+        if len(self.top) < 2:
             return
         lines = sum(1 + short(self._label(outcome), 26).count("\n") * 0.5 for outcome in self.top)
         tall = max(2.2, 1.1 + 0.33 * lines)
@@ -82,14 +98,14 @@ class Charts:
             caption = "Bars are 95% intervals. In the shade, threads outnumber cores."
             if self.fits:
                 caption += " Dotted: Amdahl's law with contention, fitted."
-            caption += self.series_cut
+            caption += self.series_cut + _about_wild([*itertools.chain(*self.series.values())])
             yield draw(
                 "Speedup over one thread", caption, self._curves, HEIGHT_IN + 0.1 * len(self.series)
             )
         caption = (
             f"A core that is busy but adds no speed is spinning or doing overhead.{self.bars_cut}"
         )
-        yield draw("Speedup beside cores busy", caption, self._busy, tall)
+        yield draw("Speedup beside cores busy", caption + _about_wild(self.top), self._busy, tall)
         caption = (
             "Useful work is what the same output costs on one thread. "
             "Queued threads wanted a core that something else had."
@@ -115,7 +131,7 @@ class Charts:
             yield draw("Training loss", caption, self._loss, HEIGHT_IN + 0.05 * len(self.top))
 
     def _label(self, outcome: Outcome, threads: bool = True) -> str:
-        return printable(words.label(outcome.cell, self.study.work, threads))
+        return printable(words.brief(outcome.cell, self.study.work, threads))
 
     def _starts_at_serial(self, cell: Cell) -> bool:
         """With no settings, a count of one is the baseline; but one loader worker is not."""
@@ -144,6 +160,8 @@ class Charts:
             if self._starts_at_serial(outcomes[0].cell):
                 axes.plot([1, x[0]], [1, y[0]], color=style["color"], alpha=0.45)
             axes.errorbar(x, y, _errors(outcomes), fmt="none", ecolor=style["color"], capsize=2)
+            for outcome, place in zip(outcomes, zip(x, y, strict=True), strict=True):
+                _mark_if_wild(axes, outcome, place)
             if fit := self.fits.get(name):
                 along = [fit.up_to ** (step / 40) for step in range(41)]
                 axes.plot(along, list(map(fit.speedup, along)), ":", color=style["color"])
@@ -151,7 +169,7 @@ class Charts:
         axes.plot(along, along, "--", color="#999999", linewidth=1, label="ideal")
         if default := self.study.default:
             axes.axhline(
-                default.ratio.value, color=_colour(default), linewidth=0.8, label="default (today)"
+                default.ratio.value, color=_colour(default), linewidth=0.8, label="today"
             )
             drawn.append(default)
         if self.usable < right:
@@ -188,6 +206,8 @@ class Charts:
         rows, colours = self._rows(left), list(map(_colour, self.top))
         speedups = [outcome.ratio.value for outcome in self.top]
         left.barh(rows, speedups, 0.65, color=colours, xerr=_errors(self.top), ecolor="#777777")
+        for row, outcome in enumerate(self.top):
+            _mark_if_wild(left, outcome, (outcome.ratio.value, row))
         left.set(xlabel="speedup (×)", xlim=(0, _ceiling(self.top)))
         right.barh(rows, [outcome.own.cores_busy for outcome in self.top], 0.65, color=colours)
         right.axvline(self.usable, color="#555555", linestyle="--", linewidth=1)

@@ -1,5 +1,7 @@
-"""Fills the page: one file, with no script and nothing to fetch."""
+"""Fills the page: one file, with nothing to fetch."""
 
+import base64
+import hashlib
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -26,6 +28,7 @@ if TYPE_CHECKING:
     from corewise.analyse.scaling import Scaling
     from corewise.report.canvas import Chart
 
+TEMPLATES = Path(__file__).parent / "templates"
 # Past these a page is neither quick to build nor to read; the tables beside it hold everything.
 MOST_CARDS = 6
 MOST_ROWS = 60
@@ -103,6 +106,23 @@ def _versions(seen: ReadBack) -> str:
     return text
 
 
+def _template(name: str) -> jinja2.Template:
+    templates = jinja2.Environment(
+        loader=jinja2.FileSystemLoader(TEMPLATES),
+        autoescape=True,
+        trim_blocks=True,
+        lstrip_blocks=True,
+        undefined=jinja2.StrictUndefined,
+    )
+    templates.filters |= {"prose": _prose, "rate": words.rate, "duration": words.duration}
+    return templates.get_template(name)
+
+
+def render_answers(answers: Sequence[Answer]) -> str:
+    """The page's opening alone, to stand inside another page."""
+    return _template("answers.html").render(answers=answers, words=words)
+
+
 def render(answers: Sequence[Answer]) -> str:
     machines = {each.study.machine.label: each.study.machine for each in answers}
     sections = [_section(at, each, len(machines) > 1) for at, each in enumerate(answers)]
@@ -112,15 +132,12 @@ def render(answers: Sequence[Answer]) -> str:
     versions = {_versions(back) for back in seen if back.python_version}
     times = [record.turns[0].started_at for outcome in ran for record in outcome.own.records]
     days = sorted({datetime.fromtimestamp(at, UTC).date().isoformat() for at in times})
-    templates = jinja2.Environment(
-        loader=jinja2.FileSystemLoader(Path(__file__).parent / "templates"),
-        autoescape=True,
-        trim_blocks=True,
-        lstrip_blocks=True,
-        undefined=jinja2.StrictUndefined,
-    )
-    templates.filters |= {"prose": _prose, "rate": words.rate, "duration": words.duration}
-    return templates.get_template("report.html").render(
+    script = (TEMPLATES / "copy.js").read_text(encoding="utf-8")
+    return _template("report.html").render(
+        script=Markup(script),
+        script_hash=base64.b64encode(hashlib.sha256(script.encode()).digest()).decode(),
+        compared=[each.study for each in answers if each.study.compared],
+        verdicts=[each.comparison for each in answers if each.comparison],
         sections=sections,
         as_cards=len(sections) <= MOST_CARDS,
         most_charted=MOST_CHARTED,

@@ -1,6 +1,7 @@
 """What the matrix shows, in plain sentences. Ties are called ties."""
 
 import itertools
+import math
 from collections.abc import Sequence
 from typing import NamedTuple
 
@@ -48,28 +49,32 @@ def _winner(study: Study, what: str, scores: Sequence[tuple[Outcome, Estimate]])
     return f"{what}: {name} wins{figure}."
 
 
+def _fair(study: Study) -> list[Outcome]:
+    ran, default = study.comparable, study.work.default
+    fair = [o for o in ran if o.cell == default or not objection(o, study.target)]
+    raced = [outcome for outcome in fair if len(outcome.rounds) > 1]
+    return raced if any(outcome.order.stage == "tune" for outcome in raced) else fair
+
+
 def what_won(study: Study) -> list[str]:
-    target = study.target
-    ran = study.comparable
-    fair = [o for o in ran if o.cell == study.work.default or not objection(o, target)]
-    if any(o.order.stage == "tune" and len(o.rounds) > 1 for o in fair):
-        fair = [
-            outcome for outcome in fair if len(outcome.rounds) > 1
-        ]  # the others missed the race
-    if not fair:
+    if not (fair := _fair(study)):
         return []
-    found = [
+    return [
         _winner(study, "Throughput", [(outcome, outcome.ratio) for outcome in fair]),
         _winner(study, "Latency", [(outcome, outcome.latency_ratio) for outcome in fair]),
+        *not_recommended(study),
     ]
-    top = max(outcome.ratio.value for outcome in fair)
-    barred = [o for o in ran if o.ratio.value > top and objection(o, target)]
-    found += [
-        f"Faster, but not recommended: {words.describe(o.cell, target)} reached {o.ratio}, but "
-        f"{why_barred(o, target)}."
-        for o in barred[:3]
-    ]
-    return found
+
+
+def not_recommended(study: Study) -> list[str]:
+    top = max((outcome.ratio.value for outcome in _fair(study)), default=math.inf)
+    faster = [o for o in study.comparable if o.ratio.value > top and o is not study.default]
+    return [
+        f"Faster, but not recommended: {words.describe(o.cell, study.target)} reached {o.ratio}, "
+        f"but {why}."
+        for o in faster
+        if (why := why_barred(o, study.target))
+    ][:3]
 
 
 def best_of_sweeps(answers: Sequence[Answer]) -> list[str]:

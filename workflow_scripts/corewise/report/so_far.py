@@ -17,16 +17,18 @@ def add_to_outlook(outlook: Outlook, study: Study, new: Sequence[Order]) -> None
     if not new:
         return
     target, cores = study.target, study.machine.usable
-    had = {outcome.order.id: outcome.order.rounds for outcome in study.outcomes}
+    had = {outcome.order.id: outcome.order.rounds for outcome in (*study.outcomes, *study.aside)}
     stage_s = 0.0
     for number in range(1, 1 + max(order.rounds for order in new)):
         due = [order for order in new if had.get(order.id, 0) < number <= order.rounds]
         for job in [due] if due and due[0].shares_a_job else [[order] for order in due]:
             outlook.jobs += 1
             stage_s += forecast.heat_s(target, job, cores)
+    outlook.stage_s += stage_s
+    if new[0].is_comparison:
+        return
     spent_s = study.work.goal.budget_s - Budget(study).left_s + stage_s
     matrix = [outcome.order for outcome in study.stage("matrix")]
-    outlook.stage_s += stage_s
     outlook.later_s += forecast.later_s(target, matrix, new[0].step, cores, spent_s)
 
 

@@ -10,6 +10,7 @@ from rich.text import Text
 from corewise.analyse.study import Outcome, Study
 from corewise.report import sentences, words
 from corewise.report.answer import Answer
+from corewise.report.comparison import Verdict
 from corewise.report.recipe import Recipe
 from corewise.report.screen import Screen
 from corewise.report.shortfall import held_back_by
@@ -20,14 +21,15 @@ MOST_CAUSES = 2
 MOST_FIRST_CAUSES = 3
 MOST_ROWS = 10
 # A tuner's other trials are of little use to the reader, and their labels are long.
-MOST_TUNED_ROWS = 4
+MOST_TUNED_ROWS = 3
 MOST_FAILURES = 10
 MOST_PATCH_LINES = 20
+VERDICT_COLOURS = {"faster": "green", "slower": "red"}
 
 
 def _table(study: Study) -> Table:
-    table = Table("cell", box=None, header_style="dim", pad_edge=False)
-    for name in ("over serial (95%)", f"{study.target.unit}/s", "cores busy"):
+    table = Table("", box=None, header_style="dim", pad_edge=False)
+    for name in ("over one thread (95%)", f"{study.target.unit}/s", "cores busy"):
         table.add_column(name, justify="right", no_wrap=True)
     table.add_column("held back by")
     most_rows = MOST_TUNED_ROWS if study.work.goal.tune else MOST_ROWS
@@ -39,7 +41,7 @@ def _table(study: Study) -> Table:
                 f"{outcome.own.cores_busy:.2f}",
                 held_back_by(outcome, study),
             )
-            table.add_row(Text(printable(words.label(outcome.cell, study.work))), *figures)
+            table.add_row(Text(printable(words.brief(outcome.cell, study.work))), *figures)
     return table
 
 
@@ -73,8 +75,25 @@ def _script_fix(screen: Screen, answer: Answer, best: Recipe) -> None:
         screen.causes(answer.left[:MOST_CAUSES], "Left for you", answer.remedy)
 
 
+def _verdict(screen: Screen, verdict: Verdict) -> None:
+    screen.verbatim("")
+    screen.line(verdict.title, indent=0)
+    screen.line(verdict.headline, f"bold {VERDICT_COLOURS.get(verdict.word, '')}", 0)
+    screen.line(f"{verdict.detail} {verdict.results}")
+    for change in verdict.changes:
+        screen.cut(change, "magenta", 4)
+    for warning in verdict.warnings:
+        screen.line(f"Warning: {warning}", "yellow")
+    if verdict.timing:
+        screen.line(verdict.timing, "dim")
+
+
 def _answer(screen: Screen, answer: Answer, several_machines: bool) -> None:
     study = answer.study
+    if answer.comparison:
+        _verdict(screen, answer.comparison)
+    if answer.is_only_compared:
+        return
     if study.work.only_inspects and answer.has_run:
         _first_answer(screen, answer)
         screen.line(answer.timing, "dim")
@@ -94,7 +113,7 @@ def _answer(screen: Screen, answer: Answer, several_machines: bool) -> None:
     if not study.work.goal.tune:  # a tuner has shown it already
         screen.breakdown(answer.breakdown)
     best = answer.best
-    if not (best and best.without_editing and study.work.goal.tune):
+    if not (best and study.work.goal.tune):
         screen.causes(answer.causes[:MOST_CAUSES], "Today", answer.remedy)
     if best and best.without_editing:
         _script_fix(screen, answer, best)
@@ -110,8 +129,8 @@ def _answer(screen: Screen, answer: Answer, several_machines: bool) -> None:
     if plain := answer.variables_only:
         screen.line(f"With no change to the code: {plain.outcome.ratio}, with {plain.name}.")
         screen.verbatim(plain.paste, "cyan", 4)
-    if study.work.goal.tune and not (answer.is_in_doubt or study.target.is_program):
-        for sentence in sentences.what_won(study)[1:]:  # the answer has covered throughput
+    if study.work.goal.tune and not answer.is_in_doubt:
+        for sentence in sentences.not_recommended(study)[:1]:
             screen.line(sentence)
     if answer.batch_curve:
         screen.line(answer.batch_curve.sentence)
@@ -123,7 +142,9 @@ def _answer(screen: Screen, answer: Answer, several_machines: bool) -> None:
 def _failures(screen: Screen, answers: Sequence[Answer], status: str) -> int:
     by_reason: dict[tuple[str, str], list[tuple[Study, Outcome]]] = {}
     for study in (each.study for each in answers):
-        asked = study.aside if study.work.only_inspects else study.stage("matrix", "confirm")
+        asked = [*study.stage("matrix", "confirm"), *filter(None, [study.compared])]
+        if study.work.only_inspects and not study.work.is_compared:
+            asked = list(study.aside)
         for outcome in asked:
             if outcome.failure and outcome.status == status:
                 key = (words.title(study.work), outcome.failure.reason)

@@ -31,7 +31,7 @@ def timing(study: Study) -> str:
     if study.target.unit == "runs":
         why = ", since it has no steps that last long enough" if study.work.finds_steps else ""
         return f"Each run was timed whole, with its start-up{why}."
-    said = [_step(steps), _window(study, steps)] if steps else []
+    said = [step_in_words(steps), _window(study, steps)] if steps else []
     cycle = seen.cycle or (steps.cycle if steps else None)
     if cycle and not seen.left_out:
         whole = "The gain is" if seen.cycle else "The figures are"
@@ -74,7 +74,7 @@ def _inspected(study: Study) -> str:
     elif inspection.step_s is None:
         said.append("No steps were seen, so there is no rate, and this may be its start-up.")
     if steps := record.steps:
-        said = [_step(steps), *said]
+        said = [step_in_words(steps), *said]
         if record.startup_s:
             said.append(f"Start-up, {words.duration(record.startup_s)}, is not counted.")
         if steps.unseen_epoch:
@@ -88,7 +88,7 @@ def pause_in_words(cycle: Cycle) -> str:
     return f"a pause of {words.duration(cycle.pause_s)} ({details}{cycle.share:.0%} of the time)"
 
 
-def _step(steps: Steps) -> str:
+def step_in_words(steps: Steps) -> str:
     what = STEP_IS[steps.kind].format(label=steps.label.replace("#", "").strip())
     if steps.counter is not None:
         what = f"one count of the counter in {what}"

@@ -44,7 +44,7 @@ def _speed_against_error(study: Study, drawn: list[Outcome], figure: Any) -> Non
     colours = seaborn.color_palette("colorblind", len(drawn))
     for outcome, marker, colour in zip(drawn, MARKERS, colours, strict=False):
         error, ratio = max(outcome.output_error or 0, LEAST_ERROR), outcome.ratio
-        label = words.printable(words.label(outcome.cell, study.work))
+        label = words.printable(words.brief(outcome.cell, study.work))
         style: dict[str, Any] = {"marker": marker, "color": colour, "s": 55, "legend": False}
         seaborn.scatterplot(x=[error], y=[ratio.value], label=label, ax=axes, **style)
         if ratio.low and not ratio.is_useless:

@@ -67,9 +67,24 @@ def _has_todays_threads(cell: Cell, target: Target | None) -> bool:
 
 
 def label(cell: Cell, work: Work, threads: bool = True) -> str:
-    """For tables and legends, in the config's words: "multiprocessing 2, channels_last"."""
+    """For the report's tables, in the config's words: "multiprocessing 2, channels_last"."""
     way = f"{cell.mode} {cell.threads}" if threads and MODES[cell.mode].counts else cell.mode
     return ", ".join([way, *settings(cell), *python(cell, work)])
+
+
+def brief(cell: Cell, work: Work, threads: bool = True) -> str:
+    """For charts and the terminal: "2 processes, tcmalloc"."""
+    mode = MODES[cell.mode]
+    way = "today" if cell.mode == "default" else mode.unit
+    if mode.counts:
+        way = count(cell.threads, mode.unit) if threads else mode.units
+    changes = [word for name, value in cell.settings.items() for word in _briefly(name, value)]
+    return ", ".join([way, *changes, *python(cell, work)])
+
+
+def _briefly(name: str, value: Any) -> list[str]:
+    """No two settings share a value, so that alone tells which is meant."""
+    return [value] if isinstance(value, str) else setting(name, value)
 
 
 def title(work: Work) -> str:

@@ -49,8 +49,9 @@ class Budget:
     def left_s(self) -> float:
         """Other cells of the user's matrix are not the tuner's to pay for."""
         spent = [o for o in self.study.outcomes if o.order.shares_a_job or o is self.study.default]
-        spent_s = sum(outcome.elapsed_s for outcome in (*spent, *self.study.aside))
-        if all(o.order.is_inspection for o in self.study.aside):  # the long run is still to come
+        aside = [outcome for outcome in self.study.aside if not outcome.order.is_comparison]
+        spent_s = sum(outcome.elapsed_s for outcome in (*spent, *aside))
+        if all(outcome.order.is_inspection for outcome in aside):  # the long run is still to come
             spent_s += costs.long_run_s(self.study.target, self.study.machine.usable)
         return self.total_s - spent_s
 

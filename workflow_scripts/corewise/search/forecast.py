@@ -32,7 +32,7 @@ def seconds(
 ) -> float:
     """`matrix` starts with `default`, and `missing` has the rounds still to run, by order."""
     total_s = matrix_s(target, matrix, missing, cores)
-    matrix = [order for order in matrix if not order.is_inspection]
+    matrix = [order for order in matrix if order.stage == "matrix"]
     if not matrix:
         return total_s
     fresh = missing[matrix[0].id]  # rounds of `default`, and so of all that follows from it

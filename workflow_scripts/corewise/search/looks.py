@@ -9,9 +9,8 @@ from corewise.analyse.intervals import Estimate
 from corewise.analyse.ranking import score
 from corewise.analyse.study import Outcome
 from corewise.records.orders import LOOKS
-from corewise.records.work import Work
+from corewise.records.work import USUAL_MARGIN, Work
 
-USUAL_MARGIN = 0.05
 # Up to this many rounds, only the width counts. Beyond, one interval may take this long in all.
 ALWAYS_AFFORDED = 9
 MOST_S = 45.0

@@ -10,7 +10,7 @@ from corewise.analyse.steadiness import Steadiness
 from corewise.analyse.study import Study, merged
 from corewise.records.orders import Order
 from corewise.records.work import Work
-from corewise.search import endurance, proposals, steps
+from corewise.search import comparing, endurance, proposals, steps
 from corewise.search.budget import Budget
 from corewise.search.space import EXPORT, MEND
 from corewise.search.steps import Race, Trials
@@ -31,6 +31,8 @@ class Policy:
 
     def next_orders(self, study: Study, so_far: Sequence[Order]) -> list[Order]:
         """Those of the next step that has anything to measure; empty when the work is done."""
+        if comparisons := comparing.next_orders(study):
+            return comparisons
         if study.default is None or study.uses_gpu or Steadiness(study).idle_runs:
             return []
         budget = Budget(study)
@@ -50,6 +52,8 @@ class Policy:
 
     def is_done_after(self, work: Work, orders: Sequence[Order]) -> bool:
         """Whether asking again, once these are measured, could only give nothing."""
+        if any(order.is_comparison for order in orders):
+            return False
         if any(order.within_s is not None for order in orders):
             return False  # those that the clock does not reach must still be dropped
         return not orders or not any(step.applies(work) for step in self._open_steps(orders))

@@ -54,6 +54,11 @@ class CommandTarget:
         return self.command
 
     @property
+    def against(self) -> "CommandTarget | None":
+        other = self.work.against
+        return CommandTarget(other, str(other.command)) if other else None
+
+    @property
     def reaches_code(self) -> bool:
         return self.work.profile.sites is not None
 
@@ -69,7 +74,7 @@ class CommandTarget:
 
     @property
     def survey_runs_code(self) -> bool:
-        return self.work.finds_steps and not self.work.only_inspects
+        return self.work.finds_steps and (self.work.is_compared or not self.work.only_inspects)
 
     @property
     def unit(self) -> str:

@@ -55,6 +55,11 @@ class FunctionTarget:
         return self.use.removeprefix(BUILT_IN_PACKAGE)
 
     @property
+    def against(self) -> "FunctionTarget | None":
+        other = self.work.against
+        return FunctionTarget(other, str(other.use)) if other else None
+
+    @property
     def modes(self) -> ModeChoice:
         return modes_for(self.work.profile.shape)
 

@@ -1,0 +1,247 @@
+"""One piece of work against another: verdicts, windows, commits, and the command."""
+
+import json
+import math
+import os
+import random
+import subprocess
+import sys
+from dataclasses import replace
+
+import pytest
+
+import corewise
+from corewise.analyse.intervals import Estimate
+from corewise.analyse.study import Outcome, Study
+from corewise.analyse.verdicts import verdict
+from corewise.cli import main
+from corewise.flow.pairing import Pairing
+from corewise.flow.revisions import Revision
+from corewise.measure.two_works import paces
+from corewise.plan.source import ConfigError, parse
+from corewise.records.orders import LOOKS, Order
+from corewise.records.steps import Cycle, Steps
+from corewise.records.work import Profile
+from corewise.report.comparison import Verdict
+from corewise.search import comparing
+from corewise.targets import target_of
+from made_up import cell, machine, rounds, work
+from project import COREWISE, contents
+
+COMPARISON = Order(cell("default"), "compare", LOOKS[0], has_looks=True)
+STEPS = """
+import time
+from pace import DELAY
+
+def build(delay=DELAY, items=1):
+    return {"step": lambda: time.sleep(delay) or open("data/value").read().count("1"), "items": items}
+"""
+TRAINS = """
+import sys, time, torch
+
+batch, delay = int(sys.argv[1]), float(sys.argv[2])
+model = torch.nn.Linear(4, 1)
+optimizer = torch.optim.SGD(model.parameters(), lr=0.01)
+while True:
+    time.sleep(delay)
+    model(torch.ones(batch, 4)).mean().backward()
+    optimizer.step()
+"""
+
+
+def compared(ratios, margin=None, **more):
+    order = replace(COMPARISON, rounds=len(ratios))
+    outcome = Outcome(order, rounds(1.0, len(ratios), jitter=ratios, **more))
+    own = work(against=work(name="<b>_old_"), margin=margin)
+    return Study(target_of(own), machine(), [], [outcome])
+
+
+def script(name="w", step_s=0.1, **steps):
+    usual = {"kind": "optimizer", "can_park": True, "items": 32.0, "unit": "samples", "seen": 60}
+    profile = Profile("command", steps=Steps(**usual | steps), step_s=step_s, startup_s=3)
+    return work(name=name, profile=profile, use=None, command="python train.py")
+
+
+def git(project, *words):
+    identity = ["-c", "user.name=test", "-c", "user.email=test@example.org"]
+    subprocess.run(["git", *identity, *words], cwd=project.folder, check=True, capture_output=True)
+
+
+def commit(project, **files):
+    for name, text in files.items():
+        project.write(name, text)
+    git(project, "init")
+    git(project, "add", *files)
+    git(project, "commit", "-m", "Begin")
+
+
+@pytest.mark.parametrize(
+    ("low", "high", "expected"),
+    [
+        (1.01, 1.03, "faster"),
+        (0.5, 0.99, "slower"),
+        (0.96, 1.04, "same"),
+        (0.94, 1.01, "undecided"),
+        (None, None, "undecided"),
+    ],
+)
+def test_the_first_verdict_that_holds(low, high, expected):
+    assert verdict(Estimate(1.0, low, high), 0.05) == expected
+
+
+def verdicts(truth, noise, tries=400):
+    draw, found = random.Random(0), []
+    for _ in range(tries):
+        ratios = [truth * math.exp(draw.gauss(0, noise)) for _ in range(LOOKS[-1])]
+        study = compared(ratios[: LOOKS[0]])
+        while more := comparing.next_orders(study):
+            study = compared(ratios[: more[0].rounds])
+        found.append(Verdict.of(study, []).word)
+    return {word: found.count(word) / tries for word in ("faster", "slower", "same", "undecided")}
+
+
+@pytest.mark.parametrize("noise", [0.01, 0.04, 0.15])
+def test_stopping_early_gives_no_more_than_one_false_verdict_in_twenty(noise):
+    found = verdicts(1.0, noise)
+    assert found["faster"] + found["slower"] <= 0.05
+
+
+def test_a_loss_as_large_as_the_margin_is_found_and_seldom_called_the_same():
+    assert verdicts(0.95, 0.04)["slower"] > 0.9
+
+
+def test_the_same_batches_are_timed_over_the_same_steps_with_any_pause_that_either_saw():
+    before, after = script(cycle=Cycle(20, 1.0, 0.3), warm_up=2), script(step_s=0.05, warm_up=5)
+    theirs, own = paces(before, after, COMPARISON)
+    assert theirs.course == own.course
+    assert (own.course.steps, own.course.warm_up) == (20, 5)
+
+
+def test_other_batches_get_steps_of_their_own_in_as_many_turns():
+    theirs, own = paces(script(), script(step_s=0.4, items=128.0), COMPARISON)
+    assert theirs.course.steps == 4 * own.course.steps
+    assert theirs.course.turns == own.course.turns
+
+
+@pytest.mark.parametrize(("before", "after", "taken_as"), [(31.2, 30.7, 30.7), (32.0, 30.0, 32.0)])
+def test_two_surveys_means_over_short_batches_are_no_change(before, after, taken_as):
+    joined = Pairing(parse("c", b"{}"), 0).joined(script(items=after), [script(items=before)])
+    assert joined.against.profile.steps.items == taken_as
+
+
+def test_unlike_steps_are_refused():
+    with pytest.raises(ConfigError, match="old is timed by line steps and w by samples"):
+        Pairing(parse("c", b"{}"), 0).joined(script(), [script("old", kind="line", unit="steps")])
+
+
+@pytest.mark.parametrize(
+    ("second", "message"),
+    [
+        ({"use": "cpu_loop", "against": "olf"}, 'did you mean "old"'),
+        ({"command": "true", "against": "old"}, "a function cannot be compared with a command"),
+        ({"use": "cpu_loop", "rev": "HEAD"}, "not a git repository"),
+    ],
+)
+def test_a_mistake_in_the_config_is_named(project, second, message):
+    with pytest.raises(ConfigError, match=message):
+        project.plan({"name": "old", "use": "cpu_loop"}, second)
+
+
+@pytest.mark.parametrize("words", [[], ["a"], ["a", "b", "c"], ["--", "python", "a.py"]])
+def test_the_command_needs_two_sides(words, capsys, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    assert main(["compare", *words]) == 2
+    assert "give two quoted commands" in capsys.readouterr().err
+
+
+def test_markdown_keeps_users_text_as_text():
+    found = Verdict.of(compared([0.8, 0.81, 0.79, 0.8], error=0.02), [])
+    assert found.markdown.startswith("### Slower: 0.80×")
+    assert r"w against \<b\>\_old\_" in found.markdown
+    assert "The results changed, by up to 2.00%." in found.markdown
+
+
+def test_a_commits_copy_has_its_files_and_todays_untracked_data(project):
+    files = {"a.py": "old", "gone.txt": "old", "same.bin": "same", "src/b.py": "same"}
+    commit(project, **files)
+    for name in ("a.py", "added.py", "src/data/x.npy", "src/local.py"):
+        project.write(name, "new")
+    git(project, "add", "added.py")
+    (project.folder / "gone.txt").unlink()
+    before = contents(project.folder)
+    found = Revision.check_out("HEAD", str(project.folder / "src"), project.folder / ".snakemake")
+    assert contents(project.folder, but=[".snakemake"]) == before
+    assert {name: (found.copy / name).read_text() for name in files} == files
+    assert sorted(os.listdir(found.folder)) == ["b.py", "data", "local.py"]
+    assert (found.copy / "src/data/x.npy").samefile(project.folder / "src/data/x.npy")
+    assert not (found.copy / "added.py").exists()
+
+
+def test_an_old_commit_does_not_import_todays_installed_package(project):
+    steps = STEPS.replace("from pace", "from mine.pace")
+    commit(project, **{"w.py": steps, "src/mine/__init__.py": "", "src/mine/pace.py": "DELAY = 0"})
+    project.write("data/value", "1")
+    project.write("src/mine/pace.py", "DELAY = 0.001")
+    old = {"use": "w.py:build", "rev": "HEAD", "env": {"PYTHONPATH": str(project.folder / "src")}}
+    [(planned, _)] = project.plan(old)
+    [loaded] = [name for name in planned.files if name.endswith("pace.py")]
+    assert (project.folder / planned.folder / loaded).read_text() == "DELAY = 0"
+
+
+def test_an_old_commit_that_can_only_run_todays_file_is_refused(project):
+    commit(project, **{"w.py": STEPS, "pace.py": "DELAY = 0", "data/value": "1"})
+    project.write("w.py", STEPS + "# edited")
+    with pytest.raises(ConfigError, match=r"still loads the working tree's w\.py"):
+        project.plan({"use": f"{project.folder}/w.py:build", "rev": "HEAD"})
+
+
+def test_a_slower_edit_fails_the_gate_and_leaves_the_repository_alone(project):
+    commit(project, **{"w.py": STEPS, "pace.py": "DELAY = 0.005"})
+    project.write("data/value", "1")
+    project.write("pace.py", "DELAY = 0.02")
+    before = contents(project.folder / ".git")
+    flags = ["--rev", "HEAD", "--fail-slower", "10", "--markdown", "summary.md"]
+    output = project.run("compare", "w.py:build", *flags, command=COREWISE, status=3)
+    assert "the working tree against HEAD\nSlower: 0." in output
+    assert "The results of the first 4 steps are the same." in " ".join(output.split())
+    assert contents(project.folder / ".git") == before
+    assert (project.folder / "summary.md").read_text().startswith("### Slower")
+    results = corewise.read(project.results)
+    assert results.advice == project.advice()
+    assert set(results.timings.stage) == {"compare"}
+    assert "Slower: 0." in results._repr_html_()
+
+
+@pytest.mark.slow
+def test_against_in_a_config_stands_beside_its_matrix(project):
+    project.write("w.py", STEPS)
+    project.write("pace.py", "DELAY = 0.01")
+    project.write("data/value", "1")
+    old = {"name": "old", "use": "w.py:build", "modes": []}
+    project.config(old, {**old, "name": "new", "params": {"items": 4}, "against": "old"}, rounds=4)
+    project.run()
+    assert [entry["comparison"] and entry["comparison"]["verdict"] for entry in project.advice()] == [None, "faster"]
+    assert [row["workload"] for row in project.summary()] == ["old", "new"]
+
+
+@pytest.mark.slow
+def test_two_scripts_are_compared_by_their_samples_and_the_line_that_moved_is_named(project):
+    project.write("train.py", TRAINS)
+    sides = [f"{sys.executable} train.py {words}" for words in ("2 0.02", "16 0.04")]
+    done = subprocess.run(
+        [*COREWISE, "compare", *sides, "--json", "--fail-slower", "0"],
+        cwd=project.folder,
+        capture_output=True,
+        text=True,
+    )
+    assert done.returncode == 0, done.stderr
+    found = json.loads(done.stdout)["comparison"]
+    assert found["verdict"] == "faster"
+    assert "time.sleep(delay)" in [one["name"] for one in found["moved"]]
+
+
+@pytest.mark.slow
+def test_a_side_that_fails_is_named_and_gives_no_verdict(project):
+    output = project.run("compare", "exit 7", "true", command=COREWISE, status=1)
+    assert "in exit 7, " in " ".join(output.split())
+    assert project.advice()[-1]["comparison"] is None

@@ -1,0 +1,134 @@
+"""A copy of the project as a commit had it, with today's untracked data linked in.
+
+git is asked only through plumbing and an index of our own, so the user's is never written.
+"""
+
+import contextlib
+import os
+import shutil
+import subprocess
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from pathlib import Path
+
+from corewise.measure.fingerprint import SOURCE_SUFFIXES, hash_file
+
+# Bytecode is today's, and the others would lead back into the copy.
+NOT_LINKED = (".git", ".snakemake", "__pycache__")
+SUBMODULE = "160000"
+
+
+class RevisionError(Exception):
+    """Why that commit cannot be run."""
+
+
+@dataclass(frozen=True)
+class Revision:
+    commit: str
+    top: Path
+    """Of the working tree."""
+    copy: Path
+    folder: str
+    """The config's folder, within the copy."""
+    changed: frozenset[str]
+    """The paths that may be otherwise in the working tree."""
+
+    @classmethod
+    def check_out(cls, name: str, folder: str, place: Path) -> "Revision":
+        commit = resolve(name, folder)
+        top = Path(_git(folder, "rev-parse", "--show-toplevel").removesuffix("\n")).resolve()
+        home = place.resolve() / commit
+        shutil.rmtree(home, ignore_errors=True)
+        copy = home / (top.name or "project")
+        copy.mkdir(parents=True)
+        differing = ("diff-index", "-z", "--name-only", "--ignore-submodules=dirty", commit)
+        changed = frozenset(_paths(top, *differing))
+        _fill(top, copy, commit, changed)
+        _link_untracked(top, copy, set(_paths(top, "ls-files", "-z")))
+        _link_into(home, top.parent.iterdir())  # for paths such as ../data
+        inside = copy / Path(folder).resolve().relative_to(top)
+        return cls(commit, top, copy, str(inside), changed)
+
+    def leaks(self, loaded: Iterable[str]) -> list[Path]:
+        """Those of a run's files that are the working tree's, and that the commit has otherwise."""
+        paths = (Path(self.folder, name).resolve() for name in loaded)
+        todays = [path.relative_to(self.top) for path in paths if path.is_relative_to(self.top)]
+        return [
+            path
+            for path in todays
+            if str(path) in self.changed
+            if hash_file(str(self.top / path)) != hash_file(str(self.copy / path))
+        ]
+
+    def import_folders(self, modules: Iterable[Path]) -> list[str]:
+        """From where Python would import the copy's versions of these."""
+        found = []
+        for module in modules:
+            above = (one for one in module.parents if not (self.top / one / "__init__.py").exists())
+            found.append(str(self.copy / next(above, "")))
+        return list(dict.fromkeys(found))
+
+
+def resolve(name: str, folder: str) -> str:
+    _git(folder, "rev-parse", "--show-toplevel")
+    try:
+        return _git(folder, "rev-parse", "--verify", "--end-of-options", f"{name}^{{commit}}").strip()
+    except RevisionError:
+        hint = "a shallow clone, as in CI, must fetch it first"
+        raise RevisionError(f'git knows no commit "{name}" here; {hint}') from None
+
+
+def _fill(top: Path, copy: Path, commit: str, changed: frozenset[str]) -> None:
+    """Python finds its imports from where a script really is, so source is never a link."""
+    written = []
+    for entry in _paths(top, "ls-tree", "-r", "-z", commit):
+        about, _, name = entry.partition("\t")
+        is_submodule = about.startswith(SUBMODULE)
+        if is_submodule and name in changed:
+            raise RevisionError(f"the submodule {name} differs; compare two clones' commands instead")
+        (copy / name).parent.mkdir(parents=True, exist_ok=True)
+        if name in changed or name.endswith(SOURCE_SUFFIXES):
+            written.append(name)
+        else:
+            (copy / name).symlink_to(top / name)
+    index = copy.parent / ".corewise-index"
+    _git(top, "read-tree", commit, index=index)
+    writing = ("checkout-index", "-z", "--stdin", "--ignore-skip-worktree-bits")
+    _git(top, *writing, f"--prefix={copy}/", index=index, given="\0".join(written))
+
+
+def _link_untracked(top: Path, copy: Path, tracked: set[str]) -> None:
+    for folder, _, _ in list(os.walk(copy)):
+        inside = Path(folder).relative_to(copy)
+        if (top / inside).is_dir():
+            names = [name for name in os.listdir(top / inside) if str(inside / name) not in tracked]
+            _link_into(Path(folder), (top / inside / name for name in names))
+
+
+def _link_into(folder: Path, paths: Iterator[Path]) -> None:
+    with contextlib.suppress(PermissionError):  # then the work cannot list them either
+        for path in paths:
+            twin = folder / path.name
+            if path.name in NOT_LINKED or os.path.lexists(twin):
+                continue
+            if path.suffix in SOURCE_SUFFIXES and path.is_file() and os.access(path, os.R_OK):
+                shutil.copy(path, twin)
+            else:
+                twin.symlink_to(path)
+
+
+def _paths(top: Path, *arguments: str) -> list[str]:
+    return _git(top, *arguments).split("\0")[:-1]
+
+
+def _git(folder: str | Path, *arguments: str, index: Path | None = None, given: str = "") -> str:
+    if shutil.which("git") is None:
+        raise RevisionError("it needs git, which is not installed")
+    env = os.environ | ({"GIT_INDEX_FILE": str(index)} if index else {})
+    # A split index would write its shared half into .git, and a new index would call a hook.
+    options = ["-c", "core.splitIndex=false", "-c", f"core.hooksPath={os.devnull}"]
+    command = ["git", *options, *arguments]
+    done = subprocess.run(command, cwd=folder, env=env, input=os.fsencode(given), capture_output=True)
+    if done.returncode:
+        raise RevisionError(f"git says: {os.fsdecode(done.stderr).strip().splitlines()[0]}")
+    return os.fsdecode(done.stdout)
