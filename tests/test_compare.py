@@ -34,7 +34,8 @@ import time
 from pace import DELAY
 
 def build(delay=DELAY, items=1):
-    return {"step": lambda: time.sleep(delay) or open("data/value").read().count("1"), "items": items}
+    value = int(open("data/value").read())
+    return {"step": lambda: time.sleep(delay) or value, "items": items}
 """
 TRAINS = """
 import sys, time, torch
@@ -220,7 +221,9 @@ def test_against_in_a_config_stands_beside_its_matrix(project):
     old = {"name": "old", "use": "w.py:build", "modes": []}
     project.config(old, {**old, "name": "new", "params": {"items": 4}, "against": "old"}, rounds=4)
     project.run()
-    assert [entry["comparison"] and entry["comparison"]["verdict"] for entry in project.advice()] == [None, "faster"]
+    assert [
+        entry["comparison"] and entry["comparison"]["verdict"] for entry in project.advice()
+    ] == [None, "faster"]
     assert [row["workload"] for row in project.summary()] == ["old", "new"]
 
 

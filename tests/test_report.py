@@ -108,7 +108,11 @@ class TestThePage:
 def test_one_count_draws_no_curve_and_one_way_no_chart():
     today, threads = outcome(cell("default"), 1.0), outcome(cell("intra_op", 2), 1.5)
     titles = [chart.title for chart in Charts(study(today, threads)).all()]
-    assert titles == ["Speedup beside cores busy", "Where the cores go", "Latency against throughput"]
+    assert titles == [
+        "Speedup beside cores busy",
+        "Where the cores go",
+        "Latency against throughput",
+    ]
     assert list(Charts(study(today)).all()) == []
 
 

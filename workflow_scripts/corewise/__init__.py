@@ -13,7 +13,7 @@ __version__ = "0.1.0"
 
 
 def read(folder: "str | PathLike[str]" = "results") -> "Results":
-    """A results folder's `summary`, `timings`, `profile` and `advice`. It displays as the answer."""
+    """A results folder's `summary`, `timings`, `profile` and `advice`. It shows as the answer."""
     from corewise.flow.notebook import Results
 
     return Results.read(folder)

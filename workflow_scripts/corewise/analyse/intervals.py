@@ -24,7 +24,9 @@ class Estimate:
     high: float | None = None
 
     @classmethod
-    def of(cls, ratios: Sequence[float], has_looks: bool = False, may_stop_on_a_verdict: bool = False) -> "Estimate":
+    def of(
+        cls, ratios: Sequence[float], has_looks: bool = False, may_stop_on_a_verdict: bool = False
+    ) -> "Estimate":
         """The geometric mean, with Student's t on the logarithms; one round gives no interval."""
         logs = [math.log(ratio) for ratio in ratios]
         mean = statistics.fmean(logs)

@@ -36,7 +36,9 @@ def movements(before: TimeUse, after: TimeUse, before_s: float, after_s: float) 
         if not (old and new):
             continue
         pairs = {name: (old.get(name, 0.0), new.get(name, 0.0)) for name in {**old, **new}}
-        every = [Movement(kind, name, a, b, a * before_s, b * after_s) for name, (a, b) in pairs.items()]
+        every = [
+            Movement(kind, name, a, b, a * before_s, b * after_s) for name, (a, b) in pairs.items()
+        ]
         moved = [one for one in every if _size(one) >= LEAST_MOVE * max(before_s, after_s)]
         found += sorted(moved, key=_size, reverse=True)[:MOST_OF_A_KIND]
     return found

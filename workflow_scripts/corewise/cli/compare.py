@@ -34,7 +34,12 @@ def _add_arguments(parser: argparse.ArgumentParser) -> None:
     if parser.get_default("program"):
         parser.set_defaults(sides=[])
     else:
-        add("sides", nargs="*", metavar="A B", help="quoted commands or file.py:function, B the newer")
+        add(
+            "sides",
+            nargs="*",
+            metavar="A B",
+            help="quoted commands or file.py:function, B the newer",
+        )
     add("--rev", help="compare that git commit with the working tree")
     add("--python", action="append", default=[], help="the interpreter; give two to compare them")
     one_workload.add_shared_arguments(parser)
@@ -47,7 +52,12 @@ def _add_arguments(parser: argparse.ArgumentParser) -> None:
         help=f"exit with {SLOWER} if B is proven slower, and by more than this",
     )
     add("--json", action="store_true", help="print B's entry of advice.json")
-    add("--markdown", metavar="FILE", type=Path, help="add a summary for a pull request to this file")
+    add(
+        "--markdown",
+        metavar="FILE",
+        type=Path,
+        help="add a summary for a pull request to this file",
+    )
 
 
 def _execute(options: argparse.Namespace) -> None:
@@ -91,7 +101,9 @@ def _workloads(options: argparse.Namespace) -> list[dict[str, Any]]:
     program, pythons = options.program, options.python
     sides = [program[0] if len(program) == 1 else shlex.join(program)] if program else options.sides
     has_two = len(sides) == 2 or len(pythons) == 2 or options.rev
-    if not (has_two and 1 <= len(sides) <= 2 and len(pythons) <= 2) or one_workload.has_stray_word(options):
+    if not (has_two and 1 <= len(sides) <= 2 and len(pythons) <= 2) or one_workload.has_stray_word(
+        options
+    ):
         raise ConfigError(USAGE)
     pair = []
     for at in (0, -1):

@@ -11,9 +11,9 @@ import pandas
 from corewise.flow import patches
 from corewise.flow.folders import Folders
 from corewise.flow.reading import load_all_studies
+from corewise.measure.notices import without_styles
 from corewise.report import page, stack_files, tables, terminal
 from corewise.report.answer import Answer, answers_for
-from corewise.measure.notices import without_styles
 
 
 @dataclass(frozen=True, repr=False)

@@ -72,7 +72,9 @@ class Revision:
 def resolve(name: str, folder: str) -> str:
     _git(folder, "rev-parse", "--show-toplevel")
     try:
-        return _git(folder, "rev-parse", "--verify", "--end-of-options", f"{name}^{{commit}}").strip()
+        return _git(
+            folder, "rev-parse", "--verify", "--end-of-options", f"{name}^{{commit}}"
+        ).strip()
     except RevisionError:
         hint = "a shallow clone, as in CI, must fetch it first"
         raise RevisionError(f'git knows no commit "{name}" here; {hint}') from None
@@ -85,7 +87,9 @@ def _fill(top: Path, copy: Path, commit: str, changed: frozenset[str]) -> None:
         about, _, name = entry.partition("\t")
         is_submodule = about.startswith(SUBMODULE)
         if is_submodule and name in changed:
-            raise RevisionError(f"the submodule {name} differs; compare two clones' commands instead")
+            raise RevisionError(
+                f"the submodule {name} differs; compare two clones' commands instead"
+            )
         (copy / name).parent.mkdir(parents=True, exist_ok=True)
         if name in changed or name.endswith(SOURCE_SUFFIXES):
             written.append(name)
@@ -128,7 +132,9 @@ def _git(folder: str | Path, *arguments: str, index: Path | None = None, given: 
     # A split index would write its shared half into .git, and a new index would call a hook.
     options = ["-c", "core.splitIndex=false", "-c", f"core.hooksPath={os.devnull}"]
     command = ["git", *options, *arguments]
-    done = subprocess.run(command, cwd=folder, env=env, input=os.fsencode(given), capture_output=True)
+    done = subprocess.run(
+        command, cwd=folder, env=env, input=os.fsencode(given), capture_output=True
+    )
     if done.returncode:
         raise RevisionError(f"git says: {os.fsdecode(done.stderr).strip().splitlines()[0]}")
     return os.fsdecode(done.stdout)

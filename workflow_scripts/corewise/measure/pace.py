@@ -73,7 +73,9 @@ class Pace:
             if any(_has_workers(cell, work) for cell in (order.cell, work.default)):
                 turn_s = max(turn_s, CONFIRM_TURN_S)
             startup_s = work.profile.startup_s
-            paid_s = min(COMPARE_S, startup_s) if order.is_comparison else min(CONFIRM_S, startup_s / 2)
+            paid_s = (
+                min(COMPARE_S, startup_s) if order.is_comparison else min(CONFIRM_S, startup_s / 2)
+            )
             seconds = max(seconds, paid_s)
         elif work.goal.tune and order.shares_a_job:
             seconds = CONFIRM_S if is_costly(order.cell.settings) else min(seconds, TRIAL_S)

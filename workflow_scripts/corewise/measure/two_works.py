@@ -30,7 +30,9 @@ def _common_course(sides: list[tuple[Steps, Course]]) -> Course | None:
     """
     if len({(steps.kind, steps.items, steps.stride) for steps, _ in sides}) > 1:
         return None
-    with_cycle = [(steps.cycle.steps, one) for steps, one in sides if steps.cycle and steps.cycle.steps]
+    with_cycle = [
+        (steps.cycle.steps, one) for steps, one in sides if steps.cycle and steps.cycle.steps
+    ]
     if len({length for length, _ in with_cycle}) > 1:
         return None
     courses = [course for _, course in with_cycle or sides]

@@ -87,7 +87,9 @@ def _check_against(source: Source, place: Place, one: Workload, every: list[Work
         hint = suggest(one.against, others) if others else "add one, and give it a `name`"
         raise source.error(place, f'there is no other workload named "{one.against}"; {hint}')
     if (others[one.against].use is None) != (one.use is None):
-        raise source.error(place, "a function cannot be compared with a command; give two of a kind")
+        raise source.error(
+            place, "a function cannot be compared with a command; give two of a kind"
+        )
 
 
 def _without_blanks(value: Any, place: Place) -> Any:

@@ -183,7 +183,9 @@ class Work:
             name: replace(found, executable="") for name, found in self.interpreters.items()
         }
         against = self.against and self.against.public()
-        return replace(self, interpreters=interpreters, against=against, folder="", env={}, files={})
+        return replace(
+            self, interpreters=interpreters, against=against, folder="", env={}, files={}
+        )
 
     @classmethod
     def from_stored(cls, data: dict[str, Any]) -> Work:

@@ -67,7 +67,7 @@ def caution_text(caution: Caution, work: Work) -> str:
             )
         case Concern.PAUSE_LEFT_OUT:
             return (
-                f"The timed steps of some or all of the ways leave out {pause}. Their rates and gains "
+                f"The timed steps of some or all ways leave out {pause}. Their rates and gains "
                 "hold only for the steps between such pauses."
             )
         case Concern.TABLE_LACKS_PAUSE:

@@ -41,7 +41,9 @@ class Verdict:
         other = next(alike, None)
         after_s = outcome.own.items_per_step / outcome.own.rate.value
         times_s = after_s * outcome.ratio.value, after_s
-        return cls(study, outcome, movements(other.time_use, study.time_use, *times_s) if other else [])
+        return cls(
+            study, outcome, movements(other.time_use, study.time_use, *times_s) if other else []
+        )
 
     @property
     def word(self) -> str:
@@ -159,11 +161,15 @@ class Verdict:
             yield f"start-up, which the verdict leaves out: {was:.1f} → {now:.1f} s"
 
     def _versions(self) -> Iterator[str]:
-        was, now = (side.read_back.python_version for side in (self.outcome.baseline, self.outcome.own))
+        was, now = (
+            side.read_back.python_version for side in (self.outcome.baseline, self.outcome.own)
+        )
         if was and now and was != now:
             yield f"Python: {was} → {now}"
         changes = self.study.work.package_changes
-        names = sorted(changes, key=lambda name: (name not in WEIGHTY_PACKAGES, "" in changes[name]))
+        names = sorted(
+            changes, key=lambda name: (name not in WEIGHTY_PACKAGES, "" in changes[name])
+        )
         listed = [f"{name} {' → '.join(one or 'none' for one in changes[name])}" for name in names]
         if len(listed) > MOST_PACKAGES:
             listed[MOST_PACKAGES:] = [f"and {len(listed) - MOST_PACKAGES} more"]
