@@ -163,9 +163,15 @@ def test_markdown_keeps_users_text_as_text():
 
 
 def test_a_commits_copy_has_its_files_and_todays_untracked_data(project):
-    files = {"a.py": "old", "gone.txt": "old", "same.bin": "same", "src/b.py": "same"}
+    files = {
+        "a.py": "old",
+        "gone.txt": "old",
+        "same.bin": "same",
+        "src/b.py": "same",
+        "images/.keep": "",
+    }
     commit(project, **files)
-    for name in ("a.py", "added.py", "src/data/x.npy", "src/local.py"):
+    for name in ("a.py", "added.py", "src/data/x.npy", "src/local.py", "images/cats/1.jpg"):
         project.write(name, "new")
     git(project, "add", "added.py")
     (project.folder / "gone.txt").unlink()
@@ -175,6 +181,7 @@ def test_a_commits_copy_has_its_files_and_todays_untracked_data(project):
     assert {name: (found.copy / name).read_text() for name in files} == files
     assert sorted(os.listdir(found.folder)) == ["b.py", "data", "local.py"]
     assert (found.copy / "src/data/x.npy").samefile(project.folder / "src/data/x.npy")
+    assert [names for _, _, names in os.walk(found.copy / "images")] == [[".keep"], ["1.jpg"]]
     assert not (found.copy / "added.py").exists()
 
 

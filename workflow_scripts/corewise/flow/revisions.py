@@ -41,13 +41,14 @@ class Revision:
         shutil.rmtree(home, ignore_errors=True)
         copy = home / (top.name or "project")
         copy.mkdir(parents=True)
+        (place / ".gitignore").write_text("*\n")
         differing = ("diff-index", "-z", "--name-only", "--ignore-submodules=dirty", commit)
         changed = frozenset(_paths(top, *differing))
-        _fill(top, copy, commit, changed)
+        inside = Path(folder).resolve().relative_to(top)
+        _fill(top, copy, commit, changed, inside)
         _link_untracked(top, copy, set(_paths(top, "ls-files", "-z")))
         _link_into(home, top.parent.iterdir())  # for paths such as ../data
-        inside = copy / Path(folder).resolve().relative_to(top)
-        return cls(commit, top, copy, str(inside), changed)
+        return cls(commit, top, copy, str(copy / inside), changed)
 
     def leaks(self, loaded: Iterable[str]) -> list[Path]:
         """Those of a run's files that are the working tree's, and that the commit has otherwise."""
@@ -80,21 +81,24 @@ def resolve(name: str, folder: str) -> str:
         raise RevisionError(f'git knows no commit "{name}" here; {hint}') from None
 
 
-def _fill(top: Path, copy: Path, commit: str, changed: frozenset[str]) -> None:
-    """Python finds its imports from where a script really is, so source is never a link."""
-    written = []
-    for entry in _paths(top, "ls-tree", "-r", "-z", commit):
-        about, _, name = entry.partition("\t")
-        is_submodule = about.startswith(SUBMODULE)
-        if is_submodule and name in changed:
-            raise RevisionError(
-                f"the submodule {name} differs; compare two clones' commands instead"
-            )
-        (copy / name).parent.mkdir(parents=True, exist_ok=True)
-        if name in changed or name.endswith(SOURCE_SUFFIXES):
-            written.append(name)
-        else:
-            (copy / name).symlink_to(top / name)
+def _fill(top: Path, copy: Path, commit: str, changed: frozenset[str], inside: Path) -> None:
+    """Python finds its imports from where a script really is, so source is never a link.
+
+    Other folders are linked whole where they can be, since `os.walk` enters no link within one.
+    """
+    entries = (entry.partition("\t") for entry in _paths(top, "ls-tree", "-r", "-z", commit))
+    modes = {name: about for about, _, name in entries}
+    written = [name for name in modes if name in changed or name.endswith(SOURCE_SUFFIXES)]
+    if submodules := [name for name in written if modes[name].startswith(SUBMODULE)]:
+        raise RevisionError(f"the submodule {submodules[0]} differs; compare two clones instead")
+    unlinked = {inside, *inside.parents}
+    unlinked |= {folder for name in (*written, *changed) for folder in Path(name).parents}
+    (copy / inside).mkdir(parents=True, exist_ok=True)
+    for path in map(Path, modes.keys() - written):
+        link = next(one for one in (*reversed(path.parents), path) if one not in unlinked)
+        if not (copy / link).is_symlink():
+            (copy / link).parent.mkdir(parents=True, exist_ok=True)
+            (copy / link).symlink_to(top / link)
     index = copy.parent / ".corewise-index"
     _git(top, "read-tree", commit, index=index)
     writing = ("checkout-index", "-z", "--stdin", "--ignore-skip-worktree-bits")

@@ -158,7 +158,7 @@ def _runs(work: Work, order: Order) -> int:
 def _how_often(planned: PlannedWork, missing: Mapping[str, int]) -> str:
     work, orders = planned
     if work.is_compared:
-        return "will start once for each round of the comparison, and more often to be explained"
+        return "will start at least once for each round of the comparison"
     if work.only_inspects:
         return "will start once, and be stopped soon" if work.finds_steps else "will run once"
     runs = sum(missing[order.id] * _runs(work, order) for order in orders)

@@ -19,6 +19,7 @@ STARTUP_SHARE = 0.25
 STARTUP_S = 0.5
 MOST_PACKAGES = 6
 WEIGHTY_PACKAGES = ("torch", "numpy", "transformers")
+PLACES = {"phase": "in the {} phase", "line": "at: {}", "operator": "in the operator {}"}
 UNCOMPARED = {
     "random": "Results were not compared: the two begin from other weights or batches.",
     "shards": "Results were not compared: the data is dealt out in another order.",
@@ -180,7 +181,7 @@ class Verdict:
 def _in_words(moved: Movement) -> str:
     was, now = (words.duration(one) if one else "0" for one in (moved.before_s, moved.after_s))
     shares = f"{moved.share_before:.0%} → {moved.share_after:.0%} of a step"
-    return f"{was} → {now} ({shares}) in the {moved.kind} {moved.name}"
+    return f"{was} → {now} ({shares}) {PLACES[moved.kind].format(moved.name)}"
 
 
 def _escaped(text: str) -> str:
