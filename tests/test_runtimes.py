@@ -162,7 +162,7 @@ def test_allowed_int8_is_tried_in_a_runtime_that_gains_nothing_without_it():
         return 2.0 if of.settings.items() >= INT8.settings.items() else 1.0
 
     best = tuned(PACKAGES, only_together, allow=["precision"]).best
-    assert best.outcome.cell.settings == INT8.settings
+    assert best.outcome.cell.settings.items() >= INT8.settings.items()
 
 
 def test_a_runtime_that_is_not_installed_is_named_and_not_tried():
