@@ -25,7 +25,7 @@ from test_script_steps import brief_surveys, planned  # noqa: F401
 PACKAGES = dict.fromkeys(("onnx", "onnxscript", "onnxruntime", "openvino"), "1")
 ORT = cell("serial", runtime="onnxruntime")
 INT8 = cell("serial", runtime="onnxruntime", precision="int8")
-# The sleep is lost in an export, so the gain is certain on any machine.
+# The model's sleep is lost in an export and its caller's stays, so the gain is 2× on any machine.
 MODELS = """
 import time, torch
 
@@ -45,6 +45,10 @@ class Branching(torch.nn.Linear):
 def slow():
     return {"model": Slow(), "inputs": torch.randn(4, 8)}
 
+def paced():
+    model, x = Slow().requires_grad_(False), torch.randn(4, 8)
+    return {"model": model, "step": lambda: time.sleep(0.01) or model(x)}
+
 def scored():
     data = torch.randn(64, 8)
     expected = (model := Slow())(data)["out"].detach()
@@ -58,13 +62,14 @@ def branching():
     return {"model": Branching(8, 8), "inputs": torch.ones(4, 8)}
 """
 SCRIPT = """
-import sys, torch
+import sys, time, torch
 from models import Slow
 
 torch.manual_seed(0)
 model = Slow().eval()
 with torch.no_grad():
     for step in range(int(sys.argv[1])):
+        time.sleep(0.01)
         out = model(torch.ones(4, 2 + step % 7, 8))["out"]
 print("seen", tuple(out.shape), round(float(out.sum()), 2), "onnxruntime" in sys.modules)
 """
@@ -180,7 +185,7 @@ def test_a_new_version_of_a_runtime_makes_only_its_own_rounds_stale():
 @pytest.mark.slow
 def test_a_functions_fix_runs_as_pasted_and_so_does_its_file_alone(project):
     project.write("models.py", MODELS)
-    workload = {"use": "models.py:slow", "modes": "serial", "settings": {"runtime": "onnxruntime"}}
+    workload = {"use": "models.py:paced", "modes": "serial", "settings": {"runtime": "onnxruntime"}}
     project.config(workload, rounds=4)
     assert "paid off after" in " ".join(project.run().split())
     best = project.advice()[0]["best"]
