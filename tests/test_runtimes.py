@@ -15,6 +15,8 @@ from corewise.report import trade_offs
 from corewise.report.answer import answer_for
 from corewise.report.batch_sizes import BatchCurve
 from corewise.runtimes.ambient import FOLDER_VARIABLE
+from corewise.search import proposals
+from corewise.search.steps import proposed
 from corewise.targets import target_of
 from made_up import cell, machine, outcome, study, work
 from project import COREWISE
@@ -160,6 +162,17 @@ def test_a_runtime_that_only_helps_threads_does_not_hide_plain_processes():
 
     best = tuned(PACKAGES, by_processes).best.outcome.cell
     assert best.mode == "multiprocessing" and "runtime" not in best.settings
+
+
+def test_the_best_runtime_races_though_torch_had_more_tries_at_luck():
+    lucky = [cell("multiprocessing", 2, allocator=name) for name in ("retain", "tcmalloc")]
+    lucky += [cell("threading", 2), cell("multiprocessing", 2)]
+    behind = cell("multiprocessing", 2, runtime="openvino")
+    trials = [
+        outcome(one, 1.9 if one == behind else 2.1, "tune", count=1) for one in (*lucky, behind)
+    ]
+    found = study(outcome(cell("default"), 1.5), *trials, of=with_packages(PACKAGES))
+    assert behind in proposed(found, proposals.racers)
 
 
 def test_allowed_int8_is_tried_in_a_runtime_that_gains_nothing_without_it():

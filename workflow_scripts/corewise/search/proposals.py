@@ -16,7 +16,7 @@ from corewise.records.cells import Cell
 from corewise.records.modes import MODES
 from corewise.search.costs import MOST_IN_HEAT
 from corewise.search.space import MOST_WAITING_WORKERS, Space, Split, is_moot
-from corewise.settings import SETTINGS, is_costly, is_other_work
+from corewise.settings import SETTINGS, is_costly, is_other_work, replaces_kernels
 from corewise.settings.base import Setting
 
 # One round is good to about 10%, so only a change this far behind is a clear loser.
@@ -212,6 +212,8 @@ def racers(space: Space, scores: Scores) -> list[Cell]:
         mixes = [*combinations(space, scores)[:1], *_usual_mix(space)]
         mix = [cell for cell in within(UNLUCKY) if cell in mixes][:1]
         front = [ranked[0], *mix, *within(UNLUCKY)[:RACERS], simplest]
+    else:  # a runtime has had one round, and torch the best of a dozen
+        front[1:1] = [cell for cell in within(CLEAR_LOSS) if replaces_kernels(cell.settings)][:1]
     return list(dict.fromkeys(front))[:MOST_IN_HEAT]
 
 
