@@ -40,6 +40,10 @@ class Profile:
     sites: Sites | None = None
     """Where that survey saw that it can be changed; None if it is not Python."""
 
+    @property
+    def trains(self) -> bool:
+        return self.sites.trains if self.sites else self.shape == "training"
+
     @classmethod
     def from_stored(cls, data: dict[str, Any]) -> Profile:
         steps, sites = data.get("steps"), data.get("sites")

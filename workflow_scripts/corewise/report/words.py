@@ -66,9 +66,9 @@ def _has_todays_threads(cell: Cell, target: Target | None) -> bool:
     return sites is not None and (cell.mode, cell.threads) == ("intra_op", sites.threads)
 
 
-def label(cell: Cell, work: Work, threads: bool = True) -> str:
+def label(cell: Cell, work: Work) -> str:
     """For the report's tables, in the config's words: "multiprocessing 2, channels_last"."""
-    way = f"{cell.mode} {cell.threads}" if threads and MODES[cell.mode].counts else cell.mode
+    way = f"{cell.mode} {cell.threads}" if MODES[cell.mode].counts else cell.mode
     return ", ".join([way, *settings(cell), *python(cell, work)])
 
 

@@ -4,7 +4,8 @@ from dataclasses import replace
 
 from corewise.analyse.study import Study
 from corewise.analyse.verdicts import UNDECIDED, margin_of, verdict
-from corewise.records.orders import LOOKS, Order
+from corewise.records.orders import Order
+from corewise.search.looks import look_after
 
 # No look is begun that would take all of the rounds past this; nobody waits longer for a check.
 MOST_S = 600.0
@@ -15,7 +16,7 @@ def next_orders(study: Study) -> list[Order]:
     outcome = study.compared
     if outcome is None or not (outcome.ok and outcome.order.has_looks):
         return []
-    look = next((count for count in LOOKS if count > outcome.order.rounds), None)
+    look = look_after(outcome.order.rounds)
     if look is None or verdict(outcome.ratio, margin_of(study.work)) != UNDECIDED:
         return []
     is_affordable = look * outcome.elapsed_s / len(outcome.rounds) <= MOST_S

@@ -88,9 +88,8 @@ def budget_for(target: Target, trials: int, cores: float) -> float:
 def _once_s(work: Work) -> float:
     """For the export that a tuner makes, if the work is inference and a runtime is installed."""
     profile = work.profile
-    trains = profile.sites.trains if profile.sites else profile.shape == "training"
     needs = work.interpreters[work.python].packages.values()
-    if trains or not profile.has_model or not any(all(one.values()) for one in needs):
+    if profile.trains or not profile.has_model or not any(all(one.values()) for one in needs):
         return 0.0
     return sum(setting.once_s for setting in SETTINGS.values())
 

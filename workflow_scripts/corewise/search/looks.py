@@ -34,12 +34,16 @@ def margin_for(work: Work, gain: Estimate) -> float:
     return USUAL_MARGIN
 
 
+def look_after(rounds: int) -> int | None:
+    return next((count for count in LOOKS if count > rounds), None)
+
+
 def next_look(outcome: Outcome, work: Work, rivals_s: float = 0.0) -> int | None:
     """The rounds that it should have in all; None if it has enough. Its rivals' time counts too."""
     if not outcome.ok or not outcome.order.has_looks:
         return None
     estimate = score(outcome, work)
-    look = next((count for count in LOOKS if count > outcome.order.rounds), None)
+    look = look_after(outcome.order.rounds)
     if look is None or estimate.is_within(margin_for(work, estimate)):
         return None
     round_s = outcome.elapsed_s / len(outcome.rounds)

@@ -49,9 +49,8 @@ class Precision(Setting):
         return self.name in seen.contexts
 
     def trials(self, situation: Situation) -> Sequence[str]:
-        found, sites = [], situation.profile.sites
-        trains = sites.trains if sites else situation.profile.shape == "training"
-        if situation.profile.has_model and not trains:
+        found = []
+        if situation.profile.has_model and not situation.profile.trains:
             found.append("int8")
         if situation.profile.has_model and situation.machine.fast_bfloat16:
             found.append("bfloat16")

@@ -100,9 +100,8 @@ class Runtime(Setting):
         return self._took_hold(value, seen.models)
 
     def trials(self, situation: Situation) -> Sequence[str]:
-        sites, profile = situation.profile.sites, situation.profile
-        trains = sites.trains if sites else profile.shape == "training"
-        return list(ENGINES) if profile.has_model and not trains else []
+        profile = situation.profile
+        return list(ENGINES) if profile.has_model and not profile.trains else []
 
     def companions(self, situation: Situation) -> dict[str, Any]:
         return {INFERENCE_MODE.name: True} if INFERENCE_MODE.trials(situation) else {}
