@@ -30,11 +30,12 @@ class Parked:
         source: dict[str, Any] = {"kinds": [steps.kind], "key": steps.key, "counter": steps.counter}
         if steps.kind == "bar" and launch.patched:
             source["key"] = launch.patched.moved.get(steps.key, steps.key)
+        hook = {"gate": address, "warm_up": steps.warm_up, "heap_seed": launch.heap_seed, **source}
         with contextlib.ExitStack() as on_failure:
             on_failure.enter_context(self.listener)
             self.listener.bind(f"\0{address}")
             self.listener.listen()
-            self.copy = Copy(launch, rank, log, gate=address, warm_up=steps.warm_up, **source)
+            self.copy = Copy(launch, rank, log, **hook)
             on_failure.pop_all()
         self.tree = self.copy.tree
 

@@ -28,6 +28,7 @@ class Hook:
         is_survey: bool = False,
         warm_up: int = 1,
         checks: bool = False,
+        heap_seed: int | None = None,
     ) -> None:
         """It counts the steps of these `kinds`; with a `key`, those of that one source.
 
@@ -41,6 +42,10 @@ class Hook:
 
             self.reporter.import_log = ImportLog()
         after_import("torch", self._on_torch)
+        if heap_seed is not None:
+            from corewise.worker.script.seeded_heap import shuffle_at_first_call
+
+            after_import("torch", lambda torch: shuffle_at_first_call(torch, heap_seed))
         if is_survey:
             from corewise.worker.script.site_log import SiteLog
 
