@@ -19,6 +19,7 @@ class FakeSide:
     """On a machine that gets steadily slower."""
 
     mirrored = True
+    core = None
 
     def __init__(self, name, rate, history, least_turn_s=0.0):
         self.name, self.rate, self.history, self.least_turn_s = name, rate, history, least_turn_s

@@ -33,6 +33,7 @@ SUMMED = (
 class CommandSide:
     mirrored = False  # each turn pays for a start, and its writes may be real
     least_turn_s = 0.0
+    core: int | None = None
 
     def __init__(self, launch: Launch, pace: Pace, timeout: float, log: Log) -> None:
         self.launch, self.timeout, self.log = launch, timeout, log

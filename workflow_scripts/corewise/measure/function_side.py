@@ -76,6 +76,7 @@ def _checked_steps(profile: Profile) -> int:
 
 class FunctionSide:
     mirrored = True
+    core: int | None = None
     # Known once it is warm.
     start: dict[str, Any]
     watcher: Watcher
@@ -225,12 +226,13 @@ class FunctionSide:
         self, steps: int, lead_in: int, watcher: Watcher | None = None, sampled: bool = False
     ) -> tuple[dict[str, Any], float]:
         """Counters are read while the tree is suspended, so they cost the turn nothing."""
-        self.link.send("turn", steps=steps, lead_in=lead_in)
+        self.link.send("turn", steps=steps, lead_in=lead_in, core=self.core)
         if watcher:
             watcher.open()
         self.link.tree.resume()
         sample = watcher.sample if watcher and sampled else None
         [done] = replies([self.link], self.timeout, "a turn", sample)
         self.link.tree.suspend()
+        self.core = done["core"] if self.launch.layout.workers == 1 else None
         self.total_steps += done["steps"] + done["untimed_steps"]
         return done, watcher.close() if watcher else 0.0

@@ -58,10 +58,10 @@ class Parked:
         reply, self.reply = self.reply, None
         return reply or {}
 
-    def go_until(self, count: int) -> None:
+    def go_until(self, count: int, core: int | None) -> None:
         if self.connection:
             with contextlib.suppress(OSError):  # it has died, which its status will show
-                self.connection.sendall(f"{count}\n".encode())
+                self.connection.sendall(json.dumps([count, core]).encode() + b"\n")
 
     def close(self) -> None:
         self.listener.close()

@@ -25,6 +25,7 @@ from corewise.worker.script.gate import REPORT
 class ScriptSide:
     mirrored = True
     least_turn_s = 0.0
+    core: int | None = None
     # Known once it is warm.
     startup_s: float
     watcher: Watcher
@@ -162,10 +163,11 @@ class ScriptSide:
         if watcher:
             watcher.open()
         for parked in self.copies:
-            parked.go_until(until)
+            parked.go_until(until, self.core)
             parked.tree.resume()
         sample = watcher.sample if watcher and sampled else None
         done = replies(self.copies, self.timeout, "a turn", sample)
         self._suspend()
+        self.core = done[0]["core"] if len(done) == 1 else None
         self.waited_s = done[0]["data_wait_s"] or 0.0
         return done, watcher.close() if watcher else 0.0

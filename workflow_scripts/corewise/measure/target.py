@@ -30,6 +30,8 @@ class Side(Protocol):
     mirrored: bool
     """Whether its turns are cheap enough for each AB to be followed by a BA."""
     turns: list[Turn]
+    core: int | None
+    """Where its last turn ended and its next will start. None unless it has just one worker."""
 
     @property
     def least_turn_s(self) -> float: ...

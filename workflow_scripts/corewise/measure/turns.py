@@ -26,6 +26,7 @@ def alternate(
     """The sides take turns, forwards and backwards, until each has been timed for long enough.
 
     Two go ABBA. The first is the baseline. After each pass, those go on of which `stays` is true.
+    Sides with one worker follow each other from core to core.
     """
     baseline, playing = sides[0], list(sides)
     # Turns of equal length meet equal noise, so the baseline matches the quickest of the others.
@@ -35,6 +36,7 @@ def alternate(
     mirrored = all(side.mirrored for side in sides)
     planned = 2 * math.ceil(pace.seconds / turn_s / 2)
     passes = number = 0
+    core = baseline.core
     while baseline in playing and len(playing) > 1:
         if _is_over(pace, passes, [timed_s[side] for side in playing], mirrored):
             return
@@ -42,8 +44,11 @@ def alternate(
             number += 1
             least_s = turn_s if passes < planned else pace.overtime_share * turn_s
             length_s = max(least_s, _stretched(turn_s, pace.seconds - timed_s[side], passes))
+            if side.core is not None and core is not None:
+                side.core = core
             try:
                 timed_s[side] += side.take_turn(number, length_s).wall_s
+                core = core if side.core is None else side.core
             except RefusalError as error:
                 refused(side, error)
                 playing.remove(side)

@@ -6,6 +6,7 @@ import random
 from typing import Any
 
 from corewise.records.spec import Spec
+from corewise.worker import cores
 from corewise.worker.modes import Engine, start_engine
 
 LATENCIES_PER_TURN = 200
@@ -36,8 +37,9 @@ class WorkerGroup:
             "loader_backlog": firsts[0]["loader_backlog"],
         }
 
-    def turn(self, steps: int, lead_in: int) -> dict[str, Any]:
+    def turn(self, steps: int, lead_in: int, core: int | None = None) -> dict[str, Any]:
         """Run `lead_in` untimed steps in each worker, then time `steps` shared among them all."""
+        cores.move_to(core)
         size = self.engine.size
         shares = [steps] * size if self.engine.lockstep else split(steps, size)
         done = self.engine.each("turn", [(share, lead_in) for share in shares])
@@ -48,6 +50,7 @@ class WorkerGroup:
         started = min(share["started"] for share in working)
         return {
             "started": started,
+            "core": cores.current(),
             "wall_s": max(share["ended"] for share in working) - started,
             "steps": self._count([share["steps"] for share in done]),
             "untimed_steps": self._count([share["untimed_steps"] for share in done]),

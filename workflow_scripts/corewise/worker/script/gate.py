@@ -40,13 +40,17 @@ class Gate:
 
     def park(self, data_wait_s: float | None) -> None:
         """Report the turn, and rest in a read with no timeout until the next."""
+        from corewise.worker import cores  # a script that is never held need not load ctypes
+
         turn = {"count": self.count, "started": self.started, "ended": self.last}
         report = {**turn, "data_wait_s": data_wait_s, "latencies_s": self.latencies_s}
+        report["core"] = cores.current()
         try:
             self.pipe = self.pipe or self._connect()
             self.pipe.write(json.dumps(report).encode() + b"\n")
             self.pipe.flush()
-            self.until = int(self.pipe.readline())
+            self.until, core = json.loads(self.pipe.readline())
+            cores.move_to(core)
         except (OSError, ValueError):
             self.is_open = True
             if self.count > 1:
