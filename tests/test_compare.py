@@ -7,11 +7,14 @@ import random
 import subprocess
 import sys
 from dataclasses import replace
+from types import SimpleNamespace
 
 import pytest
+from scipy import stats
 
 import corewise
 from corewise.analyse.intervals import Estimate
+from corewise.analyse.movements import movements
 from corewise.analyse.study import Outcome, Study
 from corewise.analyse.verdicts import verdict
 from corewise.cli import main
@@ -111,6 +114,38 @@ def test_a_loss_as_large_as_the_margin_is_found_and_seldom_called_the_same():
     assert verdicts(0.95, 0.04)["slower"] > 0.9
 
 
+def test_one_unlucky_launch_does_not_hide_a_loss():
+    ratios = [0.95, 0.94, 0.96, 1.3, 0.95, 0.94, 0.96, 0.95, 0.95]
+    assert verdict(Estimate.of(ratios), 0.05) == "undecided"
+    assert Verdict.of(compared(ratios), []).word == "slower"
+
+
+def test_the_trimmed_interval_is_scipys():
+    logs = [random.Random(seed).gauss(0, 0.1) for seed in range(20)]
+    expected = stats.ttest_ind(logs, [0] * 20, equal_var=False, trim=0.125).confidence_interval()
+    found = Estimate.for_verdict(list(map(math.exp, logs)), has_looks=False)
+    assert [math.log(found.low), math.log(found.high)] == pytest.approx(list(expected))
+
+
+@pytest.mark.parametrize(
+    ("before", "after", "moved"),
+    [
+        ({"forward": 0.28, "backward": 0.72}, {"forward": 0.15, "backward": 0.85}, []),
+        ({"forward": 1.0}, {"forward": 0.92, "data": 0.08}, ["data"]),
+        ({"forward": 0.4, "data": 0.6}, {"forward": 0.7, "data": 0.3}, ["data", "forward"]),
+    ],
+)
+def test_what_two_launches_of_one_script_differ_by_has_not_moved(before, after, moved):
+    nothing = {"whole": SimpleNamespace(lines=[]), "inspection": SimpleNamespace(operators=[])}
+    uses = (SimpleNamespace(phases=phases, **nothing) for phases in (before, after))
+    assert sorted(one.name for one in movements(*uses, 1.0, 1.0)) == moved
+
+
+def test_the_quicker_sides_turns_are_not_cut_short():
+    _, own = paces(script(step_s=0.05), script(step_s=0.005), COMPARISON)
+    assert 0.005 * own.course.steps / own.course.turns > 0.02
+
+
 def test_the_same_batches_are_timed_over_the_same_steps_with_any_pause_that_either_saw():
     before, after = script(cycle=Cycle(20, 1.0, 0.3), warm_up=2), script(step_s=0.05, warm_up=5)
     theirs, own = paces(before, after, COMPARISON)
@@ -120,7 +155,7 @@ def test_the_same_batches_are_timed_over_the_same_steps_with_any_pause_that_eith
 
 def test_other_batches_get_steps_of_their_own_in_as_many_turns():
     theirs, own = paces(script(), script(step_s=0.4, items=128.0), COMPARISON)
-    assert theirs.course.steps == 4 * own.course.steps
+    assert theirs.course.steps > 2 * own.course.steps
     assert theirs.course.turns == own.course.turns
 
 
@@ -203,6 +238,7 @@ def test_an_old_commit_that_can_only_run_todays_file_is_refused(project):
         project.plan({"use": f"{project.folder}/w.py:build", "rev": "HEAD"})
 
 
+@pytest.mark.slow
 def test_a_slower_edit_fails_the_gate_and_leaves_the_repository_alone(project):
     commit(project, **{"w.py": STEPS, "pace.py": "DELAY = 0.005"})
     project.write("data/value", "1")
@@ -255,3 +291,21 @@ def test_a_side_that_fails_is_named_and_gives_no_verdict(project):
     output = project.run("compare", "exit 7", "true", command=COREWISE, status=1)
     assert "in exit 7, " in " ".join(output.split())
     assert project.advice()[-1]["comparison"] is None
+
+
+@pytest.mark.slow
+def test_scripts_results_are_checked_in_a_launch_that_is_not_timed(project):
+    checks = "sys.modules['torch.optim.optimizer']._global_optimizer_pre_hooks"
+    tells = f"print(len({checks}), file=open('hooks', 'a'))"
+    script = TRAINS.replace("while True:", f"{tells}\nwhile True:")
+    project.write("old.py", script)
+    project.write("new.py", script.replace(".mean()", ".sum()"))
+    both = {"stop_after": "auto", "inspect": "only"}
+    old = {"name": "old", "command": "python old.py 2 0.01", **both}
+    new = {"name": "new", "command": "python new.py 2 0.01", "against": "old", **both}
+    _, (planned, [_, order]) = project.plan(old, new)
+    (project.folder / "hooks").unlink()
+    found = project.measure(planned, order.cell, "compare")
+    assert (project.folder / "hooks").read_text().split() == ["0", "0", "1", "1"]
+    assert found.output_error == pytest.approx(3, rel=0.01)
+    assert len(found.cell.turns) > 1

@@ -1,8 +1,11 @@
 """The luck of a launch is shared within a round, and drawn afresh for the next."""
 
 import json
+import os
 import subprocess
 import sys
+
+import pytest
 
 from corewise.measure.machine import read_host
 from corewise.measure.round import Supervisor, luck
@@ -10,6 +13,7 @@ from corewise.measure.target import Comparison
 from corewise.plan.cells import with_settings
 from corewise.records.orders import Order
 from corewise.targets import target_of
+from corewise.worker import cores
 from made_up import cell, work
 
 GAPS = """
@@ -105,3 +109,43 @@ def test_neither_side_is_always_the_last_to_warm_up(project):
     for number in (1, 2):
         Supervisor([Comparison.of(target_of(plan), order)], number, read_host()).measure()
     assert (project.folder / "warm").read_text().split() == ["baseline", "cell", "cell", "baseline"]
+
+
+def test_a_thread_that_was_moved_is_free_to_leave_again():
+    allowed = os.sched_getaffinity(0)
+    reached = set()
+    for core in [*allowed] * 20:  # on a busy machine the kernel may move it on at once
+        cores.move_to(core)
+        reached.add(cores.current())
+    assert len(reached) >= min(2, len(allowed))
+    assert os.sched_getaffinity(0) == allowed
+
+
+@pytest.mark.slow
+def test_both_copies_of_a_script_get_the_same_heap_at_their_models_first_call(project):
+    project.write(
+        "train.py",
+        GAPS
+        + """
+import os, time, torch
+
+class Model(torch.nn.Linear):
+    def forward(self, x):
+        if not hasattr(self, "seen"):
+            self.seen = places()
+            print(self.seen[2:], file=open("places", "a"))
+        return super().forward(x)
+
+model = Model(1, 1)
+litter(os.getpid() % 300)
+while True:
+    time.sleep(0.01)
+    model(torch.ones(1)).backward()
+""",
+    )
+    both = {"command": "python train.py", "stop_after": "auto", "inspect": "only"}
+    _, (plan, _) = project.plan({"name": "a", **both}, {"name": "b", "against": "a", **both})
+    (project.folder / "places").unlink()
+    assert project.measure(plan, plan.default, "compare").status == "ok"
+    first, second = (project.folder / "places").read_text().splitlines()[:2]
+    assert first == second

@@ -50,6 +50,21 @@ def test_turns_go_abba_until_each_side_has_its_seconds_and_drift_cancels():
     assert rates["B"] / rates["A"] == pytest.approx(1.5, rel=0.002)
 
 
+def test_sides_with_one_worker_follow_each_other_from_core_to_core():
+    started_on = []
+
+    class Wandering(FakeSide):
+        def take_turn(self, number, turn_s):
+            started_on.append(self.core)
+            self.core = None if self.core is None else number
+            return super().take_turn(number, turn_s)
+
+    sides = [Wandering(name, 100, []) for name in "ABC"]
+    sides[0].core, sides[2].core = 10, 20
+    alternate(sides, Pace(0.05, 0.01, 0.1), 1)
+    assert started_on == [10, None, 1, 3, None, 4]
+
+
 def test_very_long_turns_are_mirrored_across_rounds_instead():
     assert [name for name, _ in play(1, least_turn_s=30)] == ["A", "B"]
     assert [name for name, _ in play(2, least_turn_s=30)] == ["B", "A"]

@@ -12,7 +12,10 @@ CONFIDENCE = 0.95
 # this level, and with the looks in records/orders.py, 95% still hold the truth whatever the noise.
 CONFIDENCE_WITH_LOOKS = 0.975
 # A comparison stops as soon as its interval leaves 1, so each look is another chance to be wrong.
-CONFIDENCE_FOR_VERDICTS = 0.99
+CONFIDENCE_FOR_VERDICTS = 0.995
+# A launch of a CNN in about eight takes twice the page faults. So a comparison leaves out this
+# share of its rounds at each end, which finds 5% in nine tries of ten where the mean did in six.
+TRIMMED_SHARE = 0.125
 # With its ends this far from its middle, an interval is too wide to rest a statement on.
 USELESS_FROM = 1.5
 
@@ -24,19 +27,34 @@ class Estimate:
     high: float | None = None
 
     @classmethod
-    def of(
-        cls, ratios: Sequence[float], has_looks: bool = False, may_stop_on_a_verdict: bool = False
-    ) -> "Estimate":
+    def of(cls, ratios: Sequence[float], has_looks: bool = False) -> "Estimate":
         """The geometric mean, with Student's t on the logarithms; one round gives no interval."""
         logs = [math.log(ratio) for ratio in ratios]
         mean = statistics.fmean(logs)
         if len(logs) < 2:
             return cls(math.exp(mean))
         confidence = CONFIDENCE_WITH_LOOKS if has_looks else CONFIDENCE
-        if has_looks and may_stop_on_a_verdict:
-            confidence = CONFIDENCE_FOR_VERDICTS
-        t = float(stdtrit(len(logs) - 1, (1 + confidence) / 2))
-        half = t * statistics.stdev(logs) / math.sqrt(len(logs))
+        error = statistics.stdev(logs) / math.sqrt(len(logs))
+        return cls._around(mean, error, len(logs), confidence)
+
+    @classmethod
+    def for_verdict(cls, ratios: Sequence[float], has_looks: bool) -> "Estimate":
+        """The trimmed mean of the logarithms, with Yuen's standard error."""
+        logs = sorted(map(math.log, ratios))
+        cut = int(TRIMMED_SHARE * len(logs))
+        kept = logs[cut : len(logs) - cut]
+        mean = statistics.fmean(kept)
+        if len(kept) < 2:
+            return cls(math.exp(mean))
+        winsorised = [min(max(one, kept[0]), kept[-1]) for one in logs]
+        squares = statistics.pvariance(winsorised) * len(logs)
+        error = math.sqrt(squares / len(kept) / (len(kept) - 1))
+        confidence = CONFIDENCE_FOR_VERDICTS if has_looks else CONFIDENCE
+        return cls._around(mean, error, len(kept), confidence)
+
+    @classmethod
+    def _around(cls, mean: float, error: float, count: int, confidence: float) -> "Estimate":
+        half = error * float(stdtrit(count - 1, (1 + confidence) / 2))
         return cls(math.exp(mean), math.exp(mean - half), math.exp(mean + half))
 
     def above(self, bound: float) -> bool:

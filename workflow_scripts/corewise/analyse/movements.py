@@ -5,8 +5,12 @@ from dataclasses import dataclass
 
 from corewise.analyse.time_use import TimeUse
 
-# A share from 250 samples is good to 3%, so a difference of two is good to under half of this.
-LEAST_MOVE = 0.1
+# Two launches of one script differed by up to 15% of a step in a phase, and by up to 1.9 times.
+# So a move counts if it is this share of a step,
+LARGE_MOVE = 0.25
+# or this smaller share, which is a dozen samples, in something that changed by this factor.
+LEAST_MOVE = 0.05
+LEAST_FACTOR = 3.0
 MOST_OF_A_KIND = 3
 Shares = dict[str, float]
 
@@ -39,9 +43,15 @@ def movements(before: TimeUse, after: TimeUse, before_s: float, after_s: float) 
         every = [
             Movement(kind, name, a, b, a * before_s, b * after_s) for name, (a, b) in pairs.items()
         ]
-        moved = [one for one in every if _size(one) >= LEAST_MOVE * max(before_s, after_s)]
+        moved = [one for one in every if _stands_out(one, max(before_s, after_s))]
         found += sorted(moved, key=_size, reverse=True)[:MOST_OF_A_KIND]
     return found
+
+
+def _stands_out(movement: Movement, step_s: float) -> bool:
+    less_s, more_s = sorted([movement.before_s, movement.after_s])
+    least = LEAST_MOVE if more_s >= LEAST_FACTOR * less_s else LARGE_MOVE
+    return _size(movement) >= least * step_s
 
 
 def _size(movement: Movement) -> float:

@@ -143,7 +143,8 @@ class Outcome:
         """Items per second over the baseline's: total over total within each round."""
         pairs = zip(self.own.records, self.baseline.records, strict=True)
         ratios = [own.items_per_s / base.items_per_s for own, base in pairs]
-        return Estimate.of(ratios, self.order.has_looks, self.order.is_comparison)
+        estimate = Estimate.for_verdict if self.order.is_comparison else Estimate.of
+        return estimate(ratios, self.order.has_looks)
 
     @cached_property
     def latency_ratio(self) -> Estimate:

@@ -47,7 +47,8 @@ class Copy:
         self.ending: Ending | None = None
         self.is_open = True
         hook = {"folder": self.tree.folder, "variables": RECORDED, "kinds": ["optimizer"], **hook}
-        env = {**launch.env, script.VARIABLE: json.dumps({**hook, "checks": launch.checks})}
+        hook |= {"checks": launch.checks, "is_seeded": launch.is_seeded}
+        env = {**launch.env, script.VARIABLE: json.dumps(hook)}
         if launch.changes != Changes():
             env[script.CHANGES] = json.dumps(asdict(launch.changes))
         if launch.patched and launch.patched.files:

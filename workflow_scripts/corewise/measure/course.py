@@ -67,7 +67,10 @@ class Course:
             count = cycle * max(1, min(round(wanted / cycle), room // cycle))
         else:
             count = min(room, 2 * multiple * max(1, round(wanted / multiple / 2)))
-        turn_s = max(turn_s, LEAST_LOADER_TURN_S if steps.loader_workers else LEAST_TURN_S)
+        if steps.loader_workers:
+            turn_s = max(turn_s, LEAST_LOADER_TURN_S)
+        elif not order.is_comparison:
+            turn_s = max(turn_s, LEAST_TURN_S)
         pairs = max(1, round(count * profile.step_s / turn_s / 2))
         most = max(1, count // multiple)
         return cls(count, min(2 * pairs, most - most % 2 or 1), multiple, steps.warm_up)

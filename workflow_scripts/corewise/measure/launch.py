@@ -67,6 +67,8 @@ class Launch:
     patched: PatchedCopy | None = None
     checks: bool = False
     """Whether a script's first step is seeded and noted."""
+    is_seeded: bool = False
+    """Whether a script's random numbers are, even with no check."""
     scores: bool = False
     """Whether a function is judged closely, since its round has a change to the results."""
 

@@ -20,7 +20,9 @@ CONFIRM_TURN_S = 0.2
 # A final round pays for a whole start-up. Where that is slow, it is timed for longer, up to this.
 CONFIRM_S = 0.7
 # A comparison looks for a few percent, and has no search to leave time for.
-COMPARE_S = 2.5
+COMPARE_S = 2.0
+# Its sides are about equally slow after a rest, and these leave half the noise of 0.1 s turns.
+COMPARE_TURN_S = 0.03
 # A tuner's trials and probes only sort the cells. One that compiled gets as long as a final round.
 # Both lie well under four turns, since falling a hair short would cost two more.
 TRIAL_S = 0.15
@@ -72,11 +74,10 @@ class Pace:
         if order.stage in ("confirm", "compare"):
             if any(_has_workers(cell, work) for cell in (order.cell, work.default)):
                 turn_s = max(turn_s, CONFIRM_TURN_S)
-            startup_s = work.profile.startup_s
-            paid_s = (
-                min(COMPARE_S, startup_s) if order.is_comparison else min(CONFIRM_S, startup_s / 2)
-            )
-            seconds = max(seconds, paid_s)
+            elif order.is_comparison and not under_quota:
+                turn_s = min(turn_s, COMPARE_TURN_S)
+            most_s = COMPARE_S if order.is_comparison else CONFIRM_S
+            seconds = max(seconds, min(most_s, work.profile.startup_s / 2))
         elif work.goal.tune and order.shares_a_job:
             seconds = CONFIRM_S if is_costly(order.cell.settings) else min(seconds, TRIAL_S)
         elif order.stage == "probe":  # it looks for a large effect

@@ -87,6 +87,8 @@ class Parked:
         self.has_hung_up = not chunk
         self.inbox += chunk
         if self.inbox.endswith(b"\n"):
-            reply, self.inbox = json.loads(self.inbox), b""
+            report, latencies = self.inbox.split(b"\t")
+            self.inbox = b""
+            reply = {**json.loads(report), "latencies_s": list(map(float, latencies.split()))}
             self.reply = {**reply, "steps": reply["count"] - self.count}
             self.count = reply["count"]

@@ -79,12 +79,22 @@ class Supervisor:
         if self.order.is_comparison:
             pair = comparisons[0].baseline.target.work, self.work
             self.baseline_pace, self.pace = two_works.paces(*pair, self.order, under_quota)
+        self.checks = not (self.order.is_comparison and self.pace.course)
+        """Noting a script's first step moves its page faults, and so its speed, for good."""
         self.logs: dict[str, str] = {}
         """What both sides printed, by the order's id."""
         self.patched: dict[str, PatchedCopy | None] = {}
 
     def measure(self) -> list[Round]:
         """Whatever the workload does, this returns a record for each and leaves no process."""
+        rounds = self._measure()
+        if self.checks or self.number > 1 or rounds[0].status != "ok":
+            return rounds
+        self.checks = True
+        self.baseline_pace, self.pace = map(two_works.briefest, (self.baseline_pace, self.pace))
+        return [two_works.with_check(*rounds, *self._measure())]
+
+    def _measure(self) -> list[Round]:
         way, *plainer = self._ways()
         rounds = without_a_pause(functools.partial(self._try, self.comparisons, way))
         for other in plainer:  # the way that it was started may be at fault, and not the work
@@ -203,7 +213,10 @@ class Supervisor:
                 launch = prepare(each.contender, self.host, self.cache, seed, each.name, patched)
                 launches[each] = replace(launch, deadline=self.deadline)
         if self._checks_results(list(launches.values())):
-            launches = {each: replace(launch, checks=True) for each, launch in launches.items()}
+            launches = {
+                each: replace(launch, checks=self.checks, is_seeded=True)
+                for each, launch in launches.items()
+            }
         if self.number == 1 and any(is_lossy(one.cell.settings) for one in launches.values()):
             launches = {each: replace(launch, scores=True) for each, launch in launches.items()}
         if forked and self.importers and self.cache:

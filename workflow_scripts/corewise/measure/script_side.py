@@ -60,9 +60,6 @@ class ScriptSide:
         self.saved = downloads.save(first.tree, first.launched + self.startup_s, is_at_rest=False)
         if self.steps.warm_up > 1:
             self._run(self.steps.warm_up)
-        first.events.read_new()
-        self.read_back = first.events.read_back(self.copies[0].pid)
-        check_reach(self.launch, self.read_back)
         self.watcher = self._watcher()
         check_libraries(self.launch, sorted(self.watcher.libraries))
         memory.forget_peaks(self._pids())
@@ -102,11 +99,13 @@ class ScriptSide:
         if not first.ending:
             self._run(REPORT)
         first.events.read_new()
+        read_back = first.events.read_back(pid)
+        check_reach(self.launch, read_back)
         changed_script.check_changes(first, pid)
         record = SideRecord(
             turns=self.turns,
             counters=counters,
-            read_back=self.read_back,
+            read_back=read_back,
             watched=watched,
             latencies_s=stored_latencies(self.latencies_s),
             startup_s=self.startup_s,
@@ -114,7 +113,7 @@ class ScriptSide:
             total_steps=sum(parked.count for parked in self.copies),
             masks=self.launch.pinned,
             downloads_again=self.saved.missed,
-            overruled=first.overruled(self.read_back),
+            overruled=first.overruled(read_back),
         )
         return changed_script.with_changes(record, first, pid)
 

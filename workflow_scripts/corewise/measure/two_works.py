@@ -5,6 +5,7 @@ from dataclasses import replace
 from corewise.measure.course import Course
 from corewise.measure.pace import Pace
 from corewise.records.orders import Order
+from corewise.records.rounds import Round
 from corewise.records.steps import Steps
 from corewise.records.work import Work
 
@@ -21,6 +22,20 @@ def paces(other: Work, work: Work, order: Order, under_quota: bool = False) -> t
         replace(theirs, course=replace(theirs.course, turns=turns)),
         replace(own, course=replace(own.course, turns=turns)),
     )
+
+
+def briefest(pace: Pace) -> Pace:
+    """For a launch that is only there to have its first step checked."""
+    assert pace.course
+    return replace(pace, course=replace(pace.course, steps=pace.course.multiple, turns=1))
+
+
+def with_check(timed: Round, checked: Round) -> Round:
+    """The timings of the one, and what the other says of the results."""
+    if checked.status != "ok":
+        return checked
+    elapsed_s = timed.elapsed_s + checked.elapsed_s
+    return replace(checked, baseline=timed.baseline, cell=timed.cell, elapsed_s=elapsed_s)
 
 
 def _common_course(sides: list[tuple[Steps, Course]]) -> Course | None:
@@ -42,5 +57,8 @@ def _common_course(sides: list[tuple[Steps, Course]]) -> Course | None:
     if any(steps.has_ended and steps.seen < warm_up + shortest.steps for steps, _ in sides):
         return None
     most_turns = shortest.steps // multiple
-    turns = min(shortest.turns, most_turns - most_turns % 2 or 1)
+    # The quicker side's turns must not shrink to the slow moments after a rest.
+    steps_per_turn = max(course.steps / course.turns for _, course in sides)
+    pairs = max(1, round(shortest.steps / steps_per_turn / 2))
+    turns = min(2 * pairs, most_turns - most_turns % 2 or 1)
     return Course(shortest.steps, turns, multiple, warm_up)

@@ -67,9 +67,15 @@ class Verdict:
         return f"{word}: {self.outcome.ratio}."
 
     @property
+    def rates(self) -> tuple[float, float]:
+        """Before and after. They agree with the ratio, which leaves out the outlying rounds."""
+        after = self.outcome.own.rate.value
+        return after / self.outcome.ratio.value, after
+
+    @property
     def detail(self) -> str:
         outcome = self.outcome
-        before, after = (words.rate(side.rate.value) for side in (outcome.baseline, outcome.own))
+        before, after = map(words.rate, self.rates)
         rounds = words.count(len(outcome.rounds), "round")
         said = f"From {before} to {after} {self.study.target.unit} a second, in {rounds}."
         if self.word == UNDECIDED:
@@ -137,8 +143,8 @@ class Verdict:
             "ratio_low": ratio.low,
             "ratio_high": ratio.high,
             "rounds": len(outcome.rounds),
-            "items_per_s_before": outcome.baseline.rate.value,
-            "items_per_s_after": outcome.own.rate.value,
+            "items_per_s_before": self.rates[0],
+            "items_per_s_after": self.rates[1],
             "memory_mb_before": outcome.baseline.memory_mb,
             "memory_mb_after": outcome.own.memory_mb,
             "output_error": outcome.output_error,

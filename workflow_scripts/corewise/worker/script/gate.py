@@ -43,11 +43,13 @@ class Gate:
         from corewise.worker import cores  # a script that is never held need not load ctypes
 
         turn = {"count": self.count, "started": self.started, "ended": self.last}
-        report = {**turn, "data_wait_s": data_wait_s, "latencies_s": self.latencies_s}
-        report["core"] = cores.current()
+        report = {**turn, "data_wait_s": data_wait_s, "core": cores.current()}
+        # Of a fixed width: a text whose length came by chance would stir the script's heap.
+        latencies = "".join(f" {seconds:.4e}" for seconds in self.latencies_s)
         try:
             self.pipe = self.pipe or self._connect()
-            self.pipe.write(json.dumps(report).encode() + b"\n")
+            self.pipe.write(json.dumps(report).encode())
+            self.pipe.write(f"\t{latencies}\n".encode())
             self.pipe.flush()
             self.until, core = json.loads(self.pipe.readline())
             cores.move_to(core)

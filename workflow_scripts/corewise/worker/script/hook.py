@@ -28,6 +28,7 @@ class Hook:
         is_survey: bool = False,
         warm_up: int = 1,
         checks: bool = False,
+        is_seeded: bool = False,
         heap_seed: int | None = None,
     ) -> None:
         """It counts the steps of these `kinds`; with a `key`, those of that one source.
@@ -55,6 +56,10 @@ class Hook:
 
             self.tracker.trial = Trial(self.reporter, folder, _changes(), checks)
             self.tracker.warm_up = warm_up
+        elif is_seeded:
+            from corewise.worker.script.seeding import seed_as_they_load
+
+            seed_as_they_load()
         after_import("http.client", fetches.note_them)
         if {"bar", "line", "progress"}.intersection(kinds):
             self._watch_progress(key, counter)

@@ -12,7 +12,6 @@ from corewise.worker.script.tracker import is_loader_worker
 
 
 def shuffle_at_first_call(torch: Any, seed: int) -> None:
-    """Without it, the check of the first step doubles a small CNN's faults in half its launches."""
     is_due = True
 
     def around(call: Callable[..., Any], model: Any, args: Any, kwargs: Any) -> Any:

@@ -88,7 +88,8 @@ class Tracker:
             advance = 1
             news["about"] = {"place": own_place(), **about()}
             fetches.let_stamps_pass()
-            self.facts()
+            if not self.gate:
+                self.facts()
         count = self.counts[source] = self.counts.get(source, 0) + advance
         if self.gate:
             if self.gate.is_reached(count):
@@ -104,13 +105,14 @@ class Tracker:
             self.facts_if_due()
 
     def _park(self, gate: Gate, is_warm: bool) -> None:
-        self.facts_if_due()
+        """The facts wait until all turns are over: reading them leaves holes in the heap."""
         if is_warm and self.trial:
             self.trial.when_warm()
         gate.park(self.data_wait_s())
         while gate.is_asked_to_report:
             if self.trial:
-                self.trial.report()
+                self.trial.report()  # first, while the garbage that it weighs is still there
+            self.facts()
             gate.park(self.data_wait_s())
 
 
