@@ -207,6 +207,7 @@ def test_a_workload_that_sets_its_own_threads_and_mask_is_overruled_as_it_was_wh
 
 
 @pytest.mark.skipif(len(os.sched_getaffinity(0)) < 2, reason="needs two CPUs to tell apart")
+@pytest.mark.slow
 def test_loader_workers_are_pinned_to_their_own_cpus(project):
     first, second = sorted(os.sched_getaffinity(0))[:2]
     workload = WORKLOAD.replace("note(loader=", "note(loader_on=os.sched_getaffinity(0), loader=")

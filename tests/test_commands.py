@@ -62,6 +62,7 @@ def test_a_long_script_is_timed_by_its_progress_and_stopped_with_its_children(pr
     assert len(children) == 2 and not any(psutil.pid_exists(int(pid)) for pid in children)
 
 
+@pytest.mark.slow
 def test_optimizer_steps_are_counted_and_the_users_sitecustomize_still_runs(project):
     project.write("site/sitecustomize.py", "MINE = True")
     project.write(

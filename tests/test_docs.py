@@ -33,6 +33,7 @@ def test_every_config_is_valid():
 
 
 @pytest.mark.parametrize("code", blocks("python"), ids=range(len(blocks("python"))))
+@pytest.mark.slow
 def test_every_workload_builds_and_steps(project, code):
     project.write("model.py", code)
     [(work, _)] = project.plan({"use": "model.py:build"})

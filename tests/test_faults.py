@@ -87,6 +87,7 @@ class TestBrokenWorkloads:
         with open(broken.results / "summary.csv", newline="") as file:
             assert "'=at once" in {row["workload"] for row in csv.DictReader(file)}
 
+    @pytest.mark.slow
     def test_the_next_run_tries_only_what_failed(self, broken):
         good = {path: text for path, text in broken.rounds().items() if b'"status":"ok"' in text}
         broken.write("mended", "")
@@ -135,6 +136,7 @@ def test_a_killed_run_leaves_nothing_behind_and_goes_on(project, number, send):
     assert [row["status"] for row in project.summary()] == ["ok", "ok"]
 
 
+@pytest.mark.slow
 def test_a_full_disk_and_damaged_files_lose_only_themselves(project):
     def tiny_disk():
         resource.setrlimit(resource.RLIMIT_FSIZE, (30_000, 30_000))  # the page will not fit
@@ -155,6 +157,7 @@ def test_a_full_disk_and_damaged_files_lose_only_themselves(project):
     assert project.rounds() == measured and len(project.summary()) == 2
 
 
+@pytest.mark.slow
 def test_a_workload_edited_during_the_run_is_not_filed_under_the_old_code(project):
     project.write("job.sh", "sleep 0.03; echo '# edited' >> job.sh\n")
     project.config({"command": "sh job.sh", "modes": []})

@@ -85,6 +85,7 @@ def test_a_cell_that_does_not_scale_says_why(of, ratio, busy, why):
     assert held_back_by(found, study(DEFAULT, found)) == why
 
 
+@pytest.mark.slow
 def test_real_threads_that_count_are_held_back_by_the_gil_and_sleeping_ones_are_not(project):
     workloads = [{"use": use, "modes": ["threading"]} for use in ("cpu_loop", "sleep_loop")]
     project.config(*workloads, seconds=0.3)

@@ -60,6 +60,7 @@ def test_it_reaches_torch_and_only_on_its_own_side(project):
         ({"use": "w.py:inputs"}, "torch asked for no huge pages"),
     ],
 )
+@pytest.mark.slow
 def test_it_is_skipped_where_it_did_not_take_hold(project, workload, reason):
     project.write("w.py", f"import os\nos.environ.pop('THP_MEM_ALLOC_ENABLE', None)\n{LOOKS}")
     [(planned, _)] = project.plan(workload)

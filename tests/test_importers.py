@@ -132,6 +132,7 @@ def test_only_a_runs_own_children_borrow_its_importers():
 
 
 @pytest.mark.parametrize("send", [os.kill, os.killpg])
+@pytest.mark.slow
 def test_a_killed_run_leaves_no_importer_and_no_fork(project, send):
     project.write("w.py", NOTES)
     workload = {"use": "w.py:build", "modes": ["multiprocessing"]}

@@ -64,9 +64,8 @@ def ptrace_refused(project, monkeypatch):
     monkeypatch.setattr(py_spy, "program", lambda: str(spy))
 
 
-@pytest.mark.parametrize(
-    "cause", [*QUICK, *(pytest.param(name, marks=pytest.mark.slow) for name in OTHERS)]
-)
+@pytest.mark.parametrize("cause", [*QUICK, *(name for name in OTHERS)])
+@pytest.mark.slow
 def test_a_waste_is_named_with_its_line(project, cause):
     answer = function(project, cause)
     assert places(answer).get(cause) == ("wasteful.py", line_of(cause)), answer
@@ -85,6 +84,7 @@ def test_healthy_training_has_phases_and_operators_and_no_waste(project):
     assert heaviest["dtype"] == "float32"
 
 
+@pytest.mark.slow
 def test_a_wait_for_a_child_is_charged_to_the_childs_line(project):
     answer = function(project, "in_a_pool")
     assert answer["phases"] is None
@@ -102,6 +102,7 @@ def test_a_scripts_loader_is_replayed_and_its_images_are_measured(project):
     assert line_of("slow_items") in [line["line"] for line in answer["hot_lines"]]
 
 
+@pytest.mark.slow
 def test_without_ptrace_our_own_runs_still_get_their_lines(project, ptrace_refused):
     answer = command(project, "wasteful.py slow_conversion")
     assert places(answer)["slow_conversion"] == ("wasteful.py", line_of("slow_conversion"))
@@ -198,6 +199,7 @@ def test_a_tuner_says_why_first_and_takes_that_from_its_survey(project):
     assert "job.py:4" in first and "Report:" in last
 
 
+@pytest.mark.slow
 def test_why_on_a_script_that_crashes_says_so_and_fails(project):
     output = project.run("why", "--", sys.executable, "-c", "1/0", command=COREWISE, status=1)
     assert "It did not run" in output and "ZeroDivisionError" in output

@@ -63,6 +63,7 @@ def test_an_async_function_is_awaited_in_any_mode(project):
 
 
 @pytest.mark.parametrize("mode", ["dataloader", "ddp", "hogwild"])
+@pytest.mark.slow
 def test_training_modes_do_their_steps_even_after_a_threaded_op_in_the_build(project, mode):
     found = project.measure(tallied(project, "training", "training", log="log"), cell(mode, 2))
     assert found.status == "ok", found.reason
@@ -86,6 +87,7 @@ def test_training_modes_do_their_steps_even_after_a_threaded_op_in_the_build(pro
 
 
 @pytest.mark.parametrize("mode", ["threading", "multiprocessing"])
+@pytest.mark.slow
 def test_inference_workers_run_in_inference_mode_with_the_threads_asked_for(project, mode):
     found = project.measure(
         tallied(project, "inference", "inputs"), cell(mode, 2, threads_per_worker=3)
@@ -97,6 +99,7 @@ def test_inference_workers_run_in_inference_mode_with_the_threads_asked_for(proj
 
 
 @pytest.mark.parametrize("stream", ["sharded", "repeated"])
+@pytest.mark.slow
 def test_an_iterable_dataset_that_does_not_shard_itself_is_noticed(project, stream):
     found = project.measure(
         tallied(project, "inference", "dataset", stream=stream), cell("dataloader", 2)

@@ -45,6 +45,7 @@ def test_it_is_validated_and_in_the_schema(project):
     assert "optimizer" in json.loads(schema_text())["$defs"]["SettingLists"]["properties"]
 
 
+@pytest.mark.slow
 def test_each_way_runs_its_own_kernels_and_trains_alike(project):
     project.write("w.py", TRAINING)
     [(planned, _)] = project.plan({"use": "w.py:training"})
@@ -106,6 +107,7 @@ optimizer.step()
 
 
 @pytest.mark.parametrize("script", [None, LINES], ids=["script", "lines"])
+@pytest.mark.slow
 def test_what_is_pasted_has_the_same_effect(project, script):
     assert paste_and_run(project, "training", FUSED, script, TRAINING) == {"_fused_adamw_"}
 

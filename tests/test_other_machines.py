@@ -48,6 +48,7 @@ def test_a_pool_that_stops_at_the_cores_refuses_but_one_that_was_set_smaller_doe
     assert native.refusing(4, list(sizes)) == ["mkl_rt"]
 
 
+@pytest.mark.slow
 def test_a_count_that_the_steps_change_still_fails(project):
     project.write("w.py", "import torch\ndef build():\n    return lambda: torch.set_num_threads(1)")
     [(planned, _)] = project.plan({"use": "w.py:build"})
@@ -92,12 +93,14 @@ def test_retain_keeps_large_blocks_on_glibc_2_28(project):
     assert faults(RETAIN) < faults({}) / 5
 
 
+@pytest.mark.slow
 def test_int8_that_torch_cannot_run_is_skipped(project):
     [(planned, _)] = project.plan({"use": "torch_inference", "params": {"model": "transformer"}})
     found = project.measure(planned, cell("serial", precision="int8"))
     assert found.status == "skipped" and "precision=int8 does not work" in found.reason
 
 
+@pytest.mark.slow
 def test_so_is_compile_on_a_python_that_it_does_not_support(project):
     project.write(
         "w.py",
@@ -184,6 +187,7 @@ def test_so_does_plain_snakemake_there_and_the_command_imports_nothing_of_linux(
 
 
 @pytest.mark.parametrize("workload", [{"use": "w.py:build"}, {"command": "python w.py"}], ids=str)
+@pytest.mark.slow
 def test_work_on_a_gpu_is_noticed(project, workload):
     stand_in = "import torch\ntorch.cuda._initialized = True\ndef build():\n    return int"
     project.write("w.py", stand_in)
@@ -221,6 +225,7 @@ def test_make_refuses_a_python_that_the_pins_do_not_fit(project, version, path, 
     assert refusal in done.stderr and bool(done.returncode) == bool(refusal)
 
 
+@pytest.mark.slow
 def test_default_starts_loader_workers_as_the_users_python_would(project):
     project.write(
         "w.py",

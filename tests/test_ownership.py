@@ -52,6 +52,7 @@ def test_whatever_else_has_the_name_is_not_ours_either(tmp_path, make):
 
 
 @pytest.mark.parametrize("flags", [[], ["--delete-all-output"], ["--forceall"]])
+@pytest.mark.slow
 def test_the_workflow_refuses_before_it_touches_anything(project, flags):
     project.write("results/summary.csv", THEIRS["summary.csv"])
     project.config(QUICK)
@@ -60,6 +61,7 @@ def test_the_workflow_refuses_before_it_touches_anything(project, flags):
     assert contents(project.results) == before
 
 
+@pytest.mark.slow
 def test_other_files_share_a_folder_of_the_first_release(project):
     shutil.copytree(FIRST_RELEASE, project.results)
     names = ["rounds/fedavg/1.json", f"rounds/{'a' * 20}/1.json", ".download.partial", ".lock"]
@@ -82,6 +84,7 @@ def test_what_the_command_itself_writes_there_is_not_replaced_at_the_end(project
 
 
 @pytest.mark.parametrize("name", ["index.json", "rounds/1002c8f125685d381854/2.json"])
+@pytest.mark.slow
 def test_a_newer_format_is_refused_untouched(project, name):
     shutil.copytree(FIRST_RELEASE, project.results)
     project.write(f"results/{name}", json.dumps({"format_version": 99, "all": "new"}))
@@ -91,6 +94,7 @@ def test_a_newer_format_is_refused_untouched(project, name):
     assert contents(project.results) == before
 
 
+@pytest.mark.slow
 def test_tune_finds_a_free_folder_and_report_finds_that(project):
     project.write("results/report.html", THEIRS["report.html"])
     project.write("corewise-results/index.json", THEIRS["index.json"])

@@ -95,6 +95,7 @@ def test_a_script_that_resumes_is_measured_truly(project):
     assert "The network" in output and "writes are real" not in output
 
 
+@pytest.mark.slow
 def test_a_script_that_is_stopped_while_it_saves_leaves_the_checkpoint_alone(project):
     shutil.copy(WORKLOADS / "saves.py", project.folder)
     project.write("model.pt", "a week of training")
@@ -199,6 +200,7 @@ if __name__ == "__main__":
 
 @pytest.mark.parametrize("keys", [{}, {"progress": "step"}], ids=["whole", "steps"])
 @pytest.mark.parametrize("path", ["data/raw/images.gz", "~/.cache/torch/hub/weights.pt"])
+@pytest.mark.slow
 def test_a_download_is_fetched_once_and_a_checkpoint_is_not_taken_for_one(
     project, home, server, path, keys
 ):
@@ -259,6 +261,7 @@ class TestWhereTheKernelRefuses:
         assert output.startswith("config.yaml:3: writes cannot be kept private here: the kernel")
         assert output.count("\n") == 1 and not (project.folder / "ran").exists()
 
+    @pytest.mark.slow
     def test_auto_says_so_before_anything_runs_even_a_functions_build(self, project, outside):
         build = f"def build():\n    print('built', file=open('{outside}/log', 'a'))\n    return int"
         project.write("w.py", build)
@@ -270,6 +273,7 @@ class TestWhereTheKernelRefuses:
         assert said.count("Warning: writes") == 1 and "[y/N]" not in said
 
     @pytest.mark.parametrize(("answer", "status"), [("", 2), ("no", 2), ("y", 0)])
+    @pytest.mark.slow
     def test_on_a_terminal_auto_asks_first(self, project, answer, status):
         ours, theirs = pty.openpty()
         tune = ["tune", "--budget", "1", "--rounds", "1", "--config", "seconds=0.01"]
@@ -304,6 +308,7 @@ class TestWhereTheKernelRefuses:
         assert "cannot be kept private here" in output and not (project.folder / "ran").exists()
 
 
+@pytest.mark.slow
 def test_a_user_who_has_only_a_number_can_run_it(project):
     project.config({"command": "sleep 0.03", "modes": []})
     nameless = dict.fromkeys(("LOGNAME", "USER", "LNAME", "USERNAME"), "")

@@ -91,6 +91,7 @@ def with_packages(packages, **more):
     return replace(work(**more), interpreters={"": interpreter})
 
 
+@pytest.mark.slow
 def test_int8_is_judged_on_several_batches_and_by_the_users_score(project):
     [found] = measured(project, "scored", INT8)
     assert found.rounds[0].checked_steps > 2
@@ -99,12 +100,14 @@ def test_int8_is_judged_on_several_batches_and_by_the_users_score(project):
     assert [(use.precision, use.threads) for use in found.own.exports] == [("int8", 1)]
 
 
+@pytest.mark.slow
 def test_a_model_of_which_nothing_exports_is_skipped_with_the_reason(project):
     [found] = measured(project, "branching", ORT)
     assert found.status == "skipped"
     assert "depends on the values of its tensors" in found.failure.reason
 
 
+@pytest.mark.slow
 def test_another_batch_size_stacks_the_inputs_and_counts_their_items(project):
     [found] = measured(project, "slow", cell("serial", batch_size=10))
     assert (found.baseline.items_per_step, found.own.items_per_step) == (4, 10)

@@ -96,6 +96,7 @@ def test_changes_reach_the_real_objects_through_the_hook_and_as_a_patched_copy(p
     assert not project.processes()
 
 
+@pytest.mark.slow
 def test_a_change_that_corrupts_gradients_and_leaves_the_loss_alone_is_caught(project):
     work = script(project, "corrupts")
     (spoilt, _), (sound, _) = heat(
@@ -106,6 +107,7 @@ def test_a_change_that_corrupts_gradients_and_leaves_the_loss_alone_is_caught(pr
     assert sound.output_error < 0.005 and objection(sound, target_of(work)) is None
 
 
+@pytest.mark.slow
 def test_what_raises_piles_up_memory_or_cannot_apply_is_skipped_with_its_reason(project):
     work = script(project, "views", "leaks", "collects", "caches")
     line = 1 + next(
@@ -124,7 +126,8 @@ def test_what_raises_piles_up_memory_or_cannot_apply_is_skipped_with_its_reason(
         assert words in reason(outcome)
 
 
-@pytest.mark.parametrize("shards", [False, pytest.param(True, marks=SLOW)])
+@pytest.mark.parametrize("shards", [False, True])
+@pytest.mark.slow
 def test_an_iterable_dataset_gets_workers_only_if_it_shards(project, shards):
     work = script(project, "streams", *(["shards"] if shards else []))
     [(outcome, _)] = heat(project, work, cell("dataloader", 2))
@@ -167,6 +170,7 @@ def test_workers_do_not_stay_if_the_dataset_changes_now_or_hours_later(project, 
     assert "would not see that its dataset changes" in reason(outcome) and words in reason(outcome)
 
 
+@pytest.mark.slow
 def test_inference_is_changed_in_two_files_and_its_outputs_are_compared(project):
     project.write("net.py", NET)
     project.write("score.py", SCORES)

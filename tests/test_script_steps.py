@@ -53,14 +53,15 @@ def overlap(found):
     [
         ("accumulation", "optimizer", 20, "samples"),
         ("inference", "model", 6, "images"),
-        pytest.param("two_optimizers", "optimizer", 8, "samples", marks=SLOW),
-        pytest.param("by_hand", "backward", 8, "samples", marks=SLOW),
-        pytest.param("lbfgs", "optimizer", 1, "steps", marks=SLOW),
-        pytest.param("generate", "model", 2, "tokens", marks=SLOW),
-        pytest.param("compiled", "model", 8, "samples", marks=SLOW),
-        pytest.param("prepares_first", "optimizer", 8, "samples", marks=SLOW),
+        ("two_optimizers", "optimizer", 8, "samples"),
+        ("by_hand", "backward", 8, "samples"),
+        ("lbfgs", "optimizer", 1, "steps"),
+        ("generate", "model", 2, "tokens"),
+        ("compiled", "model", 8, "samples"),
+        ("prepares_first", "optimizer", 8, "samples"),
     ],
 )
+@pytest.mark.slow
 def test_the_steps_of_a_loop_are_found_with_their_items(project, loop, kind, items, unit):
     shutil.copy(WORKLOADS / "loops.py", project.folder)
     steps = planned(project, f"python loops.py {loop}").profile.steps
@@ -69,6 +70,7 @@ def test_the_steps_of_a_loop_are_found_with_their_items(project, loop, kind, ite
 
 
 @PRIVATE
+@pytest.mark.slow
 def test_forks_take_turns_over_whole_epochs_and_validation_is_no_wait_for_data(project):
     shutil.copy(WORKLOADS / "loops.py", project.folder)
     work = planned(project, "python loops.py validated")
@@ -111,6 +113,7 @@ def test_the_ranks_of_torchrun_count_once_and_its_copies_run_apart(project):
         ("while sleep 0.01; do echo done; done", {}, "line", False),
     ],
 )
+@pytest.mark.slow
 def test_a_loop_without_torch_is_timed_by_what_it_shows(project, command, keys, kind, takes_turns):
     project.write("prints.py", PRINTS)
     project.write(
@@ -170,6 +173,7 @@ def test_one_with_no_steps_and_no_end_fails_at_the_timeout(project):
     assert "neither ended nor took steps" in work.profile.failure
 
 
+@pytest.mark.slow
 def test_an_edit_to_an_imported_module_or_an_upgrade_measures_again(project):
     subprocess.run(
         [sys.executable, "-m", "venv", "--without-pip", project.folder / "v"], check=True
@@ -200,6 +204,7 @@ def test_a_dry_run_starts_no_command(project, flag):
     assert not (project.folder / "ran").exists()
 
 
+@pytest.mark.slow
 def test_a_run_surveys_the_script_and_reports_its_steps(project):
     project.write("prints.py", PRINTS)
     project.config({"command": "python prints.py", "stop_after": "auto", "modes": []})

@@ -66,6 +66,7 @@ def test_a_traceback_stays_readable():
     assert redact(text, shell, {"OUT": "/home/me/project/out", "SEED": "3"}) == text
 
 
+@pytest.mark.slow
 def test_none_reaches_a_results_folder_through_a_long_error(project):
     project.write(
         "w.py",

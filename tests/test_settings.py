@@ -58,6 +58,7 @@ def test_the_workload_sees_the_setting(project, of, expected):
     assert expected in (project.folder / "seen").read_text().splitlines()
 
 
+@pytest.mark.slow
 def test_torch_settings_hold_and_lower_precision_shows_in_the_output(project):
     project.write(
         "w.py",

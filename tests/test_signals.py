@@ -46,10 +46,11 @@ def start_held(project, workload, where, **more):
     [
         ({"command": "python w.py"}, "step"),
         ({"use": "w.py:build"}, "step"),
-        pytest.param({"use": "w.py:build"}, "build", marks=pytest.mark.slow),
+        ({"use": "w.py:build"}, "build"),
     ],
     ids=["command", "function", "planning"],
 )
+@pytest.mark.slow
 def test_ctrl_z_suspends_the_work_and_it_is_measured_again(project, workload, where):
     process, work = start_held(project, workload, where)
     os.killpg(process.pid, signal.SIGTSTP)
@@ -74,6 +75,7 @@ def test_ctrl_z_suspends_the_work_and_it_is_measured_again(project, workload, wh
     ],
     ids=["ctrl-c planning", "sigterm planning", "ctrl-c", "sigterm", "sigterm to all"],
 )
+@pytest.mark.slow
 def test_a_stop_says_one_line(project, where, number, send, command):
     process, _ = start_held(project, {"use": "w.py:build"}, where, command=command)
     send(process.pid, number)
@@ -86,6 +88,7 @@ def test_a_stop_says_one_line(project, where, number, send, command):
     wait_until(lambda: not project.processes())
 
 
+@pytest.mark.slow
 def test_ctrl_c_prints_what_the_finished_rounds_show(project):
     project.config({"use": "sleep_loop", "modes": ["threading"]}, rounds=500)
     process = project.start(process_group=0)
@@ -99,6 +102,7 @@ def test_ctrl_c_prints_what_the_finished_rounds_show(project):
     wait_until(lambda: not project.processes())
 
 
+@pytest.mark.slow
 def test_waiting_for_the_hosts_lock_is_said_by_a_timing_job_too(project):
     path = project.write("host.lock", "")
     project.config({"command": "sleep 0.03", "modes": []})

@@ -41,7 +41,8 @@ def start_and_stop(project, command, once, delay_s=0.0):
     assert project.processes() == []
 
 
-@pytest.mark.parametrize("stops", [2, pytest.param(8, marks=pytest.mark.slow)])
+@pytest.mark.parametrize("stops", [2, 8])
+@pytest.mark.slow
 def test_a_checkpoint_loads_after_every_stop(project, stops):
     shutil.copy(WORKLOADS / "saves.py", project.folder)
     moments = random.Random(0)
@@ -52,6 +53,7 @@ def test_a_checkpoint_loads_after_every_stop(project, stops):
         (project.folder / "model.pt").unlink()
 
 
+@pytest.mark.slow
 def test_at_a_steps_end_all_files_of_a_checkpoint_agree_and_the_shell_does_not_go_on(project):
     project.write(
         "train.py",
@@ -132,9 +134,8 @@ def test_a_file_that_stays_open_is_a_log_unless_it_grows_like_a_save(project, mo
         assert is_saving_at(19)
 
 
-@pytest.mark.parametrize(
-    "number", [signal.SIGINT, pytest.param(signal.SIGKILL, marks=pytest.mark.slow)]
-)
+@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGKILL])
+@pytest.mark.slow
 def test_stopping_corewise_spoils_no_file_either(project, number):
     project.write("train.py", f"{SLOW_SAVE}\nwhile True:\n    save('model')\n    time.sleep(0.05)")
     project.config({"command": "python train.py"})
@@ -146,6 +147,7 @@ def test_stopping_corewise_spoils_no_file_either(project, number):
     assert (project.folder / "model").read_text() == WHOLE
 
 
+@pytest.mark.slow
 def test_the_warning_comes_whenever_a_command_is_about_to_run(project):
     workload = {"command": "sleep 0.03", "modes": []}
     project.config(workload)

@@ -13,6 +13,7 @@ from project import ROOT, Project
 STEP = "import helper\ndef build():\n    return lambda: sum(range(helper.SIZE))\n"
 
 
+@pytest.mark.slow
 def test_only_what_is_new_or_stale_is_measured(project, tmp_path_factory):
     checkout = tmp_path_factory.mktemp("checkout")
     for name in ("rules", "workflow_scripts"):
@@ -140,6 +141,7 @@ class TestAFinishedRun:
         assert "jobid" not in finished.output.lower()
 
 
+@pytest.mark.slow
 def test_jobs_of_two_checkouts_never_overlap(tmp_path):
     projects = [Project(tmp_path / name) for name in "ab"]
     for project in projects:
@@ -159,6 +161,7 @@ def test_jobs_of_two_checkouts_never_overlap(tmp_path):
 
 
 @pytest.mark.parametrize("mistake", [{"mode": "ddp"}, {"modes": ["ddp"]}])
+@pytest.mark.slow
 def test_an_invalid_config_runs_and_writes_nothing(project, mistake):
     project.config({"command": "touch ran"}, {"use": "cpu_loop", **mistake})
     output = project.run(status=2)
@@ -166,6 +169,7 @@ def test_an_invalid_config_runs_and_writes_nothing(project, mistake):
     assert {path.name for path in project.folder.iterdir()} <= {"config.yaml", ".snakemake"}
 
 
+@pytest.mark.slow
 def test_the_plan_warns_of_a_commands_writes_and_its_outputs_do_not_make_it_stale(project):
     project.write("job.sh", 'sleep 0.03; date +%N > "$1"; echo >> runs')
     project.config({"command": "sh job.sh out.txt"})
@@ -176,6 +180,7 @@ def test_the_plan_warns_of_a_commands_writes_and_its_outputs_do_not_make_it_stal
     assert "2 jobs to run" in project.run("-n")
 
 
+@pytest.mark.slow
 def test_it_runs_as_a_module_without_the_scheduler_that_burns_cpu(project):
     project.write(
         "Snakefile",
@@ -195,6 +200,7 @@ def test_it_runs_as_a_module_without_the_scheduler_that_burns_cpu(project):
     assert [row["status"] for row in project.summary()] == ["ok"]
 
 
+@pytest.mark.slow
 def test_forceall_measures_the_final_rounds_again_and_a_plain_run_does_not(project):
     project.config({"use": "sleep_loop", "modes": ["threading"]}, rounds=2)
     project.run()
