@@ -2,6 +2,7 @@
 
 import os
 import shutil
+from pathlib import Path
 
 import pytest
 from playwright.sync_api import sync_playwright
@@ -129,6 +130,17 @@ def test_every_mode_has_a_colour_of_its_own():
 def test_the_terminal_reads_no_markup_and_passes_no_escape(tmp_path):
     text = terminal.summary([training()], tmp_path)
     assert "[bold]" in text and "\x1b[2J" not in text
+
+
+@pytest.mark.parametrize(("lines", "has_every_row"), [(60, True), (18, False)])
+def test_the_terminals_answer_fits_the_screen_and_keeps_the_fix(monkeypatch, lines, has_every_row):
+    monkeypatch.setenv("LINES", str(lines))
+    monkeypatch.setenv("COLUMNS", "100")
+    answer = training()
+    text = terminal.summary([answer], Path("report.html"))
+    assert text.count("\n") < lines
+    assert answer.best.steps.splitlines()[-1] in text
+    assert ("2 native threads" in text) == has_every_row
 
 
 def test_several_machines_stand_side_by_side(monkeypatch):

@@ -234,12 +234,16 @@ class Study:
         return TimeUse((self.inspected and self.inspected.inspection) or Inspection())
 
     @property
-    def failed(self) -> list[Outcome]:
-        """An inspection fails the run only if it was all that the user asked for."""
-        asked = [*self.outcomes, *filter(None, [self.compared])]
+    def asked(self) -> list[Outcome]:
+        """Those whose failure the user must hear of. An inspection's, only if it was all."""
         if self.work.only_inspects and not self.work.is_compared:
-            asked = list(self.aside)
-        return [outcome for outcome in asked if outcome.status == "failed"]
+            return list(self.aside)
+        own = [one for one in self.outcomes if one.order.stage not in ("tune", "probe")]
+        return [*own, *filter(None, [self.compared])]
+
+    @property
+    def failed(self) -> list[Outcome]:
+        return [outcome for outcome in self.asked if outcome.status == "failed"]
 
     @property
     def steps(self) -> Steps | None:

@@ -12,6 +12,8 @@ from corewise.report.breakdown import Breakdown
 from corewise.report.causes import Cause
 from corewise.report.words import printable
 
+# Columns and lines, for a pipe or a log. Longer lines are hard to read on any screen.
+USUAL_SIZE = (100, 30)
 MOST_LINES = 4
 MOST_OPERATORS = 2
 # A lighter line or operator is in the report, and would only lengthen the answer here.
@@ -23,7 +25,8 @@ class Screen:
 
     def __init__(self) -> None:
         self.buffer = io.StringIO()
-        width = min(100, shutil.get_terminal_size((100, 24)).columns)
+        size = shutil.get_terminal_size(USUAL_SIZE)
+        width, self.height = min(USUAL_SIZE[0], size.columns), size.lines
         self.console = Console(
             file=self.buffer, width=width, force_terminal=True, color_system="standard"
         )
@@ -71,6 +74,11 @@ class Screen:
                 )
         for note in breakdown.notes:
             self.line(note, "yellow")
+
+    @property
+    def is_overfull(self) -> bool:
+        """The shell's next prompt takes a line too."""
+        return self.text().count("\n") >= self.height
 
     def text(self) -> str:
         return self.buffer.getvalue()

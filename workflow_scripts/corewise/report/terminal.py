@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from pathlib import Path
+from typing import NamedTuple
 
 from rich.padding import Padding
 from rich.table import Table
@@ -17,22 +18,31 @@ from corewise.report.shortfall import held_back_by
 from corewise.report.words import printable
 
 MOST_WORKS = 10
-MOST_CAUSES = 2
-MOST_FIRST_CAUSES = 3
-MOST_ROWS = 10
-# A tuner's other trials are of little use to the reader, and their labels are long.
-MOST_TUNED_ROWS = 3
 MOST_FAILURES = 10
-MOST_PATCH_LINES = 20
 VERDICT_COLOURS = {"faster": "green", "slower": "red"}
 
 
-def _table(study: Study) -> Table:
+class Length(NamedTuple):
+    """How much is shown of what the report has too. The fix, its cost and warnings always are."""
+
+    causes: int
+    rows: int
+    tuned_rows: int
+    """A tuner's other trials are of little use to the reader, and their labels are long."""
+    patch_lines: int
+    has_asides: bool
+
+
+FULL = Length(causes=2, rows=10, tuned_rows=3, patch_lines=20, has_asides=True)
+SHORTER = Length(causes=1, rows=4, tuned_rows=0, patch_lines=10, has_asides=False)
+SHORTEST = Length(causes=1, rows=0, tuned_rows=0, patch_lines=0, has_asides=False)
+
+
+def _table(study: Study, most_rows: int) -> Table:
     table = Table("", box=None, header_style="dim", pad_edge=False)
     for name in ("over one thread (95%)", f"{study.target.unit}/s", "cores busy"):
         table.add_column(name, justify="right", no_wrap=True)
     table.add_column("held back by")
-    most_rows = MOST_TUNED_ROWS if study.work.goal.tune else MOST_ROWS
     for place, outcome in enumerate(study.comparable):
         if place < most_rows or outcome is study.default:
             figures = (
@@ -45,16 +55,16 @@ def _table(study: Study) -> Table:
     return table
 
 
-def _first_answer(screen: Screen, answer: Answer) -> None:
+def _first_answer(screen: Screen, answer: Answer, length: Length = FULL) -> None:
     screen.verbatim("")
     screen.line(f"{words.title(answer.study.work)}: {answer.detail}", "bold", 0)
     screen.breakdown(answer.breakdown)
-    screen.causes(answer.causes[:MOST_FIRST_CAUSES], "Why", answer.remedy)
+    screen.causes(answer.causes[: length.causes + 1], "Why", answer.remedy)
     for caution in answer.cautions:
         screen.line(f"Warning: {caution}", "yellow")
 
 
-def _script_fix(screen: Screen, answer: Answer, best: Recipe) -> None:
+def _script_fix(screen: Screen, answer: Answer, best: Recipe, length: Length) -> None:
     places = [", ".join(part.places) for part in best.parts]
     width = max(map(len, places), default=0)
     about = "about " if len(best.parts) > 1 else ""
@@ -66,13 +76,13 @@ def _script_fix(screen: Screen, answer: Answer, best: Recipe) -> None:
     for note in best.notes:
         screen.line(note)
     changed = [line for line in best.own_changes[2:] if line.startswith(("+", "-"))]
-    for line in changed if len(changed) <= MOST_PATCH_LINES else ():
+    for line in changed if len(changed) <= length.patch_lines else ():
         screen.verbatim(line, "green" if line.startswith("+") else "red", 4)
     for name in best.added_files:
         screen.line(f"The patch also adds {name}.", indent=4)
     screen.verbatim(f"\n{best.steps}\n# Or, with no edit:\n{best.without_editing}\n", "cyan", 4)
     if answer.study.work.goal.tune:
-        screen.causes(answer.left[:MOST_CAUSES], "Left for you", answer.remedy)
+        screen.causes(answer.left[: length.causes], "Left for you", answer.remedy)
 
 
 def _verdict(screen: Screen, verdict: Verdict) -> None:
@@ -88,14 +98,14 @@ def _verdict(screen: Screen, verdict: Verdict) -> None:
         screen.line(verdict.timing, "dim")
 
 
-def _answer(screen: Screen, answer: Answer, several_machines: bool) -> None:
+def _answer(screen: Screen, answer: Answer, several_machines: bool, length: Length = FULL) -> None:
     study = answer.study
     if answer.comparison:
         _verdict(screen, answer.comparison)
     if answer.is_only_compared:
         return
     if study.work.only_inspects and answer.has_run:
-        _first_answer(screen, answer)
+        _first_answer(screen, answer, length)
         screen.line(answer.timing, "dim")
         return
     where = f" on {study.machine.label}" if several_machines else ""
@@ -110,13 +120,13 @@ def _answer(screen: Screen, answer: Answer, several_machines: bool) -> None:
     screen.line(answer.detail)
     if answer.timing:
         screen.line(answer.timing, "dim")
-    if not study.work.goal.tune:  # a tuner has shown it already
+    if length.has_asides and not study.work.goal.tune:  # a tuner has shown it already
         screen.breakdown(answer.breakdown)
     best = answer.best
     if not (best and study.work.goal.tune):
-        screen.causes(answer.causes[:MOST_CAUSES], "Today", answer.remedy)
+        screen.causes(answer.causes[: length.causes], "Today", answer.remedy)
     if best and best.without_editing:
-        _script_fix(screen, answer, best)
+        _script_fix(screen, answer, best, length)
     elif best:
         screen.line(f"Cost: {'; '.join(best.costs)}.")
         for note in best.notes:
@@ -132,20 +142,18 @@ def _answer(screen: Screen, answer: Answer, several_machines: bool) -> None:
     if study.work.goal.tune and not answer.is_in_doubt:
         for sentence in sentences.not_recommended(study)[:1]:
             screen.line(sentence)
-    if answer.batch_curve:
+    if answer.batch_curve and length.has_asides:
         screen.line(answer.batch_curve.sentence)
     for caution in answer.cautions:
         screen.line(f"Warning: {caution}", "yellow")
-    screen.console.print(Padding(_table(study), (0, 0, 0, 2), expand=False))
+    if rows := length.tuned_rows if study.work.goal.tune else length.rows:
+        screen.console.print(Padding(_table(study, rows), (0, 0, 0, 2), expand=False))
 
 
 def _failures(screen: Screen, answers: Sequence[Answer], status: str) -> int:
     by_reason: dict[tuple[str, str], list[tuple[Study, Outcome]]] = {}
     for study in (each.study for each in answers):
-        asked = [*study.stage("matrix", "confirm"), *filter(None, [study.compared])]
-        if study.work.only_inspects and not study.work.is_compared:
-            asked = list(study.aside)
-        for outcome in asked:
+        for outcome in study.asked:
             if outcome.failure and outcome.status == status:
                 key = (words.title(study.work), outcome.failure.reason)
                 by_reason.setdefault(key, []).append((study, outcome))
@@ -166,10 +174,19 @@ def _failures(screen: Screen, answers: Sequence[Answer], status: str) -> int:
 
 
 def summary(answers: Sequence[Answer], report: Path) -> str:
+    """The answer for one piece of work is cut down until it fits the screen."""
+    for length in (FULL, SHORTER, SHORTEST):
+        screen = _summary(answers, report, length)
+        if len(answers) > 1 or not screen.is_overfull:
+            break
+    return screen.text()
+
+
+def _summary(answers: Sequence[Answer], report: Path, length: Length) -> Screen:
     screen = Screen()
     several_machines = len({each.study.machine.label for each in answers}) > 1
     for each in answers[:MOST_WORKS]:
-        _answer(screen, each, several_machines)
+        _answer(screen, each, several_machines, length)
     if len(answers) > MOST_WORKS:
         screen.line(f"\nThe report has the other {len(answers) - MOST_WORKS}.", indent=0)
     for sentence in sentences.best_of_sweeps(answers)[:MOST_WORKS]:
@@ -182,7 +199,7 @@ def summary(answers: Sequence[Answer], report: Path) -> str:
             0,
         )
     screen.verbatim(f"\nReport: {report}", "bold", 0)
-    return screen.text()
+    return screen
 
 
 def before_tuning(answers: Sequence[Answer]) -> str:
