@@ -67,13 +67,13 @@ def _has_todays_threads(cell: Cell, target: Target | None) -> bool:
 
 
 def label(cell: Cell, work: Work) -> str:
-    """For the report's tables, in the config's words: "multiprocessing 2, channels_last"."""
+    """In the config's words: "multiprocessing 2, channels_last"."""
     way = f"{cell.mode} {cell.threads}" if MODES[cell.mode].counts else cell.mode
     return ", ".join([way, *settings(cell), *python(cell, work)])
 
 
 def brief(cell: Cell, work: Work, threads: bool = True) -> str:
-    """For charts and the terminal: "2 processes, tcmalloc"."""
+    """For charts and tables: "2 processes, tcmalloc"."""
     mode = MODES[cell.mode]
     way = "today" if cell.mode == "default" else mode.unit
     if mode.counts:
