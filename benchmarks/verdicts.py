@@ -15,12 +15,15 @@ from harness import WORKLOADS, header, options, row
 from patches import install_doctor
 
 # About 3 s of them, for hyperfine, which must wait for the end. The others stop it themselves.
-STEPS = 300
+STEPS = {"mlp": 1500, "cnn": 300}
+ENDLESS = 10**9
 LEAST_PAIRS = 4
+# The slowdowns of one pass. They take turns, so that each meets the same moods of the machine.
+SLOWDOWNS = (0.1, 0, 0.05, 0)
 
 
-def commands(slowdown, steps):
-    script = [sys.executable, str(WORKLOADS / "slowed.py"), str(steps)]
+def commands(model, slowdown, steps):
+    script = [sys.executable, str(WORKLOADS / "slowed.py"), model, str(steps)]
     # Spelt otherwise, so that nothing can tell that two are the same.
     return shlex.join([*script, "0"]), shlex.join([*script, f"{slowdown:.2f}"])
 
@@ -33,17 +36,20 @@ def timed(command, folder):
     return done.stdout, time.monotonic() - began
 
 
-def by_corewise(slowdown, folder):
-    command = [sys.executable, "-m", "corewise", "compare", *commands(slowdown, 10**9), "--json"]
-    printed, seconds = timed(command, folder)
-    return json.loads(printed)["comparison"]["verdict"], seconds
+def by_corewise(model, slowdown, folder):
+    sides = commands(model, slowdown, ENDLESS)
+    printed, seconds = timed(
+        [sys.executable, "-m", "corewise", "compare", *sides, "--json"], folder
+    )
+    found = json.loads(printed)["comparison"]
+    print(f"{slowdown:.0%}: {found['ratio']:.3f} in {found['rounds']} rounds", file=sys.stderr)
+    return found["verdict"], seconds
 
 
-def by_hyperfine(slowdown, folder, seconds, run_s):
+def by_hyperfine(model, slowdown, folder, runs):
     """It gives no verdict, so this is Welch's test on its runs, as its own scripts make it."""
-    runs = max(2, round(seconds / run_s / 2))
-    flags = ["--runs", str(runs), "--export-json", "times.json"]
-    _, seconds = timed(["hyperfine", *flags, *commands(slowdown, STEPS)], folder)
+    flags = ["--runs", str(max(2, runs)), "--export-json", "times.json"]
+    _, seconds = timed(["hyperfine", *flags, *commands(model, slowdown, STEPS[model])], folder)
     found = json.loads((folder / "times.json").read_text())["results"]
     before, after = (numpy.array(one["times"]) for one in found)
     if stats.ttest_ind(before, after, equal_var=False).pvalue >= 0.05:
@@ -51,33 +57,39 @@ def by_hyperfine(slowdown, folder, seconds, run_s):
     return "slower" if after.mean() > before.mean() else "faster", seconds
 
 
-def by_doctor(slowdown, folder, seconds, run_s, doctor):
-    pairs = max(LEAST_PAIRS, round(seconds / run_s / 2) - 1)  # one more warms up
-    before, after = commands(slowdown, 10**9)
+def by_doctor(model, slowdown, folder, runs, doctor):
+    pairs = max(LEAST_PAIRS, runs - 1)  # one more warms up
+    before, after = commands(model, slowdown, ENDLESS)
     flags = ["--baseline", before, "--candidate", after, "--repeats", str(pairs), "--json"]
     printed, seconds = timed([doctor, "compare", *flags], folder)
     return json.loads(printed)["verdict"], seconds
 
 
 def main():
-    given = options(__doc__, same=20, slower=10)
-    doctor = install_doctor(given.folder / "train-doctor")
+    about = f"{__doc__} The peers take part in the first --peer-passes."
+    given = options(about, model="mlp", passes=10, peer_passes=10)
+    model, folder = given.model, given.folder
+    doctor = install_doctor(folder / "train-doctor")
     began = time.monotonic()
-    subprocess.run(commands(0, STEPS)[0], shell=True, check=True)
+    subprocess.run(commands(model, 0, STEPS[model])[0], shell=True, check=True)
     run_s = time.monotonic() - began
-    header("slowed by", "tool", "faster", "slower", "neither", "median time")
-    for slowdown, tries in ((0, given.same), (0.05, given.slower), (0.1, given.slower)):
-        found = collections.defaultdict(list)
-        for _ in range(tries):
-            ours = _, seconds = by_corewise(slowdown, given.folder)
-            found["corewise"].append(ours)
-            found["hyperfine"].append(by_hyperfine(slowdown, given.folder, seconds, run_s))
-            found["train-doctor"].append(by_doctor(slowdown, given.folder, seconds, run_s, doctor))
-        for tool, pairs in found.items():
-            verdicts, times_s = zip(*pairs, strict=True)
-            counts = [verdicts.count(word) for word in ("faster", "slower")]
-            time_s = statistics.median(times_s)
-            row(f"{slowdown:.0%}", tool, *counts, tries - sum(counts), f"{time_s:.0f} s")
+    found = collections.defaultdict(list)
+    for number in range(given.passes):
+        for slowdown in SLOWDOWNS:
+            tried = {"corewise": by_corewise(model, slowdown, folder)}
+            if number < given.peer_passes:
+                runs = round(tried["corewise"][1] / run_s / 2)
+                tried["hyperfine"] = by_hyperfine(model, slowdown, folder, runs)
+                tried["train-doctor"] = by_doctor(model, slowdown, folder, runs, doctor)
+            print(tried, file=sys.stderr)
+            for tool, result in tried.items():
+                found[slowdown, tool].append(result)
+    header("slowed by", "tool", "tries", "faster", "slower", "neither", "median time")
+    for (slowdown, tool), results in sorted(found.items()):
+        verdicts, times_s = zip(*results, strict=True)
+        counts = [verdicts.count(word) for word in ("faster", "slower")]
+        time_s = f"{statistics.median(times_s):.0f} s"
+        row(f"{slowdown:.0%}", tool, len(results), *counts, len(results) - sum(counts), time_s)
 
 
 if __name__ == "__main__":
