@@ -14,7 +14,7 @@ install: .venv/installed
 test: .venv/installed-dev
 	$(BIN)/pytest -n 2 --dist loadgroup
 
-# The examples, other interpreters, torch.compile, the wheel, and costly variants of quick tests.
+# The examples, other interpreters, torch.compile, the wheel, and most tests that take over 5 s.
 test-slow: .venv/installed-dev pythons
 	$(BIN)/pytest -n 2 --dist loadgroup -m slow
 

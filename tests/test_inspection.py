@@ -17,8 +17,8 @@ from corewise.targets import target_of
 from project import COREWISE, ROOT, WORKLOADS, contents, wait_until
 
 WASTEFUL = WORKLOADS / "wasteful.py"
-QUICK = ("slow_items", "one_sample")
-OTHERS = (
+WASTES = (
+    *("slow_items", "one_sample"),
     *("garbage_collection", "dense_embedding"),
     *("checkpoints", "step_logging", "validation", "reloading", "slow_conversion", "slow_dtype"),
     *("anomaly_detection", "unused_gradients", "padding", "costly_optimizer", "hot_line"),
@@ -64,7 +64,7 @@ def ptrace_refused(project, monkeypatch):
     monkeypatch.setattr(py_spy, "program", lambda: str(spy))
 
 
-@pytest.mark.parametrize("cause", [*QUICK, *(name for name in OTHERS)])
+@pytest.mark.parametrize("cause", WASTES)
 @pytest.mark.slow
 def test_a_waste_is_named_with_its_line(project, cause):
     answer = function(project, cause)
@@ -77,7 +77,7 @@ def test_a_waste_is_named_with_its_line(project, cause):
 @pytest.mark.slow
 def test_healthy_training_has_phases_and_operators_and_no_waste(project):
     answer = function(project, "healthy")
-    assert set(places(answer)).isdisjoint({*QUICK, *OTHERS} - {"waiting"}), answer
+    assert set(places(answer)).isdisjoint(set(WASTES) - {"waiting"}), answer
     assert answer["phases"]["forward"] + answer["phases"]["backward"] > 0.7
     heaviest = answer["operators"][0]
     assert "mm" in heaviest["name"] and "512×768" in heaviest["shapes"]

@@ -41,12 +41,11 @@ def start_and_stop(project, command, once, delay_s=0.0):
     assert project.processes() == []
 
 
-@pytest.mark.parametrize("stops", [2, 8])
 @pytest.mark.slow
-def test_a_checkpoint_loads_after_every_stop(project, stops):
+def test_a_checkpoint_loads_after_every_stop(project):
     shutil.copy(WORKLOADS / "saves.py", project.folder)
     moments = random.Random(0)
-    for _ in range(stops):
+    for _ in range(8):
         start_and_stop(project, "python saves.py", "model.pt", moments.uniform(0, 0.3))
         with zipfile.ZipFile(project.folder / "model.pt") as saved:
             assert saved.testzip() is None

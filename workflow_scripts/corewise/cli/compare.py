@@ -17,7 +17,7 @@ from corewise.flow.folders import Folders
 from corewise.flow.ownership import USUAL_FOLDER
 from corewise.measure.notices import notify
 from corewise.plan.load import is_function
-from corewise.plan.source import ConfigError, parse
+from corewise.plan.source import ConfigError
 from corewise.records.work import USUAL_MARGIN
 
 SLOWER = 3
@@ -90,8 +90,7 @@ def _conclude(options: argparse.Namespace, entry: dict[str, Any]) -> None:
 
 
 def _top_keys(options: argparse.Namespace) -> dict[str, Any]:
-    given = one_workload.given(options, "rounds", "margin")
-    top = {name: parse(f"--{name}", value.encode()).data for name, value in given.items()}
+    top = one_workload.rounds_and_margin(options)
     if options.fail_slower and options.fail_slower < USUAL_MARGIN:
         top.setdefault("margin", max(LEAST_MARGIN, options.fail_slower))
     return {**top, "inspect": "only"}

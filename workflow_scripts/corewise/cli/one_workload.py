@@ -51,6 +51,12 @@ def given(options: argparse.Namespace, *names: str) -> dict[str, Any]:
     return {name: value for name in names if (value := getattr(options, name)) is not None}
 
 
+def rounds_and_margin(options: argparse.Namespace) -> dict[str, Any]:
+    """Each is read as it would be in a config."""
+    texts = given(options, "rounds", "margin")
+    return {name: parse(f"--{name}", text.encode()).data for name, text in texts.items()}
+
+
 def is_dry(options: argparse.Namespace) -> bool:
     return not DRY_RUN.isdisjoint(options.flags)
 

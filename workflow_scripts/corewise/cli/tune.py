@@ -6,7 +6,6 @@ from corewise.cli import one_workload
 from corewise.cli.one_workload import given
 from corewise.cli.run import become_snakemake
 from corewise.cli.subcommand import Subcommand, positive_seconds, seconds_or_auto
-from corewise.plan.source import parse
 
 
 def _add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -52,11 +51,7 @@ def config_text(options: argparse.Namespace) -> str:
     workload = one_workload.workload(options) | given(options, "stop_after", "allow", "max_error")
     limits = given(options, "goal", "budget", "max_memory_mb", "max_latency_p95_s")
     workload |= {"modes": [], "tune": limits or True}
-    top = {
-        name: parse(f"--{name}", value.encode()).data
-        for name, value in given(options, "rounds", "margin").items()
-    }
-    return one_workload.config_text(options, workload, **top)
+    return one_workload.config_text(options, workload, **one_workload.rounds_and_margin(options))
 
 
 COMMAND = Subcommand(
