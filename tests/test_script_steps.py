@@ -234,5 +234,6 @@ def test_tune_needs_no_flag_and_surveys_once(project):
     output = project.run("tune", "--", "OMP_NUM_THREADS=1 python train.py", command=COREWISE)
     config = (project.folder / "corewise-tune.yaml").read_text()
     assert "stop_after: auto" in config and "budget: 120" in config
-    assert output.count("to find its steps") == 1 and "steps/s" in output
+    assert output.count("to find its steps") == 1
+    assert project.advice()[0]["unit"] == "steps"
     assert "tune" in set(project.timings().stage)
