@@ -16,11 +16,12 @@ else:
     model, inputs = nn.Sequential(*layers, nn.Linear(128, 10)), torch.randn(64, 128)
 optimizer = torch.optim.SGD(model.parameters(), lr=0.01)
 labels = torch.randint(10, (64,))
+# By the wall clock, a step would include its rest between turns, and be slowed by too much.
 for _ in range(steps):
-    began = time.perf_counter()
+    began = time.thread_time()
     optimizer.zero_grad()
     nn.functional.cross_entropy(model(inputs), labels).backward()
     optimizer.step()
-    until = began + (time.perf_counter() - began) * (1 + slowdown)
-    while time.perf_counter() < until:
+    until = began + (time.thread_time() - began) * (1 + slowdown)
+    while time.thread_time() < until:
         pass
