@@ -155,7 +155,7 @@ def test_the_same_batches_are_timed_over_the_same_steps_with_any_pause_that_eith
 
 def test_other_batches_get_steps_of_their_own_in_as_many_turns():
     theirs, own = paces(script(), script(step_s=0.4, items=128.0), COMPARISON)
-    assert theirs.course.steps > 2 * own.course.steps
+    assert (theirs.course.steps, own.course.steps) == (16, 6)
     assert theirs.course.turns == own.course.turns
 
 

@@ -236,8 +236,7 @@ def test_a_scripts_patch_and_exec_both_give_its_old_output_from_the_runtime(proj
     settings = {"runtime": "onnxruntime"}
     project.config({**workload, "modes": "serial", "settings": settings}, rounds=4, inspect=True)
     project.run()
-    sizes = [point["batch_size"] for point in project.advice()[0]["batch_sizes"]]
-    assert sizes[:3] == [1, 4, 16]  # a busy machine leaves no time for 64
+    assert [point["batch_size"] for point in project.advice()[0]["batch_sizes"]] == [1, 4, 16, 64]
     short, env = [sys.executable, "run.py", "20"], {FOLDER_VARIABLE: str(project.folder / "kept")}
     expected = project.run(command=short).strip().replace("False", "True")
     assert expected in project.run(command=[*COREWISE, "exec", "--", *short], env=env)
