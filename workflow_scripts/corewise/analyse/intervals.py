@@ -14,7 +14,7 @@ CONFIDENCE_WITH_LOOKS = 0.975
 # A comparison stops as soon as its interval leaves 1, so each look is another chance to be wrong.
 CONFIDENCE_FOR_VERDICTS = 0.995
 # A launch of a CNN in about eight takes twice the page faults. So a comparison leaves out this
-# share of its rounds at each end, which finds 5% in nine tries of ten where the mean did in six.
+# share of its rounds at each end. Simulated, that finds 5% in 86% of tries, and the mean in 55%.
 TRIMMED_SHARE = 0.125
 # With its ends this far from its middle, an interval is too wide to rest a statement on.
 USELESS_FROM = 1.5

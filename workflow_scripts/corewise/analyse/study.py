@@ -238,8 +238,7 @@ class Study:
         """Those whose failure the user must hear of. An inspection's, only if it was all."""
         if self.work.only_inspects and not self.work.is_compared:
             return list(self.aside)
-        own = [one for one in self.outcomes if one.order.stage not in ("tune", "probe")]
-        return [*own, *filter(None, [self.compared])]
+        return [*self.stage("matrix", "confirm"), *filter(None, [self.compared])]
 
     @property
     def failed(self) -> list[Outcome]:

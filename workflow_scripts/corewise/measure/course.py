@@ -71,9 +71,14 @@ class Course:
             turn_s = max(turn_s, LEAST_LOADER_TURN_S)
         elif not order.is_comparison:
             turn_s = max(turn_s, LEAST_TURN_S)
-        pairs = max(1, round(count * profile.step_s / turn_s / 2))
-        most = max(1, count // multiple)
-        return cls(count, min(2 * pairs, most - most % 2 or 1), multiple, steps.warm_up)
+        return cls.in_pairs(count, count * profile.step_s / turn_s, multiple, steps.warm_up)
+
+    @classmethod
+    def in_pairs(cls, steps: int, turns: float, multiple: int, warm_up: int) -> "Course":
+        """With about so many turns: an even number, or one where the steps do not reach for two."""
+        pairs = max(1, round(turns / 2))
+        most = steps // multiple
+        return cls(steps, min(2 * pairs, most - most % 2 or 1), multiple, warm_up)
 
     def end_of(self, turn: int, copies: int = 1, multiple: int = 1) -> int:
         """The steps that are done after so many turns, where each of some copies has a cycle."""

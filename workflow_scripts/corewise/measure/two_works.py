@@ -56,9 +56,6 @@ def _common_course(sides: list[tuple[Steps, Course]]) -> Course | None:
     multiple = max(course.multiple for _, course in sides)
     if any(steps.has_ended and steps.seen < warm_up + shortest.steps for steps, _ in sides):
         return None
-    most_turns = shortest.steps // multiple
     # The quicker side's turns must not shrink to the slow moments after a rest.
     steps_per_turn = max(course.steps / course.turns for _, course in sides)
-    pairs = max(1, round(shortest.steps / steps_per_turn / 2))
-    turns = min(2 * pairs, most_turns - most_turns % 2 or 1)
-    return Course(shortest.steps, turns, multiple, warm_up)
+    return Course.in_pairs(shortest.steps, shortest.steps / steps_per_turn, multiple, warm_up)
