@@ -18,6 +18,7 @@ from corewise.runtimes.ambient import FOLDER_VARIABLE
 from corewise.search import proposals
 from corewise.search.steps import proposed
 from corewise.targets import target_of
+from corewise.worker.observers.experiments import batch_times_s
 from made_up import cell, machine, outcome, study, work
 from project import COREWISE
 from simulation import Simulation
@@ -242,3 +243,31 @@ def test_a_scripts_patch_and_exec_both_give_its_old_output_from_the_runtime(proj
     assert expected in project.run(command=[*COREWISE, "exec", "--", *short], env=env)
     subprocess.run(["git", "apply", "results/fix.patch"], cwd=project.folder, check=True)
     assert project.run(command=short, env=env).strip() == expected
+
+
+def made_up_calls(seconds_of, cold_s=0.0):
+    seen = set()
+
+    def call_s(size):
+        is_cold = size not in seen
+        seen.add(size)
+        return seconds_of(size) + is_cold * cold_s
+
+    return call_s
+
+
+@pytest.mark.parametrize(
+    ("call_s", "expected"),
+    [
+        (
+            made_up_calls(lambda size: size / 1000, cold_s=1),
+            {4: 0.004, 1: 0.001, 16: 0.016, 64: 0.064},
+        ),
+        (made_up_calls(lambda size: 0.1), {4: 0.1, 1: 0.1, 16: 0.1, 64: 0.1}),
+        (made_up_calls(lambda size: size / 100), {4: 0.04, 1: 0.01, 16: 0.16}),
+        (made_up_calls(lambda size: size / 10), {4: 0.4, 1: 0.1}),
+    ],
+    ids=["cold first calls", "a fixed cost", "too slow at 16 times", "too slow at 4 times"],
+)
+def test_a_larger_batch_is_timed_if_the_one_below_it_promises_under_half_a_second(call_s, expected):
+    assert list(batch_times_s(4, call_s).items()) == list(expected.items())

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from typing import Any
 
 from corewise.runtimes.calls import NotCoveredError
@@ -10,8 +11,8 @@ from corewise.runtimes.calls import NotCoveredError
 FACTORS = (4, 1 / 4, 16)
 
 
-def other_sizes(today: int, call_s: float, longest_s: float) -> list[int]:
-    factors = [one for one in FACTORS if one < 1 or one * call_s <= longest_s]
+def other_sizes(today: int, most_factor: float = math.inf) -> list[int]:
+    factors = [one for one in FACTORS if one < 1 or one <= most_factor]
     sizes = [max(1, round(factor * today)) for factor in factors]
     return [size for size in sizes if size != today]
 

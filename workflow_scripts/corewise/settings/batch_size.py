@@ -49,7 +49,7 @@ class BatchSize(Setting):
     def trials_on_leader(self, situation: Situation, leader: Layout) -> Sequence[int]:
         profile = situation.profile
         today = profile.batch_size
-        sizes = other_sizes(today, profile.step_s, MOST_STEP_S) if today else []
+        sizes = other_sizes(today, MOST_STEP_S / max(profile.step_s, 1e-9)) if today else []
         # Most models need an export of their own for a batch of one.
         return [size for size in sizes if size > 1 or RUNTIME.name not in leader.settings]
 

@@ -65,12 +65,24 @@ def try_other_batches(torch: Any, site: CallSite) -> None:
             return _seconds(lambda: module(*stacked_args, **stacked_kwargs))
 
         today = len(inputs.tensors_in(torch, given)[0])
-        sizes = [today, *other_sizes(today, call_s(today), LONGEST_BATCH_S)]
-        turns = [list(map(call_s, sizes))]
-        deadline = time.monotonic() + BATCHES_S
-        while len(turns) == 1 or (len(turns) < MOST_PAIRS and time.monotonic() < deadline):
-            turns.append(list(map(call_s, sizes)))
-        site.facts["batch_times_s"] = dict(zip(map(str, sizes), map(min, zip(*turns))))
+        site.facts["batch_times_s"] = {
+            str(size): seconds for size, seconds in batch_times_s(today, call_s).items()
+        }
+
+
+def batch_times_s(today: int, call_s: Callable[[int], float]) -> dict[int, float]:
+    """The quickest call of each size, today's first. Each larger one is judged by the one below."""
+    deadline = time.monotonic() + BATCHES_S
+    times_s = {today: min(call_s(today), call_s(today))}  # the first of a size sets things up
+    for size in sorted(other_sizes(today)):
+        below = max(times_s)
+        if size < below or times_s[below] * size / below <= LONGEST_BATCH_S:
+            times_s[size] = min(call_s(size), call_s(size))
+    for _ in range(MOST_PAIRS):
+        if time.monotonic() > deadline:
+            break
+        times_s = {size: min(seconds, call_s(size)) for size, seconds in times_s.items()}
+    return times_s
 
 
 def _has_token_cache(kwargs: Any) -> bool:
