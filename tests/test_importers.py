@@ -128,7 +128,7 @@ def test_what_a_fork_writes_is_private_too(project, importers):
 
 
 def test_only_a_runs_own_children_borrow_its_importers():
-    assert BorrowedImporters.of_parent() is None
+    assert BorrowedImporters.of(os.getppid()) is None
 
 
 @pytest.mark.parametrize("send", [os.kill, os.killpg])

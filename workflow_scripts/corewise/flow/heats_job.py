@@ -19,7 +19,7 @@ from corewise.settings import is_costly
 from corewise.targets import target_of
 
 
-def heats(folders: Folders, batch_id: str, round_number: str) -> None:
+def heats(folders: Folders, snakemake: str, batch_id: str, round_number: str) -> None:
     """Its output lists the orders that the clock did not reach."""
     batch, number = Batch.read(folders, batch_id), int(round_number)
     work, waiting = batch.orders(folders)
@@ -29,14 +29,14 @@ def heats(folders: Folders, batch_id: str, round_number: str) -> None:
     # Alone, a cell would have a baseline for half of its round.
     each_s, spent_s, done = target.round_seconds(first, cores=math.inf) / 2, 0.0, 0
     with contextlib.closing(OwnImporters()) as own:
-        importers = BorrowedImporters.of_parent() or own
+        importers = BorrowedImporters.of(int(snakemake)) or own
         while waiting and (done == 0 or spent_s + each_s <= within_s):
             heat = next_heat(target, waiting, most=(within_s - spent_s) / each_s - 1)
             waiting = [order for order in waiting if order not in heat]
             paths = {order: folders.round(order.id, number) for order in heat}
             if new := [order for order in heat if batch.is_forced or not paths[order].exists()]:
                 allowed_s = patience_s - spent_s
-                measure_and_store(folders, work, new, number, importers, allowed_s)
+                measure_and_store(folders, int(snakemake), work, new, number, importers, allowed_s)
             # From the files, so that a second run, which measures nothing, stops at the same cell.
             for record in (json.loads(store.round_body(path)) for path in paths.values()):
                 spent_s += record["elapsed_s"] + record["overhead_s"]

@@ -1,6 +1,7 @@
 """What the rules run: `python job.py RESULTS SNAKEMAKE_PID JOB ARGUMENT...`.
 
-Each job imports only what it needs: a timing job must not pay for pandas or seaborn.
+Each job imports only what it needs: a timing job must not pay for pandas or seaborn. Beside
+Snakemake, the job server spares most jobs even that.
 """
 
 import atexit
@@ -22,6 +23,13 @@ JOBS = {
     "stopped": "stopped_job:tell",
     "report": "report_job:report",
     "conclude": "conclude_job:conclude",
+    "serve": "job_server:serve",
+}
+# The jobs that a run has many of, and what the job server imports for each.
+SERVED = {
+    "measure": ["corewise.flow.measure_job"],
+    "heats": ["corewise.flow.heats_job"],
+    "decide": ["corewise.flow.decide_job", "corewise.flow.deciding"],
 }
 
 
@@ -38,22 +46,40 @@ def let_snakemake_stop_first(number: int, _: object) -> None:
     signal.raise_signal(number)
 
 
-def main(results: str, parent: str, job: str, *arguments: str) -> int:
+def stop_after_snakemake() -> None:
+    for number in (signal.SIGINT, signal.SIGTERM):
+        signal.signal(number, let_snakemake_stop_first)
+
+
+def main(results: str, snakemake: str, job: str, *arguments: str) -> int:
+    stop_after_snakemake()
+    if job in SERVED:
+        from corewise.flow.job_client import hand_over
+
+        status = hand_over(int(snakemake), [results, snakemake, job, *arguments])
+        if status is not None:
+            return status
+    from corewise.measure.exclusive import die_with
+
+    die_with(int(snakemake))
+    return run(results, snakemake, job, *arguments)
+
+
+def run(results: str, snakemake: str, job: str, *arguments: str) -> int:
     from pathlib import Path
 
     from corewise.flow.folders import Folders
     from corewise.flow.store import StoreError
-    from corewise.measure.exclusive import die_with
 
-    die_with(int(parent))
-    for number in (signal.SIGINT, signal.SIGTERM):
-        signal.signal(number, let_snakemake_stop_first)
-    if job in ("decide", "report", "stopped"):
+    stop_after_snakemake()
+    if job in ("decide", "report", "stopped", "serve"):
         spare_the_collector()
+    if job in ("measure", "heats"):  # they borrow its importers
+        arguments = (snakemake, *arguments)
     module, function = JOBS[job].split(":")
     try:
-        run = getattr(importlib.import_module(f"corewise.flow.{module}"), function)
-        return int(run(Folders(Path(results)), *arguments) or 0)
+        do = getattr(importlib.import_module(f"corewise.flow.{module}"), function)
+        return int(do(Folders(Path(results)), *arguments) or 0)
     except StoreError as error:
         print(error, file=sys.stderr)
     except OSError as error:

@@ -9,11 +9,12 @@ from corewise.records.orders import Order
 from corewise.records.work import Work
 
 
-def measure(folders: Folders, order_id: str, round_number: str) -> None:
+def measure(folders: Folders, snakemake: str, order_id: str, round_number: str) -> None:
     work, order = store.read_order_file(folders, order_id)
     if order.is_inspection and _take_over_survey(folders, work, order):
         return
-    measure_and_store(folders, work, [order], int(round_number), BorrowedImporters.of_parent())
+    importers = BorrowedImporters.of(int(snakemake))
+    measure_and_store(folders, int(snakemake), work, [order], int(round_number), importers)
 
 
 def _take_over_survey(folders: Folders, work: Work, order: Order) -> bool:

@@ -46,3 +46,8 @@ def latest_stage(plan_folder: Path) -> Path:
 def _planned_work(data: dict[str, Any]) -> PlannedWork:
     orders = list(map(Order.from_stored, data["orders"]))
     return PlannedWork(Work.from_stored(data["work"]), orders)
+
+
+def only_inspects(plan: Plan) -> bool:
+    """Then it has one job for each piece of work, and nothing to decide."""
+    return all(work.only_inspects and not work.against for work, _ in plan)

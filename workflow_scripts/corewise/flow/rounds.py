@@ -28,6 +28,7 @@ MOST_OVERHEAD_S = 20.0
 
 def measure_and_store(
     folders: Folders,
+    snakemake: int,
     work: Work,
     orders: Sequence[Order],
     number: int,
@@ -41,7 +42,7 @@ def measure_and_store(
     if wanted := [order for order, record in records.items() if record is None]:
         target = target_of(work)
         comparisons = [Comparison.of(target, order) for order in wanted]
-        stamps, each_s = _named_stamps(target), _since_last_job_s(folders) / len(wanted)
+        stamps, each_s = _named_stamps(target), _since_last_job_s(folders, snakemake) / len(wanted)
         with machine_to_ourselves():
             deadline = time.monotonic() + allowed_s
             supervisor = Supervisor(comparisons, number, host, folders.caches, importers, deadline)
@@ -66,10 +67,10 @@ def measure_and_store(
     return list(stored.values())
 
 
-def _since_last_job_s(folders: Folders) -> float:
+def _since_last_job_s(folders: Folders, snakemake: int) -> float:
     """Nothing on a cluster node: a queue is not charged to a budget."""
     try:
-        if folders.tick.read_text() != str(os.getppid()):
+        if folders.tick.read_text() != str(snakemake):
             return 0.0
         return max(0.0, min(MOST_OVERHEAD_S, time.time() - folders.tick.stat().st_mtime))
     except FileNotFoundError:

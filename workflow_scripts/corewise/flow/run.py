@@ -14,7 +14,15 @@ from typing import Any
 
 import filelock
 
-from corewise.flow import configs, ownership, plan_file, requests, snakemake_fixes, store
+from corewise.flow import (
+    configs,
+    job_server,
+    ownership,
+    plan_file,
+    requests,
+    snakemake_fixes,
+    store,
+)
 from corewise.flow.batch import Batch
 from corewise.flow.display import Display
 from corewise.flow.folders import OUTPUTS, Folders
@@ -186,6 +194,8 @@ class WorkflowRun:
             store.write_json(self.plan_folder / "stage-0.json", first, private=True)
         if will_run:
             lend_importers()
+            if not plan_file.only_inspects(self.plan):  # three jobs would not pay for it
+                job_server.start(self.launcher)
             store.write_text(self.folders.tick, str(os.getpid()))
             outlook = first_outlook(self.plan, missing, self.planner.host.machine)
             self.display.follow(outlook, self._latest_outlook)

@@ -15,11 +15,12 @@ from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Protocol
 
+from corewise.measure import sockets
 from corewise.measure.machine import available_memory_mb
-from corewise.measure.sockets import peer
 from corewise.records.storage import digest
 
 IMPORTER = Path(__file__).with_name("importer.py")
+SERVICE = "importers"
 # Each value of a setting that is read as torch loads, such as the allocator, needs one.
 MOST_IMPORTERS = 7
 # With less memory free than a few of them take, only the newest is kept.
@@ -95,37 +96,26 @@ class BorrowedImporters:
     lender: int
 
     @classmethod
-    def of_parent(cls) -> "BorrowedImporters | None":
-        importers = cls(os.getppid())
+    def of(cls, lender: int) -> "BorrowedImporters | None":
         try:
-            importers._connect().close()
+            sockets.reach(SERVICE, lender).close()
         except OSError:
             return None
-        return importers
+        return cls(lender)
 
     def channel(self, spec: ImporterSpec) -> socket.socket:
-        with self._connect() as connection:
+        with sockets.reach(SERVICE, self.lender) as connection:
             connection.sendall(json.dumps(asdict(spec)).encode() + b"\n")
             descriptors = socket.recv_fds(connection, 1, 1)[1]
         if not descriptors:
             raise ConnectionError("no importer could be started")
         return socket.socket(fileno=descriptors[0])
 
-    def _connect(self) -> socket.socket:
-        with socket.socket(socket.AF_UNIX) as connection:
-            connection.connect(_address(self.lender))
-            # Anyone may take that name, and what we send holds the user's variables.
-            if peer(connection) != (self.lender, os.geteuid()):
-                raise PermissionError("another process listens there")
-            return connection.dup()
-
 
 def lend_importers() -> None:
     """Until this process ends. If the socket cannot be had, jobs do as on a cluster."""
     with contextlib.suppress(OSError):
-        listener = socket.socket(socket.AF_UNIX)
-        listener.bind(_address(os.getpid()))
-        listener.listen()
+        listener = sockets.offer(SERVICE)
         importers = OwnImporters()
         atexit.register(importers.close)
         threading.Thread(target=_lend, args=(listener, importers), daemon=True).start()
@@ -135,11 +125,6 @@ def _lend(listener: socket.socket, importers: OwnImporters) -> None:
     while True:
         connection, _ = listener.accept()
         with contextlib.suppress(OSError, ValueError), connection, connection.makefile() as lines:
-            _, user = peer(connection)
-            if user == os.geteuid():
+            if sockets.is_own_users(connection):
                 with importers.channel(ImporterSpec(**json.loads(lines.readline()))) as channel:
                     socket.send_fds(connection, [b"."], [channel.fileno()])
-
-
-def _address(pid: int) -> str:
-    return f"\0corewise-importers-{pid}"
