@@ -27,8 +27,10 @@ workloads:
   - name: counting
     use: cpu_loop
     modes: [threading, multiprocessing]
+    threads: [2, 4]
 
   # Plain Python that sleeps, as if waiting for a disk or a network: here threads work well.
   - name: sleeping
     use: sleep_loop
     modes: [threading, asyncio]
+    threads: [2, 4]

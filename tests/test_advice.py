@@ -219,3 +219,30 @@ def test_more_workers_must_earn_their_place():
 
     assert chosen(3.15) == [PROCESSES]
     assert chosen(3.6) == [cell("multiprocessing", 8)]
+
+
+@pytest.mark.parametrize(("early", "wins"), [(2.4, "intra_op"), (5.0, "multiprocessing")])
+def test_a_finalist_that_left_early_wins_only_if_it_is_clearly_ahead(early, wins):
+    noisy = {"stage": "confirm", "jitter": [0.85, 1, 1.15]}
+    stayed = outcome(cell("intra_op", 2, allocator="retain"), 2.0, count=9, **noisy)
+    left = outcome(cell("multiprocessing", 2), early, count=3, **noisy)
+    found = answer_for(study(outcome(cell("default"), 1.0), stayed, left))
+    assert found.best.outcome.cell.mode == wins
+
+
+@pytest.mark.parametrize(
+    ("jitter", "said"),
+    [([0.99, 1, 1.01], "is slower"), ([0.7, 1, 1.4], "looks slower, but the rounds are too noisy")],
+)
+def test_an_alternative_is_called_slower_only_if_the_rounds_show_it(jitter, said):
+    measured = {"count": 3, "jitter": jitter}
+    today, other = cell("default"), cell("threading", 2)
+    found = answer_for(study(outcome(today, 1.15, **measured), outcome(other, 0.7, **measured)))
+    assert found.detail.startswith(f"The best alternative {said}")
+    assert "leaves out" not in found.detail
+
+
+def test_a_barred_cell_at_the_top_is_named_beside_the_best_alternative():
+    cells = {cell("default"): 1.2, cell("ddp", 2): 0.5, cell("hogwild", 2): 1.8}
+    found = answer_for(study(*(outcome(*pair) for pair in cells.items()), of=work("training")))
+    assert "That leaves out 2 Hogwild processes, since it changes the results" in found.detail

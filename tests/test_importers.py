@@ -151,3 +151,29 @@ def is_alive(process):
     with contextlib.suppress(psutil.NoSuchProcess):
         return process.status() != psutil.STATUS_ZOMBIE
     return False
+
+
+def test_a_function_with_no_library_is_forked_too(project, importers):
+    work = planned(project, "def build():\n    return lambda: sum(range(99))")
+    [found] = heat(project, importers, work, cell("multiprocessing", 2))
+    assert (found.status, found.forked, found.output_error) == ("ok", True, 0)
+
+
+@pytest.mark.parametrize("victim", ["measure", "serve"])
+def test_a_jobs_fork_and_its_work_die_with_the_job_and_with_the_server(project, victim):
+    project.write("w.py", NOTES)
+    project.config({"use": "w.py:build", "modes": []}, seconds=600)
+    process = project.start()
+    notes = project.folder / "seen"
+    wait_until(lambda: notes.exists() and notes.read_text().count("True") == 2)
+    children = psutil.Process(process.pid).children()
+    by_word = {word: child for child in children for word in child.cmdline()}
+    [fork] = by_word["serve"].children()
+    [importer] = [child for child in children if "importer.py" in " ".join(child.cmdline())]
+    working = [fork, *importer.children(recursive=True)]
+    assert len(working) == 5  # with two keepers, and a worker for each
+    by_word[victim].kill()
+    wait_until(lambda: not any(map(is_alive, working)))
+    process.communicate(timeout=60)
+    assert process.returncode == 1
+    wait_until(lambda: not project.processes())

@@ -1,7 +1,9 @@
 """Turn-taking and intervals, on a fake clock."""
 
 import math
+import os
 import random
+from dataclasses import replace
 
 import pytest
 
@@ -12,6 +14,8 @@ from corewise.measure.pace import Pace, steps_in_turn
 from corewise.measure.turns import alternate
 from corewise.records.orders import Order
 from corewise.records.rounds import UNLIKE, Turn
+from corewise.records.work import Profile
+from corewise.worker import cores
 from made_up import cell, outcome, work
 
 
@@ -59,10 +63,44 @@ def test_sides_with_one_worker_follow_each_other_from_core_to_core():
             self.core = None if self.core is None else number
             return super().take_turn(number, turn_s)
 
-    sides = [Wandering(name, 100, []) for name in "ABC"]
-    sides[0].core, sides[2].core = 10, 20
+    sides = [Wandering(name, 100, []) for name in "AB"]
+    sides[0].core, sides[1].core = 10, 20
     alternate(sides, Pace(0.05, 0.01, 0.1), 1)
-    assert started_on == [10, None, 1, 3, None, 4]
+    assert started_on == [10, 1, 2, 3]
+
+
+@pytest.mark.parametrize(("core", "busy"), [(None, 1), (0, 2)], ids=["workers", "native threads"])
+def test_beside_a_side_that_uses_more_cores_one_thread_visits_each(monkeypatch, core, busy):
+    monkeypatch.setattr(cores, "after", lambda core: (core + 1) % 3)
+    started_on = []
+
+    class Narrow(FakeSide):
+        def take_turn(self, number, turn_s):
+            started_on.append(self.core)
+            return super().take_turn(number, turn_s)
+
+    class Wide(FakeSide):
+        def take_turn(self, number, turn_s):
+            return replace(super().take_turn(number, turn_s), cpu_s=busy * turn_s)
+
+    sides = [Narrow("A", 100, []), Wide("B", 100, [])]
+    sides[0].core, sides[1].core = 1, core
+    alternate(sides, Pace(0.05, 0.01, 0.2), 1)
+    assert started_on == [1, 2, 0, 1]
+
+
+def test_the_next_core_is_an_allowed_one_on_the_same_node_and_of_the_same_kind(
+    monkeypatch, tmp_path
+):
+    kinds = [(0, 1024), (0, 400), (0, 1024), (1, 1024), (0, 1024), (0, 1024)]
+    for core, (node, capacity) in enumerate(kinds):
+        (tmp_path / f"cpu{core}/node{node}").mkdir(parents=True)
+        (tmp_path / f"cpu{core}/cpu_capacity").write_text(f"{capacity}\n")
+    monkeypatch.setattr(cores, "CPUS", tmp_path)
+    monkeypatch.setattr(os, "sched_getaffinity", lambda _: {0, 1, 2, 3, 5})
+    assert list(map(cores.after, (0, 1, 2, 3, 5))) == [2, 1, 5, 3, 0]
+    monkeypatch.setattr(cores, "CPUS", tmp_path / "hidden")
+    assert cores.after(2) == 2
 
 
 def test_very_long_turns_are_mirrored_across_rounds_instead():
@@ -76,7 +114,9 @@ def test_lead_ins_and_turn_lengths():
     assert pace.lead_in(0.2, backlog=6) == 6
     assert (steps_in_turn(0.05, 20, 4), steps_in_turn(0.05, 1000, 4)) == (4, 48)
     assert Pace.of(work(), Order(cell("serial"), "confirm", 1)).turn_s == 0.05
-    assert Pace.of(work(), Order(cell("multiprocessing", 2), "confirm", 1)).turn_s == 0.2
+    with_workers = Order(cell("multiprocessing", 2), "confirm", 1)
+    works = [work(profile=Profile("inputs", step_s=step_s)) for step_s in (0.001, 0.008, 0.05)]
+    assert [Pace.of(one, with_workers).turn_s for one in works] == [0.1, 0.16, 0.2]
     throttled = Pace.of(work(), Order(cell("serial"), "matrix", 1), under_quota=True)
     assert throttled.overtime_share * throttled.turn_s >= 0.5
 

@@ -39,6 +39,7 @@ class Lack(Enum):
     LEADER_NOT_CONFIRMED = auto()
     NO_ALTERNATIVE = auto()
     ALL_BEHIND = auto()
+    ALL_SEEM_BEHIND = auto()
     # The rest are about the best of the finalists.
     BARRED = auto()
     TOO_NOISY = auto()
@@ -106,8 +107,10 @@ def _no_winner(study: Study) -> NoWinner:
         top = max(finals.values(), key=lambda outcome: outcome.ratio.value)
         return NoWinner(_why_it_lost(study, top), top.cell, top)
     if first := ranking.leader(ranking.candidates(study), study.work):
-        if first.outcome and is_behind(first, ranking.score(study.default, study.work)):
-            return NoWinner(Lack.ALL_BEHIND, first.cell, first.outcome)
+        todays = ranking.score(study.default, study.work)
+        if first.outcome and is_behind(first, todays):
+            lack = Lack.ALL_BEHIND if todays.beats(first.score) else Lack.ALL_SEEM_BEHIND
+            return NoWinner(lack, first.cell, first.outcome)
         return NoWinner(Lack.LEADER_NOT_CONFIRMED, first.cell)
     return NoWinner(Lack.NO_ALTERNATIVE)
 

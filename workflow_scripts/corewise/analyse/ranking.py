@@ -104,7 +104,12 @@ def proven(study: Study, stage: str = "confirm") -> list[Outcome]:
 
 
 def winner(outcomes: Sequence[Outcome], work: Work) -> Outcome | None:
-    first = leader([Candidate.of(outcome, work) for outcome in outcomes], work)
+    """One that left the final rounds early kept its luck, so it must beat those that went on."""
+    most = max((len(outcome.rounds) for outcome in outcomes), default=0)
+    stayed = [Candidate.of(one, work) for one in outcomes if len(one.rounds) == most]
+    left = [Candidate.of(one, work) for one in outcomes if len(one.rounds) < most]
+    ahead = [one for one in left if all(one.score.beats(other.score) for other in stayed)]
+    first = leader([*stayed, *ahead], work)
     return first.outcome if first else None
 
 

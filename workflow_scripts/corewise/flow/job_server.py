@@ -26,7 +26,7 @@ from corewise.measure import sockets
 from corewise.measure.exclusive import die_with, machine_to_ourselves
 
 
-class Request(NamedTuple):
+class Assignment(NamedTuple):
     arguments: list[str]
     """Those of job.py."""
     variables: dict[str, str]
@@ -62,15 +62,15 @@ def serve(_: Folders, listener_fd: str) -> NoReturn:
             for fd in streams:
                 stack.callback(os.close, fd)
             with connection.makefile("rb") as sent:
-                request = Request(*marshal.load(sent))
-            _import_for(request)
+                assignment = Assignment(*marshal.load(sent))
+            _import_for(assignment)
             if os.fork() == 0:
                 listener.close()
-                _do(request, streams, connection, server)
+                _do(assignment, streams, connection, server)
 
 
-def _import_for(request: Request) -> None:
-    _, _, name, *_ = request.arguments
+def _import_for(assignment: Assignment) -> None:
+    _, _, name, *_ = assignment.arguments
     if missing := [module for module in job.SERVED[name] if module not in sys.modules]:
         with machine_to_ourselves():
             for module in missing:
@@ -78,7 +78,9 @@ def _import_for(request: Request) -> None:
         gc.freeze()  # or each fork would copy every page that its collector looks at
 
 
-def _do(request: Request, streams: list[int], connection: socket.socket, server: int) -> NoReturn:
+def _do(
+    assignment: Assignment, streams: list[int], connection: socket.socket, server: int
+) -> NoReturn:
     """In the fork, which must never return to the server's loop."""
     status = DIED
     try:
@@ -87,10 +89,10 @@ def _do(request: Request, streams: list[int], connection: socket.socket, server:
         _die_when_closed(connection)
         for theirs, ours in zip(streams, STANDARD_STREAMS, strict=True):
             os.dup2(theirs, ours)
-        os.chdir(request.folder)
+        os.chdir(assignment.folder)
         os.environ.clear()
-        os.environ.update(request.variables)
-        status = job.run(*request.arguments)
+        os.environ.update(assignment.variables)
+        status = job.run(*assignment.arguments)
         sys.stdout.flush()
         connection.sendall(bytes([status]))
     except Exception:

@@ -29,9 +29,7 @@ def may_fork(work: Work, order: Order) -> bool:
     for cell in (order.cell, order.baseline(work)):
         layout = layout_of(cell, work.today)
         profile = work.interpreters[cell.python].profile
-        # A function with no library is still spared Python's start, and our worker's imports.
-        is_spared_something = profile.imports or (work.use and profile.shape)
-        if not is_spared_something or is_costly(layout.settings):
+        if not (profile.imports or profile.forks_without_imports) or is_costly(layout.settings):
             return False
         # As it loads, OpenMP counts its CPUs, and binds itself to one if it is told to.
         is_bound = layout.as_today and any(name in work.variables for name in BINDING)

@@ -17,6 +17,9 @@ TURN_S = 0.05
 # For several workers: a turn's start and its last straggler cost a quarter of what they do in a
 # short turn. Longer turns would cancel less drift, and widen the interval that matters most.
 CONFIRM_TURN_S = 0.2
+# With this many quick steps a straggler costs as little in half the time, which leaves a third
+# less noise.
+STEPS_IN_CONFIRM_TURN = 20
 # A final round pays for a whole start-up. Where that is slow, it is timed for longer, up to this.
 CONFIRM_S = 0.7
 # A comparison looks for a few percent, and has no search to leave time for.
@@ -73,7 +76,8 @@ class Pace:
         seconds = work.seconds
         if order.stage in ("confirm", "compare"):
             if any(_has_workers(cell, work) for cell in (order.cell, work.default)):
-                turn_s = max(turn_s, CONFIRM_TURN_S)
+                enough_s = min(CONFIRM_TURN_S, STEPS_IN_CONFIRM_TURN * work.profile.step_s)
+                turn_s = max(turn_s, CONFIRM_TURN_S / 2, enough_s)
             elif order.is_comparison and not under_quota:
                 turn_s = min(turn_s, COMPARE_TURN_S)
             most_s = COMPARE_S if order.is_comparison else CONFIRM_S

@@ -7,9 +7,13 @@ from corewise.measure.cycles import Stretch, find_cycle
 from corewise.measure.pace import Pace, first_side, is_enough
 from corewise.measure.target import Side
 from corewise.records.errors import EndedError, RefusalError
+from corewise.records.rounds import Turn
+from corewise.worker import cores
 
 # A long run goes on for a pause to come round again, but for no more than this.
 MOST_LONG_RUN_S = 20.0
+# Sides whose busy cores differ by this many do not feel the same cores' speed.
+UNLIKE_FROM_CORES = 0.5
 
 
 def _raise(side: Side, error: RefusalError) -> None:
@@ -26,13 +30,15 @@ def alternate(
     """The sides take turns, forwards and backwards, until each has been timed for long enough.
 
     Two go ABBA. The first is the baseline. After each pass, those go on of which `stays` is true.
-    Sides with one worker follow each other from core to core.
+    Sides with one worker follow each other from core to core. Beside a side that uses more cores
+    they move on at each pass, so that they too meet every core's speed.
     """
     baseline, playing = sides[0], list(sides)
     # Turns of equal length meet equal noise, so the baseline matches the quickest of the others.
     quickest_s = min(side.least_turn_s for side in sides[1:])
     turn_s = max(pace.turn_s, baseline.least_turn_s, quickest_s)
     timed_s = dict.fromkeys(sides, 0.0)
+    last: dict[Side, Turn] = {}
     mirrored = all(side.mirrored for side in sides)
     planned = 2 * math.ceil(pace.seconds / turn_s / 2)
     passes = number = 0
@@ -47,7 +53,8 @@ def alternate(
             if side.core is not None and core is not None:
                 side.core = core
             try:
-                timed_s[side] += side.take_turn(number, length_s).wall_s
+                last[side] = side.take_turn(number, length_s)
+                timed_s[side] += last[side].wall_s
                 core = core if side.core is None else side.core
             except RefusalError as error:
                 refused(side, error)
@@ -55,7 +62,15 @@ def alternate(
                 if side is baseline or len(playing) == 1:
                     return
         passes += 1
+        if core is not None and _spread_differently({side: last[side] for side in playing}):
+            core = cores.after(core)
         playing = list(filter(stays, playing))
+
+
+def _spread_differently(last: dict[Side, Turn]) -> bool:
+    busy = [turn.cpu_s / turn.wall_s for turn in last.values()]
+    has_workers = any(side.core is None for side in last)
+    return has_workers or max(busy) - min(busy) >= UNLIKE_FROM_CORES
 
 
 def _is_over(pace: Pace, passes: int, timed_s: Sequence[float], mirrored: bool) -> bool:

@@ -33,6 +33,8 @@ class Profile:
     """The libraries' modules that an importer may load for it, in order."""
     import_s: float = 0.0
     """The part of its start-up that those took."""
+    forks_without_imports: bool = False
+    """A fork would still spare it Python's start, and the imports of our own worker."""
     steps: Steps | None = None
     """Those that the survey of a command found."""
     survey_s: float = 0.0

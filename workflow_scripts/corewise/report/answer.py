@@ -28,6 +28,7 @@ KEEP = "Keep what you have."
 UNPROVEN = "Nothing is proven yet."
 NO_FIX_YET = "No gain is proven yet."
 NOT_MENDED = "Nothing that was tried mends that."
+NO_LEAD = (Lack.NO_ALTERNATIVE, Lack.ALL_SEEM_BEHIND)
 # More would bury the reason.
 MOST_UNTRIED_NAMED = 4
 RESULTS = {
@@ -139,7 +140,7 @@ def answer_for(study: Study, is_stopped: bool = False) -> Answer:
             headline, detail = UNPROVEN, _stopped(study)
         elif headline == KEEP and causes[0].is_timed and causes[0].ceiling:
             headline = f"{causes[0].headline} {NOT_MENDED}"
-        elif likely and (headline == KEEP or found.lack is Lack.NO_ALTERNATIVE):
+        elif likely and (headline == KEEP or found.lack in NO_LEAD):
             headline = f"{causes[0].marked_headline} {NO_FIX_YET}"
     else:
         best = Recipe.of(found.best, study)
@@ -211,9 +212,13 @@ def _no_winner(found: NoWinner, study: Study) -> tuple[str, str]:
 
 def _not_good_enough(lack: Lack, outcome: Outcome, study: Study) -> tuple[str, str]:
     name = words.describe(outcome.cell, study.target)
-    if lack is Lack.ALL_BEHIND and study.default:
+    if lack in (Lack.ALL_BEHIND, Lack.ALL_SEEM_BEHIND) and study.default:
         speeds = f"{outcome.ratio} as fast as one thread, where today runs {study.default.ratio}"
-        return KEEP, f"The best alternative is slower: {name} ran {speeds}."
+        barred = _barred_but_ahead(study, study.default)
+        if lack is Lack.ALL_BEHIND:
+            return KEEP, f"The best alternative is slower: {name} ran {speeds}.{barred}"
+        unsure = "The best alternative looks slower, but the rounds are too noisy to be sure"
+        return UNPROVEN, f"{unsure}: {name} ran {speeds}.{barred}"
     ran = f"{name} ran {outcome.ratio} as fast as today"
     if lack is Lack.PROBE_NOT_FOLLOWED:
         hint = f"add `{outcome.cell.mode}` to `modes`, or set `tune: true`"
@@ -226,3 +231,12 @@ def _not_good_enough(lack: Lack, outcome: Outcome, study: Study) -> tuple[str, s
             f"In the final rounds {ran}; {more_rounds(study.work)} to settle it.",
         )
     return KEEP, f"The best alternative {RESULTS[lack]}: {ran}."
+
+
+def _barred_but_ahead(study: Study, default: Outcome) -> str:
+    """It tops the table, and would seem to have been overlooked."""
+    top = max(study.comparable, key=lambda outcome: outcome.ratio.value)
+    why = why_barred(top, study.target)
+    if why is None or top is default:
+        return ""
+    return f" That leaves out {words.describe(top.cell, study.target)}, since {why}."

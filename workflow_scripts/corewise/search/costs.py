@@ -9,8 +9,8 @@ from corewise.records.orders import Order
 from corewise.records.work import Work
 
 # Measured on 2 cores: Snakemake, the supervisor and the warm-up; and one stage's checkpoint.
-JOB_OVERHEAD_S = 0.35
-STAGE_S = 1.0
+JOB_OVERHEAD_S = 0.25
+STAGE_S = 0.5
 # And the report's imports and tables, and one piece of work's charts.
 REPORT_S = 3.0
 CHARTS_S = 1.2

@@ -102,7 +102,8 @@ class FunctionTarget:
             for name, version in found.pop("libraries").items()
         }
         startup_s = found.pop("ready_at") - link.launched
-        return Survey(Profile(startup_s=startup_s, **found), files, versions)
+        profile = Profile(startup_s=startup_s, forks_without_imports=True, **found)
+        return Survey(profile, files, versions)
 
     def round_seconds(self, order: Order, cores: float) -> float:
         """From the survey's one build and one step."""
