@@ -246,3 +246,11 @@ def test_a_barred_cell_at_the_top_is_named_beside_the_best_alternative():
     cells = {cell("default"): 1.2, cell("ddp", 2): 0.5, cell("hogwild", 2): 1.8}
     found = answer_for(study(*(outcome(*pair) for pair in cells.items()), of=work("training")))
     assert "That leaves out 2 Hogwild processes, since it changes the results" in found.detail
+
+
+@pytest.mark.parametrize(("by_variables", "goes_along"), [(1.08, False), (1.2, True)])
+def test_a_second_choice_gets_final_rounds_only_for_a_gain_that_they_could_prove(
+    by_variables, goes_along
+):
+    found = study(DEFAULT, outcome(PROCESSES, 3.0), outcome(THREADS, by_variables))
+    assert (THREADS in finalists(found)) is goes_along

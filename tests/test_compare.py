@@ -20,7 +20,7 @@ from corewise.analyse.verdicts import verdict
 from corewise.cli import main
 from corewise.flow.pairing import Pairing
 from corewise.flow.revisions import Revision
-from corewise.measure.two_works import paces
+from corewise.measure.two_works import paces, with_check
 from corewise.plan.source import ConfigError, parse
 from corewise.records.orders import LOOKS, Order
 from corewise.records.steps import Cycle, Steps
@@ -309,3 +309,10 @@ def test_scripts_results_are_checked_in_a_launch_that_is_not_timed(project):
     assert (project.folder / "hooks").read_text().split() == ["0", "0", "1", "1"]
     assert found.output_error == pytest.approx(3, rel=0.01)
     assert len(found.cell.turns) > 1
+
+
+def test_a_round_warns_of_how_its_timed_launch_ran_and_not_its_checked_one():
+    [timed], [checked] = rounds(0.5, count=1), rounds(2.0, count=1, error=0.3)
+    found = with_check(replace(timed, paired=False, clashed=True), checked)
+    assert (found.paired, found.clashed, found.output_error) == (False, True, 0.3)
+    assert found.cell == timed.cell

@@ -34,8 +34,14 @@ def with_check(timed: Round, checked: Round) -> Round:
     """The timings of the one, and what the other says of the results."""
     if checked.status != "ok":
         return checked
-    elapsed_s = timed.elapsed_s + checked.elapsed_s
-    return replace(checked, baseline=timed.baseline, cell=timed.cell, elapsed_s=elapsed_s)
+    return replace(
+        checked,
+        baseline=timed.baseline,
+        cell=timed.cell,
+        paired=timed.paired,
+        clashed=timed.clashed,
+        elapsed_s=timed.elapsed_s + checked.elapsed_s,
+    )
 
 
 def _common_course(sides: list[tuple[Steps, Course]]) -> Course | None:

@@ -17,6 +17,8 @@ PROCESS_MARGIN = 0.85
 THREADS_MARGIN = 0.85
 # The best of several single rounds owes about this much to luck.
 ONE_ROUND_LUCK = 1.15
+# A second choice adds a start-up to each final round, and gets too few of them to prove less.
+WORTH_A_SECOND_CHOICE = 1.12
 # With less of today's speed than this, it does not matter how noisy today's rounds were.
 FAR_BEHIND = 0.75
 
@@ -37,7 +39,7 @@ def finalists(study: Study) -> list[Cell]:
             study,
             [c for c in untested if _clears(c, max(bar, first.score.value))],
         ),
-        _by_variables(study, first, field, bar),
+        _by_variables(study, first, field, todays.value),
         _with_todays_threads(study, study.default, first, field, bar),
         _with_processes(study, first, [c for c in field if not is_behind(c, todays)]),
     ]
@@ -72,11 +74,13 @@ def _best(study: Study, field: Sequence[Candidate]) -> Cell | None:
 
 
 def _by_variables(
-    study: Study, first: Candidate, field: Sequence[Candidate], bar: float
+    study: Study, first: Candidate, field: Sequence[Candidate], todays: float
 ) -> Cell | None:
     target, work = study.target, study.work
-    if first.score.value <= bar or not needs_code(target, first.cell, first.outcome):
+    is_ahead = first.score.value > WORTH_A_CHANGE * todays
+    if not (is_ahead and needs_code(target, first.cell, first.outcome)):
         return None
+    bar = WORTH_A_SECOND_CHOICE * todays
     plain = [c for c in field if _clears(c, bar) and not needs_code(target, c.cell, c.outcome)]
     if found := _best(study, plain):
         return found
