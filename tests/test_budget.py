@@ -1,10 +1,16 @@
-"""What the tuner sets aside for a script's final rounds."""
+"""What the tuner sets aside for final rounds and imports, and what it spares itself."""
+
+import os
 
 import pytest
 
+from corewise.analyse.diagnosis import probe_in_matrix
+from corewise.flow.heats_job import next_heat
+from corewise.records.orders import Order
 from corewise.records.steps import Steps
-from corewise.records.work import Profile
+from corewise.records.work import Goal, Profile
 from corewise.search.budget import Budget
+from corewise.targets import target_of
 from made_up import cell, outcome, study, work
 
 
@@ -19,3 +25,20 @@ def final_round_s(startup_beside_another_s):
 def test_a_slower_start_uses_up_the_slack_before_it_adds_to_it():
     assert final_round_s(6.0) == pytest.approx(final_round_s(5.0))
     assert final_round_s(12.0) == pytest.approx(2 * final_round_s(6.0))
+
+
+def test_a_heat_counts_the_imports_of_cells_with_other_variables(monkeypatch):
+    monkeypatch.setattr(os, "sched_getaffinity", lambda _: {0, 1})
+    slow = work(profile=Profile("inputs", imports=["torch"], import_s=6.0))
+    allocators = [cell("serial", allocator=name) for name in ("retain", "tcmalloc", "jemalloc")]
+    waiting = [Order(one, "tune", 1) for one in (cell("threading", 2), *allocators)]
+    heats = [next_heat(target_of(slow), waiting, left_s, side_s=1) for left_s in (8, 12, 17)]
+    assert list(map(len, heats)) == [1, 3, 4]
+
+
+def test_a_tuner_takes_the_probe_with_one_thread_from_the_rounds_of_default():
+    default = outcome(cell("default"), 0.5)
+    tuned = study(default, goal=Goal(tune=True))
+    assert probe_in_matrix(tuned, cell("intra_op", 1)).ratio.value == pytest.approx(2, rel=1e-3)
+    assert probe_in_matrix(tuned, cell("intra_op", 2)) is None
+    assert probe_in_matrix(study(default), cell("intra_op", 1)) is None

@@ -5,6 +5,7 @@ import io
 import logging
 import os
 import sys
+import threading
 
 import pytest
 import torch
@@ -227,3 +228,20 @@ def test_the_handed_file_needs_no_corewise_and_leaves_nothing_in_the_home(projec
     command = [sys.executable, "-c", HANDED, runtime]
     assert "answered 2 None" in project.run(command=command, env={"HOME": str(home), "CI": ""})
     assert os.listdir(home) == [".keep"]
+
+
+def test_a_thread_that_calls_during_the_export_waits_for_it(monkeypatch):
+    plain, fast = pair(Net)
+    x, found, export = torch.randn(3, 5, 8), [], stand_in.exported
+    late = threading.Thread(target=torch.no_grad()(lambda: found.append(fast(x))))
+
+    def export_beside_another_call(*given):
+        late.start()
+        late.join(0.2)
+        return export(*given)
+
+    monkeypatch.setattr(stand_in, "exported", export_beside_another_call)
+    fast(x)
+    late.join()
+    torch.testing.assert_close(found, [plain(x)])
+    assert fast.forward.summary()["calls"] == 1

@@ -12,6 +12,7 @@ from corewise.analyse.probes import WORTHWHILE, if_faster
 from corewise.analyse.steadiness import Steadiness
 from corewise.analyse.study import Outcome, Study
 from corewise.analyse.suspicion import Suspicion
+from corewise.plan.cells import make_cell
 from corewise.records.cells import Cell
 from corewise.settings import SETTINGS
 
@@ -113,7 +114,16 @@ def diagnose_study(study: Study) -> list[Finding]:
 def _test_of(study: Study, probe: Cell) -> Outcome | None:
     """Final rounds meet `default` too, and are the better test of the same change."""
     alike = (o for o in study.stage("confirm") if o.ok and _does_the_same(study, o.cell, probe))
-    return study.find(probe, "confirm") or study.find(probe, "probe") or next(alike, None)
+    own = study.find(probe, "confirm") or study.find(probe, "probe")
+    return own or next(alike, None) or probe_in_matrix(study, probe)
+
+
+def probe_in_matrix(study: Study, probe: Cell) -> Outcome | None:
+    """`default` has met one thread already, and a tuner has no time to do that again."""
+    work, default = study.work, study.default
+    if not (work.goal.tune and default and probe == make_cell(work.python, "intra_op", 1)):
+        return None
+    return default.turned_round(replace(default.order, cell=probe, stage="probe"))
 
 
 def _does_the_same(study: Study, cell: Cell, probe: Cell) -> bool:

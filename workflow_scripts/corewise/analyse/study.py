@@ -113,6 +113,11 @@ class Outcome:
     def cell(self) -> Cell:
         return self.order.cell
 
+    def turned_round(self, order: Order) -> "Outcome":
+        """The same rounds for another order, whose cell is this one's baseline."""
+        rounds = [replace(one, cell=one.baseline, baseline=one.cell) for one in self.rounds]
+        return Outcome(order, rounds)
+
     @cached_property
     def failure(self) -> Round | None:
         """One failed round fails the cell."""

@@ -9,7 +9,7 @@ from corewise.flow import store
 from corewise.flow.batch import Batch
 from corewise.flow.folders import Folders
 from corewise.flow.rounds import measure_and_store
-from corewise.measure.forking import may_fork
+from corewise.measure.forking import may_fork, more_imports_s
 from corewise.measure.importers import BorrowedImporters, OwnImporters
 from corewise.measure.round import fit_together
 from corewise.measure.target import Comparison, Target
@@ -31,7 +31,7 @@ def heats(folders: Folders, snakemake: str, batch_id: str, round_number: str) ->
     with contextlib.closing(OwnImporters()) as own:
         importers = BorrowedImporters.of(int(snakemake)) or own
         while waiting and (done == 0 or spent_s + each_s <= within_s):
-            heat = next_heat(target, waiting, most=(within_s - spent_s) / each_s - 1)
+            heat = next_heat(target, waiting, within_s - spent_s, each_s)
             waiting = [order for order in waiting if order not in heat]
             paths = {order: folders.round(order.id, number) for order in heat}
             if new := [order for order in heat if batch.is_forced or not paths[order].exists()]:
@@ -45,7 +45,9 @@ def heats(folders: Folders, snakemake: str, batch_id: str, round_number: str) ->
     store.write_json(batch.output(folders), [order.id for order in waiting])
 
 
-def next_heat(target: Target, waiting: Sequence[Order], most: float) -> list[Order]:
+def next_heat(
+    target: Target, waiting: Sequence[Order], left_s: float, side_s: float
+) -> list[Order]:
     """The first order, and as many that can start beside it as there is time and memory for."""
     work, (first, *others) = target.work, waiting
 
@@ -56,7 +58,8 @@ def next_heat(target: Target, waiting: Sequence[Order], most: float) -> list[Ord
     for order in (order for order in others if kind(order) == kind(first)):
         larger = [*heat, order]
         comparisons = [Comparison.of(target, each) for each in larger]
-        if len(larger) > min(most, MOST_IN_HEAT) or not fit_together(comparisons):
+        needed_s = (1 + len(larger)) * side_s + more_imports_s(work, larger)
+        if len(larger) > MOST_IN_HEAT or needed_s > left_s or not fit_together(comparisons):
             break
         heat = larger
     return heat

@@ -4,13 +4,18 @@ A fork is ready in a fraction of the time that an import takes. It shares the im
 and hash seed, and gets its thread counts by a call, so no gain is stated from it.
 """
 
+import math
+import os
+from collections.abc import Sequence
 from pathlib import Path
+from typing import Any
 
 from corewise.measure.importers import ImporterSpec
 from corewise.measure.launch import CACHE_VARIABLE, Launch
 from corewise.measure.tree import SCRATCH
 from corewise.plan.cells import layout_of
 from corewise.plan.variables import SET_COUNTS
+from corewise.records.cells import Cell
 from corewise.records.orders import Order
 from corewise.records.storage import digest
 from corewise.records.variables import BINDING
@@ -22,9 +27,7 @@ def may_fork(work: Work, order: Order) -> bool:
     states_a_gain = order.stage in ("confirm", "compare") or order.baseline_run_s
     if work.fresh or states_a_gain or work.only_inspects:
         return False
-    named = order.cell.settings.keys() - {"threads_per_worker"}
-    has_variables = any(SETTINGS[name].from_outside for name in named)
-    if order.is_delivered and work.profile.sites and has_variables:
+    if order.is_delivered and work.profile.sites and _as_variables(order.cell):
         return False  # its patch may set them before the imports
     for cell in (order.cell, order.baseline(work)):
         layout = layout_of(cell, work.today)
@@ -36,6 +39,19 @@ def may_fork(work: Work, order: Order) -> bool:
         if is_bound or (layout.is_pinned and layout.native_threads is None):
             return False
     return True
+
+
+def more_imports_s(work: Work, orders: Sequence[Order]) -> float:
+    """What a heat waits for the importers that its baseline does not need."""
+    forked = [_as_variables(order.cell) for order in orders if may_fork(work, order)]
+    importers = len({str(settings) for settings in forked if settings})
+    return work.profile.import_s * math.ceil(importers / len(os.sched_getaffinity(0)))
+
+
+def _as_variables(cell: Cell) -> dict[str, Any]:
+    """Its settings that take a variable before the imports. Thread counts can be set by a call."""
+    named = sorted(cell.settings.keys() - {"threads_per_worker"})
+    return {name: cell.settings[name] for name in named if SETTINGS[name].from_outside}
 
 
 def importer_spec(launch: Launch, cache: Path) -> ImporterSpec:

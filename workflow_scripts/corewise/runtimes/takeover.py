@@ -49,7 +49,7 @@ class Takeover(Forward):
         self.stand_in: StandIn | None = None
         self.refusal = "it was never called"
         """Why the whole model is not exported."""
-        self.has_had_a_call = False
+        self.has_had_a_call = self.is_exporting = False
 
     def summary(self) -> dict[str, Any]:
         found = {
@@ -76,6 +76,8 @@ class Takeover(Forward):
         with self.lock:
             if self.call != self._first_call:  # another thread has made it
                 return self.call(*args, **kwargs)
+            if self.is_exporting:  # this is the exporter's own call; other threads must wait
+                return self.plain(*args, **kwargs)
             whole = Example(self.module, self.plain)
             parts = [Example(part, part.forward) for part in heavy_parts(self.module)]
             with contextlib.ExitStack() as stack:
@@ -91,11 +93,13 @@ class Takeover(Forward):
     def _choose(self, examples: list[Example]) -> None:
         for example in (one for one in examples if not one.refusal):
             try:
-                with with_forward(example.module, example.forward):
-                    self.stand_in = self._stand_in(example)
+                self.is_exporting = True
+                self.stand_in = self._stand_in(example)
                 break
             except Exception as error:  # torch has answered, and can go on doing so
                 example.refusal = str(error).strip().partition("\n")[0] or type(error).__name__
+            finally:
+                self.is_exporting = False
         self.refusal, call = examples[0].refusal, self.plain
         if self.stand_in is None:
             name = type(self.module).__name__

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 
-from corewise.analyse.diagnosis import suspicions
+from corewise.analyse.diagnosis import probe_in_matrix, suspicions
 from corewise.analyse.effort import equals_today
 from corewise.analyse.facts import of_default
 from corewise.analyse.intervals import Estimate
@@ -48,7 +48,7 @@ def _tests(study: Study) -> list[Cell | None]:
 def probe_cells(study: Study) -> list[Cell]:
     """The cells that would confirm the suspicions, the weightiest first."""
     cells = [cell for cell in dict.fromkeys(_tests(study)) if cell and cell != study.work.default]
-    return cells[:MOST_PROBES]
+    return [cell for cell in cells if not probe_in_matrix(study, cell)][:MOST_PROBES]
 
 
 def probe(study: Study, budget: Budget) -> list[Order]:
