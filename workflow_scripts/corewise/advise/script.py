@@ -60,7 +60,7 @@ def _constants(work: Work, use: str, fix: Fix) -> dict[str, Any]:
         "AS_TODAY": layout.as_today,
         "LIFTS_BINDING": lifts_binding(layout, work.variables | fix.variables),
         "CPUS": fix.masks,
-        "PRELOAD": [] if layout.native_threads is None else work.profile.preload,
+        "PRELOAD": [] if layout.native_threads is None else work.profile.shared_imports,
         "USUAL_STEPS": max(1, round(SCRIPT_S * fix.steps_per_s / side_by_side)),
         "ITEMS_PER_STEP": round(fix.items_per_step, 3),
     }

@@ -59,7 +59,8 @@ def next_heat(
         larger = [*heat, order]
         comparisons = [Comparison.of(target, each) for each in larger]
         needed_s = (1 + len(larger)) * side_s + more_imports_s(work, larger)
-        if len(larger) > MOST_IN_HEAT or needed_s > left_s or not fit_together(comparisons):
+        if len(larger) > MOST_IN_HEAT or not fit_together(comparisons):
             break
-        heat = larger
+        if needed_s <= left_s:  # or a later cell may still fit, if it needs no imports
+            heat = larger
     return heat

@@ -52,7 +52,7 @@ def make_spec(launch: Launch) -> Spec:
         loader_workers=layout.loader_workers,
         settings=layout.settings,
         masks=masks,
-        preload=work.interpreters[launch.cell.python].profile.preload,
+        preload=work.interpreters[launch.cell.python].profile.shared_imports,
         heap_seed=launch.heap_seed,
         as_today=layout.as_today,
         start_method=layout.start_method,

@@ -43,6 +43,11 @@ class Profile:
     """Where that survey saw that it can be changed; None if it is not Python."""
 
     @property
+    def shared_imports(self) -> list[str]:
+        """What a forkserver loads once, for all the processes of a side."""
+        return list(dict.fromkeys([*self.preload, *self.imports]))
+
+    @property
     def trains(self) -> bool:
         return self.sites.trains if self.sites else self.shape == "training"
 
