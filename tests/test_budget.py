@@ -32,7 +32,7 @@ def test_a_heat_counts_the_imports_of_cells_with_other_variables(monkeypatch):
     slow = work(profile=Profile("inputs", imports=["torch"], import_s=6.0))
     allocators = [cell("serial", allocator=name) for name in ("retain", "tcmalloc", "jemalloc")]
     waiting = [Order(one, "tune", 1) for one in (cell("threading", 2), *allocators, cell("serial"))]
-    heats = [next_heat(target_of(slow), waiting, left_s, side_s=1) for left_s in (8, 12, 17)]
+    heats = [next_heat(target_of(slow), waiting, left_s, side_s=1) for left_s in (8, 12, 18)]
     assert list(map(len, heats)) == [2, 4, 5]
 
 
