@@ -31,9 +31,10 @@ def test_a_heat_counts_the_imports_of_cells_with_other_variables(monkeypatch):
     monkeypatch.setattr(os, "sched_getaffinity", lambda _: {0, 1})
     slow = work(profile=Profile("inputs", imports=["torch"], import_s=6.0))
     allocators = [cell("serial", allocator=name) for name in ("retain", "tcmalloc", "jemalloc")]
+    allocators.append(cell("serial", huge_pages=True))
     waiting = [Order(one, "tune", 1) for one in (cell("threading", 2), *allocators, cell("serial"))]
-    heats = [next_heat(target_of(slow), waiting, left_s, side_s=1) for left_s in (8, 12, 18)]
-    assert list(map(len, heats)) == [2, 4, 5]
+    heats = [next_heat(target_of(slow), waiting, left_s, side_s=1) for left_s in (8, 13, 19)]
+    assert list(map(len, heats)) == [3, 5, 6]
 
 
 def test_a_tuner_takes_the_probe_with_one_thread_from_the_rounds_of_default():

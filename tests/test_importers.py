@@ -71,6 +71,29 @@ def test_a_heat_has_one_baseline_and_each_fork_gets_its_own_threads(project, imp
     assert len(importers.started) == 1
 
 
+LARGE_BLOCKS = """
+import os, numpy
+
+def build():
+    def step():
+        block = numpy.empty(48 << 20, "uint8")
+        is_in_heap = any(
+            int(start, 16) <= block.ctypes.data < int(end, 16)
+            for line in open("/proc/self/maps") if "[heap]" in line
+            for start, end in [line.split()[0].split("-")]
+        )
+        print(is_in_heap, "MALLOC_MMAP_MAX_" in os.environ, file=open("seen", "a"))
+    return step
+"""
+
+
+def test_retain_takes_hold_in_a_fork_of_the_baselines_importer(project, importers):
+    work = planned(project, LARGE_BLOCKS)
+    [found] = heat(project, importers, work, cell("serial", allocator="retain"))
+    assert (found.status, found.forked, len(importers.started)) == ("ok", True, 1)
+    assert set(map(tuple, seen(project))) == {("False", "False"), ("True", "True")}
+
+
 @pytest.mark.parametrize(
     ("stage", "keys"), [("confirm", {}), ("tune", {"fresh": True}), ("matrix", {"heap": "off"})]
 )

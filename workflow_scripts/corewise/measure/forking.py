@@ -20,7 +20,7 @@ from corewise.records.orders import Order
 from corewise.records.storage import digest
 from corewise.records.variables import BINDING
 from corewise.records.work import Work
-from corewise.settings import SETTINGS, is_costly
+from corewise.settings import SETTINGS, each_of, is_costly
 
 
 def may_fork(work: Work, order: Order) -> bool:
@@ -43,7 +43,7 @@ def may_fork(work: Work, order: Order) -> bool:
 
 def more_imports_s(work: Work, orders: Sequence[Order]) -> float:
     """What a heat waits for the importers that its baseline does not need."""
-    forked = [_as_variables(order.cell) for order in orders if may_fork(work, order)]
+    forked = [_before_imports(order.cell) for order in orders if may_fork(work, order)]
     importers = len({str(settings) for settings in forked if settings})
     return work.profile.import_s * math.ceil(importers / len(os.sched_getaffinity(0)))
 
@@ -54,10 +54,18 @@ def _as_variables(cell: Cell) -> dict[str, Any]:
     return {name: cell.settings[name] for name in named if SETTINGS[name].from_outside}
 
 
+def _before_imports(cell: Cell) -> dict[str, Any]:
+    """Those of them that a fork cannot make up for."""
+    settings = _as_variables(cell).items()
+    return {name: value for name, value in settings if not SETTINGS[name].late_variables(value)}
+
+
 def importer_spec(launch: Launch, cache: Path) -> ImporterSpec:
     temporary = cache / "importers"
     temporary.mkdir(parents=True, exist_ok=True)
     env = {name: value for name, value in launch.env.items() if SCRATCH not in value}
+    for setting, value in each_of(launch.layout.settings):
+        env = dict(env.items() - setting.late_variables(value).items())
     if launch.layout.native_threads is not None:
         env = {name: value for name, value in env.items() if name not in SET_COUNTS}
     incidental = {name: env.pop(name) for name in (CACHE_VARIABLE, "PYTHONHASHSEED") if name in env}

@@ -29,7 +29,7 @@ from typing import Any, NamedTuple  # noqa: E402
 
 from corewise.measure import keeper  # noqa: E402
 from corewise.measure.exclusive import die_with  # noqa: E402
-from corewise.worker import server  # noqa: E402
+from corewise.worker import heap, server  # noqa: E402
 from corewise.worker.script import forked  # noqa: E402
 
 
@@ -71,6 +71,7 @@ def _keep(request: Request, import_s: float, libraries_set: dict[str, str]) -> N
         for fd in (request.lifeline, request.status, request.output_reader):
             os.close(fd)
         signal.signal(signal.SIGINT, signal.default_int_handler)
+        heap.set_options(dict(orders["env"].items() - os.environ.items()))
         os.environ.clear()
         os.environ.update(libraries_set | orders["env"])
         tempfile.tempdir = None  # it remembers the importer's

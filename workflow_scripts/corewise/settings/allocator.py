@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 from corewise.records.cells import Layout
 from corewise.records.edits import AtTop, Edit
@@ -48,6 +48,9 @@ class Allocator(Setting):
         if value == "retain":
             return {**RETAIN, "LD_PRELOAD": ":".join(others) or None}
         return {"LD_PRELOAD": ":".join([start.machine.allocators[value], *others])}
+
+    def late_variables(self, value: str) -> Mapping[str, str]:
+        return RETAIN if value == "retain" else {}
 
     def check_read_back(self, value: str, seen: ReadBack) -> None:
         if seen.torch_has_mimalloc:

@@ -154,6 +154,10 @@ class Setting:
         """What to set, or with None to unset. The measured side and the advice both get these."""
         return {}
 
+    def late_variables(self, value: Any) -> Mapping[str, str]:
+        """Its variables, if a fork can make up for them. It then needs no importer of its own."""
+        return {}
+
     def check_read_back(self, value: Any, seen: ReadBack) -> None:
         """Refuse what a started side has shown to be out of reach."""
 

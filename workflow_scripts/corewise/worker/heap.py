@@ -12,8 +12,10 @@ from __future__ import annotations
 import ctypes
 import mmap
 import random
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from typing import Any
+
+from corewise.records.variables import MALLOC_OPTIONS
 
 # Below the size from which malloc maps memory: freeing such a block would move that threshold.
 BLOCK = 64 << 10
@@ -41,6 +43,14 @@ def _glibc() -> Any:
         return None
     in_use, own = (ctypes.cast(each.malloc, ctypes.c_void_p) for each in (ctypes.CDLL(None), libc))
     return libc if in_use.value == own.value else None
+
+
+def set_options(variables: Mapping[str, str]) -> None:
+    """What these would have done to malloc, had they been set when the process started."""
+    names = MALLOC_OPTIONS.keys() & variables.keys()
+    if names and (libc := _glibc()):
+        for name in names:
+            libc.mallopt(MALLOC_OPTIONS[name], int(variables[name]))
 
 
 def shuffle(seed: int) -> None:
