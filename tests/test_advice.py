@@ -81,6 +81,17 @@ def test_a_close_cell_with_todays_threads_backs_up_a_leader_with_others(speedup,
     assert answer_for(study(*cells, *finals, goal=tuned)).best.outcome.cell == steady
 
 
+def test_a_leader_that_doubles_the_speed_needs_no_backing():
+    four, one = ({"read_back": ReadBack(pools={"torch": count})} for count in (4, 1))
+    lean, steady = cell("serial", allocator="retain"), with_settings(THREADS, allocator="retain")
+    cells = (
+        outcome(cell("default"), 1.0, **four),
+        outcome(lean, 2.6, **one),
+        outcome(steady, 2.3, **four),
+    )
+    assert finalists(study(*cells, goal=Goal(tune=True))) == [lean]
+
+
 def test_serial_is_a_candidate_when_threads_only_hurt():
     assert finalists(study(outcome(cell("default"), 0.5))) == [cell("serial")]
 

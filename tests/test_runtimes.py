@@ -179,6 +179,17 @@ def test_the_best_runtime_races_though_torch_had_more_tries_at_luck():
     assert behind in proposed(found, proposals.racers)
 
 
+@pytest.mark.parametrize(("speedup", "races"), [(1.2, False), (2.2, True)])
+def test_the_other_runtime_races_unless_it_was_far_behind(speedup, races):
+    leaders = [cell(mode, 2, runtime="onnxruntime") for mode in ("threading", "intra_op")]
+    twin = cell("multiprocessing", 2, runtime="openvino")
+    scores = {cell("multiprocessing", 2, runtime="onnxruntime"): 3.3, twin: speedup}
+    scores |= dict.fromkeys(leaders, 2.5)
+    trials = [outcome(one, score, "tune", count=1) for one, score in scores.items()]
+    found = study(outcome(cell("default"), 1.0), *trials, of=with_packages(PACKAGES))
+    assert (twin in proposed(found, proposals.racers)) is races
+
+
 def test_allowed_int8_is_tried_in_a_runtime_that_gains_nothing_without_it():
     def only_together(of, _):
         return 2.0 if of.settings.items() >= INT8.settings.items() else 1.0

@@ -19,6 +19,8 @@ THREADS_MARGIN = 0.85
 ONE_ROUND_LUCK = 1.15
 # A second choice adds a start-up to each final round, and gets too few of them to prove less.
 WORTH_A_SECOND_CHOICE = 1.12
+# A leader with this gain is proven however noisy today's threads are.
+SURE_GAIN = 2.0
 # With less of today's speed than this, it does not matter how noisy today's rounds were.
 FAR_BEHIND = 0.75
 
@@ -103,7 +105,8 @@ def _with_todays_threads(
         pools = candidate.outcome.own.read_back.pools
         return own.workers == today.workers and pools == default.own.read_back.pools
 
-    if not work.goal.tune or keeps_threads(first):
+    is_sure = first.score.value >= SURE_GAIN * score(default, work).value
+    if not work.goal.tune or is_sure or keeps_threads(first):
         return None
     close = max(bar, THREADS_MARGIN * first.score.value)
     return _best(study, [c for c in field if c.score.value > close and keeps_threads(c)])

@@ -207,7 +207,9 @@ def racers(space: Space, scores: Scores) -> list[Cell]:
     if not ranked:
         return []
     simplest = min(within(EASIER_SHARE), key=lambda c: (MODES[c.mode].effort, len(c.settings)))
-    front = [*within(UNLUCKY)[:RACERS], simplest, *_near_twins(space, ranked[0])]
+    far_behind = set(ranked) - set(within(UNLUCKY))
+    twins = [cell for cell in _near_twins(space, ranked[0]) if cell not in far_behind]
+    front = [*within(UNLUCKY)[:RACERS], simplest, *twins]
     if space.sites:  # with no time for twins, it matters that one bad round does not sink the mix
         mixes = [*combinations(space, scores)[:1], *_usual_mix(space)]
         mix = [cell for cell in within(UNLUCKY) if cell in mixes][:1]
