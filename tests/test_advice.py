@@ -92,6 +92,13 @@ def test_a_leader_that_doubles_the_speed_needs_no_backing():
     assert finalists(study(*cells, goal=Goal(tune=True))) == [lean]
 
 
+@pytest.mark.parametrize(("jitter", "goes_on"), [([0.95, 1, 1.05], False), ([0.7, 1, 1.4], True)])
+def test_what_clearly_loses_to_one_thread_gets_no_final_rounds(jitter, goes_on):
+    today = outcome(cell("default"), 1.0, count=3, jitter=[0.8, 1, 1.25])
+    slower = outcome(cell("threading", 2), 0.8, count=3, jitter=jitter)
+    assert (slower.cell in finalists(study(today, slower))) is goes_on
+
+
 def test_serial_is_a_candidate_when_threads_only_hurt():
     assert finalists(study(outcome(cell("default"), 0.5))) == [cell("serial")]
 

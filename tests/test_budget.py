@@ -1,6 +1,8 @@
 """What the tuner sets aside for final rounds and imports, and what it spares itself."""
 
 import os
+from dataclasses import replace
+from types import SimpleNamespace
 
 import pytest
 
@@ -10,6 +12,7 @@ from corewise.records.orders import Order
 from corewise.records.steps import Steps
 from corewise.records.work import Goal, Profile
 from corewise.search.budget import Budget
+from corewise.search.steps import fill_finals
 from corewise.targets import target_of
 from made_up import cell, outcome, study, work
 
@@ -43,3 +46,12 @@ def test_a_tuner_takes_the_probe_with_one_thread_from_the_rounds_of_default():
     assert probe_in_matrix(tuned, cell("intra_op", 1)).ratio.value == pytest.approx(2, rel=1e-3)
     assert probe_in_matrix(tuned, cell("intra_op", 2)) is None
     assert probe_in_matrix(study(default), cell("intra_op", 1)) is None
+
+
+@pytest.mark.parametrize(("left_s", "rounds"), [(9, 3), (11, 4), (500, 5)])
+def test_final_rounds_that_were_cut_get_the_time_that_is_left(left_s, rounds):
+    default, leader = outcome(cell("default"), 1.0), cell("intra_op", 2)
+    finals = outcome(leader, 2.0, "confirm", count=3)
+    found = study(default, outcome(leader, 2.0, "tune"), finals, goal=Goal(tune=True))
+    budget = SimpleNamespace(left_s=left_s, final_round_s=lambda cells: 10.0)
+    assert fill_finals(found, budget) == [replace(finals.order, rounds=rounds)]

@@ -54,7 +54,8 @@ def is_behind(candidate: Candidate, todays: Estimate) -> bool:
     benefit = 1 / PROCESS_MARGIN if has_several else 1
     at_best = candidate.score.scaled(benefit)
     is_far_behind = at_best.value < FAR_BEHIND * todays.value and at_best.low is not None
-    return is_far_behind or todays.beats(at_best)
+    loses_to_both = at_best.below(1) and at_best.value < todays.value  # one thread, and today
+    return is_far_behind or loses_to_both or todays.beats(at_best)
 
 
 def expected_gain(study: Study) -> float:

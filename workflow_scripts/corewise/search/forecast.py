@@ -17,7 +17,7 @@ USUAL_TRIALS = {"singles": 9, "combine": 4, "refine": 3, "race": 14}
 STEPS = (
     *("narrow", "probe", "mend", "export", "singles", "combine", "refine", "rest", "race"),
     *("costly", "other work", "confirm"),
-    *("settle", "endure", "endure again", "cycles", "settle cycles", "epoch"),
+    *("fill", "settle", "endure", "endure again", "cycles", "settle cycles", "epoch"),
 )
 # Rounds that aim for a margin end at the third look or so.
 USUAL_MORE_ROUNDS = 5

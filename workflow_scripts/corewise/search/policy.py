@@ -102,6 +102,7 @@ POLICY = Policy(
         SearchStep("costly", _is_tuned, Trials(proposals.costly_changes, share=0.85)),
         SearchStep("other work", _is_tuned, Trials(proposals.other_work, share=0.3)),
         SearchStep("confirm", _has_intervals, steps.confirm),
+        SearchStep("fill", _is_tuned, steps.fill_finals, repeats=True),
         SearchStep("settle", _settles, steps.narrow_finals, repeats=True),
         SearchStep("endure", _has_intervals, endurance.first_look),
         SearchStep("endure again", _has_intervals, endurance.second_look),

@@ -146,15 +146,34 @@ def confirm(study: Study, budget: Budget) -> list[Order]:
         # The leader is confirmed whatever it costs.
         while len(cells) > 1 and least * budget.final_round_s(cells) > budget.left_s:
             cells.pop()
-        if not work.has_margin and expected_gain(study) < SMALL_GAIN:
-            # The count is fixed beforehand: going on until a gain shows would prove false ones.
-            rounds *= 2
+        rounds = _wanted_rounds(study)
         affordable = int(budget.left_s / budget.final_round_s(cells))
         if work.auto_rounds and affordable < LOOKS[1]:
             # With no second look in reach, a fixed count gives the narrower interval.
             rounds, has_looks = affordable, False
         rounds = max(least, min(rounds, affordable))
     return [Order(cell, "confirm", rounds, has_looks=has_looks) for cell in cells]
+
+
+def _wanted_rounds(study: Study) -> int:
+    """Known before the first of them: going on until a gain shows would prove false ones."""
+    work = study.work
+    is_doubled = not work.has_margin and expected_gain(study) < SMALL_GAIN
+    return 2 * work.rounds if is_doubled else work.rounds
+
+
+def fill_finals(study: Study, budget: Budget) -> list[Order]:
+    """The final rounds that the budget had to cut, as far as their real price leaves room.
+
+    Only the clock decides, so the interval is that of a fixed count.
+    """
+    work = study.work
+    finals = [o for o in study.stage("confirm") if o.ok and not o.order.has_looks]
+    if not finals:
+        return []
+    wanted = LOOKS[1] if work.auto_rounds else _wanted_rounds(study)
+    more = int(budget.left_s / budget.final_round_s([outcome.cell for outcome in finals]))
+    return [replace(o.order, rounds=min(wanted, o.order.rounds + more)) for o in finals]
 
 
 def narrow_finals(study: Study, budget: Budget) -> list[Order]:
