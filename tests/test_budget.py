@@ -1,7 +1,6 @@
 """What the tuner sets aside for final rounds and imports, and what it spares itself."""
 
 import os
-from dataclasses import replace
 from types import SimpleNamespace
 
 import pytest
@@ -48,10 +47,19 @@ def test_a_tuner_takes_the_probe_with_one_thread_from_the_rounds_of_default():
     assert probe_in_matrix(study(default), cell("intra_op", 1)) is None
 
 
-@pytest.mark.parametrize(("left_s", "rounds"), [(9, 3), (11, 4), (500, 5)])
-def test_final_rounds_that_were_cut_get_the_time_that_is_left(left_s, rounds):
+def filled_rounds(left_s, gain=1.2, **keys):
     default, leader = outcome(cell("default"), 1.0), cell("intra_op", 2)
-    finals = outcome(leader, 2.0, "confirm", count=3)
-    found = study(default, outcome(leader, 2.0, "tune"), finals, goal=Goal(tune=True))
+    measured = outcome(leader, gain, "tune"), outcome(leader, gain, "confirm", count=3)
+    found = study(default, *measured, of=work(goal=Goal(tune=True), **keys))
     budget = SimpleNamespace(left_s=left_s, final_round_s=lambda cells: 10.0)
-    assert fill_finals(found, budget) == [replace(finals.order, rounds=rounds)]
+    return [order.rounds for order in fill_finals(found, budget)]
+
+
+def test_final_rounds_that_were_cut_get_the_time_that_is_left():
+    assert [filled_rounds(left_s) for left_s in (9, 11, 500)] == [[3], [4], [10]]
+
+
+def test_that_time_is_not_spent_on_a_large_gain_or_taken_from_a_scripts_epoch():
+    assert filled_rounds(500, gain=2.0) == []
+    steps = Steps("optimizer", can_park=True, warm_up=2, seen=100, epoch=50)
+    assert filled_rounds(500, profile=Profile(steps=steps), use=None, command="python t.py") == []

@@ -163,13 +163,16 @@ def _wanted_rounds(study: Study) -> int:
 
 
 def fill_finals(study: Study, budget: Budget) -> list[Order]:
-    """The final rounds that the budget had to cut, as far as their real price leaves room.
+    """For a small gain: final rounds that the budget cut, if their real price leaves room.
 
     Only the clock decides, so the interval is that of a fixed count.
     """
     work = study.work
     finals = [o for o in study.stage("confirm") if o.ok and not o.order.has_looks]
-    if not finals:
+    steps = work.profile.steps
+    if steps and (steps.epoch or steps.unseen_epoch):
+        return []  # a patch's run through an epoch needs that time more
+    if not finals or expected_gain(study) >= SMALL_GAIN:
         return []
     wanted = LOOKS[1] if work.auto_rounds else _wanted_rounds(study)
     more = int(budget.left_s / budget.final_round_s([outcome.cell for outcome in finals]))
