@@ -207,13 +207,14 @@ def racers(space: Space, scores: Scores) -> list[Cell]:
     if not ranked:
         return []
     simplest = min(within(EASIER_SHARE), key=lambda c: (MODES[c.mode].effort, len(c.settings)))
-    far_behind = set(ranked) - set(within(UNLUCKY))
+    in_reach = within(UNLUCKY)
+    far_behind = set(ranked) - set(in_reach)
     twins = [cell for cell in _near_twins(space, ranked[0]) if cell not in far_behind]
-    front = [*within(UNLUCKY)[:RACERS], simplest, *twins]
+    front = [*in_reach[:RACERS], simplest, *twins]
     if space.sites:  # with no time for twins, it matters that one bad round does not sink the mix
         mixes = [*combinations(space, scores)[:1], *_usual_mix(space)]
-        mix = [cell for cell in within(UNLUCKY) if cell in mixes][:1]
-        front = [ranked[0], *mix, *within(UNLUCKY)[:RACERS], simplest]
+        mix = [cell for cell in in_reach if cell in mixes][:1]
+        front = [ranked[0], *mix, *in_reach[:RACERS], simplest]
     else:  # a runtime has had one round, and torch the best of a dozen
         front[1:1] = [cell for cell in within(CLEAR_LOSS) if replaces_kernels(cell.settings)][:1]
     return list(dict.fromkeys(front))[:MOST_IN_HEAT]
