@@ -248,7 +248,8 @@ def test_a_scripts_patch_and_exec_both_give_its_old_output_from_the_runtime(proj
     settings = {"runtime": "onnxruntime"}
     project.config({**workload, "modes": "serial", "settings": settings}, rounds=4, inspect=True)
     project.run()
-    assert [point["batch_size"] for point in project.advice()[0]["batch_sizes"]] == [1, 4, 16, 64]
+    sizes = [point["batch_size"] for point in project.advice()[0]["batch_sizes"]]
+    assert sizes in ([1, 4], [1, 4, 16], [1, 4, 16, 64])  # the clock decides on the larger ones
     short, env = [sys.executable, "run.py", "20"], {FOLDER_VARIABLE: str(project.folder / "kept")}
     expected = project.run(command=short).strip().replace("False", "True")
     assert expected in project.run(command=[*COREWISE, "exec", "--", *short], env=env)
@@ -282,3 +283,12 @@ def made_up_calls(seconds_of, cold_s=0.0):
 )
 def test_a_larger_batch_is_timed_if_the_one_below_it_promises_under_half_a_second(call_s, expected):
     assert list(batch_times_s(4, call_s).items()) == list(expected.items())
+
+
+def test_a_stall_at_one_batch_size_does_not_cost_the_next():
+    stalls_s = {16: [0.2, 0.2]}
+
+    def call_s(size):
+        return stalls_s[size].pop() if stalls_s.get(size) else 0.01
+
+    assert batch_times_s(4, call_s) == {4: 0.01, 1: 0.01, 16: 0.01, 64: 0.01}

@@ -71,14 +71,18 @@ def try_other_batches(torch: Any, site: CallSite) -> None:
 
 
 def batch_times_s(today: int, call_s: Callable[[int], float]) -> dict[int, float]:
-    """The quickest call of each size, today's first. Each larger one is judged by the one below."""
+    """The quickest call of each size, today's first.
+
+    Each larger size is judged by the one below, and again at each pass, since a stall may have
+    made that one look slow.
+    """
     deadline = time.monotonic() + BATCHES_S
     times_s = {today: min(call_s(today), call_s(today))}  # the first of a size sets things up
-    for size in sorted(other_sizes(today)):
-        below = max(times_s)
-        if size < below or times_s[below] * size / below <= LONGEST_BATCH_S:
-            times_s[size] = min(call_s(size), call_s(size))
     for _ in range(MOST_PAIRS):
+        for size in sorted(set(other_sizes(today)) - set(times_s)):
+            below = max(times_s)
+            if size < below or times_s[below] * size / below <= LONGEST_BATCH_S:
+                times_s[size] = min(call_s(size), call_s(size))
         if time.monotonic() > deadline:
             break
         times_s = {size: min(seconds, call_s(size)) for size, seconds in times_s.items()}
