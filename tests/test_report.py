@@ -2,13 +2,15 @@
 
 import os
 import shutil
+from dataclasses import replace
 from pathlib import Path
 
 import pytest
 from playwright.sync_api import sync_playwright
 
+from corewise.records.exports import ExportUse
 from corewise.records.modes import MODES
-from corewise.report import page, terminal
+from corewise.report import page, terminal, words
 from corewise.report.answer import answer_for
 from corewise.report.charts import Charts
 from corewise.settings import SETTINGS
@@ -121,6 +123,32 @@ def test_no_two_settings_share_a_value_that_stands_alone_in_a_short_label():
     named = [one for one in SETTINGS.values() if isinstance(one.values, tuple)]
     values = [value for one in named for value in one.values if value != one.default]
     assert len(set(values)) == len(values)
+
+
+@pytest.mark.parametrize(
+    ("of", "expected"),
+    [
+        (cell("multiprocessing", 2, runtime="onnxruntime"), "2 processes + ONNX Runtime"),
+        (cell("default", gc_collect=False), "no gc.collect()"),
+        (cell("default", allocator="retain"), "memory kept for reuse"),
+        (cell("default", allocator="tcmalloc", channels_last=True), "tcmalloc + channels_last"),
+        (cell("default", env={"A": "1"}), "A=1"),
+    ],
+)
+def test_a_sentence_names_a_change_in_plain_words(of, expected):
+    assert words.describe(of) == expected
+
+
+def test_the_page_says_once_why_only_a_part_is_exported():
+    use = ExportUse("onnxruntime", "Net", "it returns a Box", "a/model.onnx", "Body", 0.9, calls=8)
+    uses = {2: use, 4: replace(use, left_to_torch={"another shape": 2})}
+    slower = [
+        outcome(cell("intra_op", threads, runtime="onnxruntime"), 0.5, exports=[one])
+        for threads, one in uses.items()
+    ]
+    text = page.render([answer_for(study(outcome(cell("default"), 1.0), *slower))])
+    assert text.count("the rest of Net stays in torch, since it returns a Box") == 1
+    assert text.count("2 of 8 calls went to torch: another shape") == 1
 
 
 def test_every_mode_has_a_colour_of_its_own():

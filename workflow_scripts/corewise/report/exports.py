@@ -1,7 +1,7 @@
 """The words for a model that a runtime runs, and the file that is handed over."""
 
 import os
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import asdict, dataclass
 from typing import Any
 
@@ -46,18 +46,38 @@ def cost(outcome: Outcome) -> str:
 def notes(outcome: Outcome) -> Iterator[str]:
     for use in outcome.own.records[-1].exports:
         if not use.file:
-            yield f"{use.model} stays in torch: {use.refusal}."
+            yield _refusal(use)
             continue
         spinning = {True: ", which spin when idle", False: ", which sleep when idle", None: ""}
         threads = words.count(use.threads, "thread")
         threads += spinning[use.spins] if use.threads > 1 else ""
         said = f"{use.runtime} {use.version} runs {use.part} in {use.precision} on {threads}."
         if use.refusal:
-            said += (
-                f" That has {use.share:.0%} of the weights; the rest of {use.model} stays in "
-                f"torch, since {use.refusal}."
-            )
-        if left := sum(use.left_to_torch.values()):
-            said += f" {left:,} of {use.calls:,} calls went to torch: "
-            said += f"{'; '.join(use.left_to_torch)}."
+            said += f" {_refusal(use)}"
+        if use.left_to_torch:
+            said += f" {_calls_left(use)}."
         yield said
+
+
+def row_notes(outcome: Outcome) -> list[str]:
+    return [_calls_left(use) for use in outcome.own.records[-1].exports if use.left_to_torch]
+
+
+def refusals(outcomes: Iterable[Outcome]) -> list[str]:
+    """Each once, since all that run in a runtime share an export."""
+    uses = [use for one in outcomes if one.ok for use in one.own.records[-1].exports]
+    return list(dict.fromkeys(_refusal(use) for use in uses if use.refusal))
+
+
+def _refusal(use: ExportUse) -> str:
+    if not use.file:
+        return f"{use.model} stays in torch: {use.refusal}."
+    return (
+        f"Only {use.part} is exported, which has {use.share:.0%} of the weights; the rest of "
+        f"{use.model} stays in torch, since {use.refusal}."
+    )
+
+
+def _calls_left(use: ExportUse) -> str:
+    left = sum(use.left_to_torch.values())
+    return f"{left:,} of {use.calls:,} calls went to torch: {'; '.join(use.left_to_torch)}"

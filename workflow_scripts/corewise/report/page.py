@@ -47,6 +47,10 @@ class PageSection:
     rows: list[Outcome]
     rows_left_out: int
 
+    @property
+    def refusals(self) -> list[str]:
+        return exports.refusals(self.answer.study.outcomes)
+
 
 def notes(outcome: Outcome, study: Study) -> list[str]:
     cell, found = outcome.cell, []
@@ -58,11 +62,11 @@ def notes(outcome: Outcome, study: Study) -> list[str]:
         found.append(f"held back by {limit}")
     if cell != study.work.default and (objection := why_barred(outcome, study.target)):
         found.append(f"not recommended: {objection}")
-    seen, uses = outcome.own.read_back, outcome.own.records[-1].exports
+    seen = outcome.own.read_back
     found += [
         f"{name} stops at {words.count(seen.pools[name], 'thread')}" for name in seen.at_ceiling
     ]
-    found += exports.notes(outcome) if any(u.refusal or u.left_to_torch for u in uses) else ()
+    found += exports.row_notes(outcome)
     if outcome.own.score is not None and outcome.baseline.score is not None:
         found.append(f"score {outcome.baseline.score:.4g} → {outcome.own.score:.4g}")
     if seen.gil is False:

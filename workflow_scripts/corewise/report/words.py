@@ -9,6 +9,7 @@ from corewise.records.cells import Cell
 from corewise.records.inspection import Operator
 from corewise.records.modes import MODES
 from corewise.records.work import Work
+from corewise.settings import SETTINGS
 
 
 def count(number: float, unit: str) -> str:
@@ -36,6 +37,11 @@ def settings(cell: Cell) -> list[str]:
     return [word for name, value in cell.settings.items() for word in setting(name, value)]
 
 
+def _in_a_sentence(name: str, value: Any) -> list[str]:
+    phrase = SETTINGS[name].phrase(value)
+    return [phrase] if phrase else setting(name, value)
+
+
 def python(cell: Cell, work: Work) -> list[str]:
     """Named only when there are several, and by as little of its path as tells them apart."""
     if len(work.interpreters) < 2:
@@ -49,8 +55,9 @@ def python(cell: Cell, work: Work) -> list[str]:
 
 
 def describe(cell: Cell, target: Target | None = None) -> str:
-    """For sentences: "2 processes + channels_last"."""
-    mode, changes = MODES[cell.mode], settings(cell)
+    """For sentences: "2 processes + ONNX Runtime"."""
+    mode = MODES[cell.mode]
+    changes = [word for pair in cell.settings.items() for word in _in_a_sentence(*pair)]
     if target and mode.counts == "workers" and not target.workers_share_work:
         way = ["1 copy" if cell.threads == 1 else f"{cell.threads} copies"]
     elif changes and (cell.mode == "default" or _has_todays_threads(cell, target)):

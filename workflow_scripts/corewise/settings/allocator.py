@@ -82,6 +82,9 @@ class Allocator(Setting):
     def rivals(self, situation: Situation, leader: Layout) -> Sequence[str]:
         return [*_installed(situation), "default", "retain"] if _may_matter(situation) else []
 
+    def phrase(self, value: str) -> str:
+        return value if value in PACKAGES else "memory kept for reuse"
+
     def edits(self, value: str, start: Start, sites: Sites) -> Sequence[Edit]:
         if value != "retain" or "malloc" in start.variables.get("LD_PRELOAD", ""):
             return []

@@ -48,6 +48,9 @@ class AnomalyDetection(Setting):
         is_on = SWITCH in sites.calls if sites else self.name in situation.causes
         return [False] if is_on else []
 
+    def phrase(self, value: bool) -> str:
+        return "no anomaly detection"
+
     def lines(self, value: bool, shape: str | None) -> Lines:
         line = f"torch.{SWITCH} = lambda *_: None  # or take out what turns on anomaly detection"
         return Lines(before_build=(line,))

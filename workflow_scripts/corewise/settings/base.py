@@ -264,6 +264,10 @@ class Setting:
 
     # In the advice.
 
+    def phrase(self, value: Any) -> str | None:
+        """What a sentence calls it, where `name=value` would be jargon."""
+        return None
+
     def lines(self, value: Any, shape: str | None) -> Lines:
         """What the worker's methods did, as Python to paste."""
         return Lines()

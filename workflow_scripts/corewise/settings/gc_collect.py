@@ -62,6 +62,9 @@ class GcCollect(Setting):
         collects = "collect" in sites.calls if sites else self.relieves[0] in situation.causes
         return [False] if collects else []
 
+    def phrase(self, value: bool) -> str:
+        return "no gc.collect()"
+
     def lines(self, value: bool, shape: str | None) -> Lines:
         return Lines(
             after_build=("import gc", "gc.collect = lambda *_: 0  # or take its calls out")

@@ -57,6 +57,9 @@ class Optimizer(Setting):
             return sorted({way for one in sites.optimizers if (way := _quicker_way(one.options))})
         return ["fused", "foreach"] if situation.profile.shape == "training" else []
 
+    def phrase(self, value: str) -> str:
+        return f"a {value} optimizer"
+
     def lines(self, value: str, shape: str | None) -> Lines:
         arguments = ", ".join(f"{name}={is_on}" for name, is_on in _options(value).items())
         return Lines(

@@ -56,6 +56,9 @@ class Precision(Setting):
             found.append("bfloat16")
         return found
 
+    def phrase(self, value: str) -> str:
+        return value
+
     def lines(self, value: str, shape: str | None) -> Lines:
         if value == "bfloat16":
             return Lines(around_forward=(AUTOCAST,))

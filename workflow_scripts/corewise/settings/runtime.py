@@ -109,6 +109,9 @@ class Runtime(Setting):
     def rivals(self, situation: Situation, leader: Layout) -> Sequence[str]:
         return self.trials(situation) if self.name in leader.settings else []
 
+    def phrase(self, value: str) -> str:
+        return {"onnxruntime": "ONNX Runtime", "openvino": "OpenVINO"}[value]
+
     def lines(self, value: str, shape: str | None) -> Lines:
         return Lines(after_build=(_line(value).format("model"),), helpers=(HELPER,))
 

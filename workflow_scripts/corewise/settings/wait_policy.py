@@ -36,6 +36,9 @@ class WaitPolicy(Setting):
     def suits(self, layout: Layout) -> bool:
         return layout.native_threads != 1  # one thread has no helpers to wait
 
+    def phrase(self, value: str) -> str:
+        return "idle threads asleep" if value == "passive" else "idle threads spinning"
+
     def edits(self, value: str, start: Start, sites: Sites) -> Sequence[Edit]:
         if any(name in start.variables for name in WAITING):  # the shell's must go
             return []

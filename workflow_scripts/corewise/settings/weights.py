@@ -53,6 +53,9 @@ class Weights(Setting):
             is_other = situation.profile.has_model and self.relieves[0] in situation.causes
         return ["float32"] if is_other else []
 
+    def phrase(self, value: str) -> str:
+        return f"{value} weights"
+
     def lines(self, value: str, shape: str | None) -> Lines:
         return Lines(after_build=("model.float()", *CAST_INPUTS))
 
