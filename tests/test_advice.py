@@ -239,6 +239,17 @@ def test_more_workers_must_earn_their_place():
     assert chosen(3.6) == [cell("multiprocessing", 8)]
 
 
+@pytest.mark.parametrize(
+    ("busy", "ratio", "workers"),
+    [(3.9, 3.6, 4), (3.9, 6.0, 8), (2.0, 3.6, 8)],
+    ids=["full cores and a lucky lead", "full cores and a proven lead", "idle cores"],
+)
+def test_more_workers_than_full_cores_need_a_proven_lead(busy, ratio, workers):
+    more = outcome(cell("multiprocessing", 8), ratio, jitter=[0.8, 1, 1.25])
+    found = study(DEFAULT, outcome(PROCESSES, 3.0, busy=busy), more)
+    assert finalists(found) == [cell("multiprocessing", workers)]
+
+
 @pytest.mark.parametrize(("early", "wins"), [(2.4, "intra_op"), (5.0, "multiprocessing")])
 def test_a_finalist_that_left_early_wins_only_if_it_is_clearly_ahead(early, wins):
     noisy = {"stage": "confirm", "jitter": [0.85, 1, 1.15]}

@@ -18,6 +18,8 @@ from corewise.records.work import Work
 EASIER_SHARE = 0.93
 # A lead that is smaller, against one thread, seldom survives the final rounds.
 WORTH_A_CHANGE = 1.05
+# With this share of the cores busy, more workers have little left to gain, and a lead is luck.
+NO_CORE_LEFT = 0.9
 
 
 @dataclass(frozen=True)
@@ -83,7 +85,8 @@ def leader(field: Sequence[Candidate], work: Work) -> Candidate | None:
         is_smaller = differs_only_in_count and other.cell.threads < top.cell.threads
         is_easier = is_smaller or effort(other.cell, work) < effort(top.cell, work)
         costs_little = other.score.value >= EASIER_SHARE * top.score.value
-        return is_easier and costs_little and is_tie(other.score, top.score)
+        is_enough = is_smaller and _leaves_no_core(other.outcome)
+        return is_easier and (costs_little or is_enough) and is_tie(other.score, top.score)
 
     def simplest_first(candidate: Candidate) -> tuple[Effort, int, int, float]:
         cell = candidate.cell
@@ -111,6 +114,13 @@ def winner(outcomes: Sequence[Outcome], work: Work) -> Outcome | None:
     ahead = [one for one in left if all(one.score.beats(other.score) for other in stayed)]
     first = leader([*stayed, *ahead], work)
     return first.outcome if first else None
+
+
+def _leaves_no_core(outcome: Outcome | None) -> bool:
+    if outcome is None:
+        return False
+    cores = outcome.rounds[0].machine.usable
+    return outcome.cell.threads >= cores and outcome.own.cores_busy >= NO_CORE_LEFT * cores
 
 
 def _was_raced(outcome: Outcome | None) -> bool:
