@@ -240,12 +240,12 @@ def test_more_workers_must_earn_their_place():
 
 
 @pytest.mark.parametrize(
-    ("busy", "ratio", "workers"),
-    [(3.9, 3.6, 4), (3.9, 6.0, 8), (2.0, 3.6, 8)],
-    ids=["full cores and a lucky lead", "full cores and a proven lead", "idle cores"],
+    ("busy", "busy_with_more", "ratio", "workers"),
+    [(3.5, 3.6, 3.6, 4), (3.5, 3.6, 6.0, 8), (3.3, 4.0, 3.6, 8), (0.1, 0.1, 3.6, 8)],
+    ids=["a lucky lead", "a proven lead", "more fill the cores better", "work that waits"],
 )
-def test_more_workers_than_full_cores_need_a_proven_lead(busy, ratio, workers):
-    more = outcome(cell("multiprocessing", 8), ratio, jitter=[0.8, 1, 1.25])
+def test_more_workers_than_full_cores_need_a_proven_lead(busy, busy_with_more, ratio, workers):
+    more = outcome(cell("multiprocessing", 8), ratio, jitter=[0.8, 1, 1.25], busy=busy_with_more)
     found = study(DEFAULT, outcome(PROCESSES, 3.0, busy=busy), more)
     assert finalists(found) == [cell("multiprocessing", workers)]
 

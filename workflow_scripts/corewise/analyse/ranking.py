@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 from corewise.analyse.effort import Effort, effort, equals_today
+from corewise.analyse.facts import FILLS_CORES
 from corewise.analyse.intervals import EXACTLY_ONE, Estimate
 from corewise.analyse.objections import objection
 from corewise.analyse.probes import WORTHWHILE
@@ -18,8 +19,6 @@ from corewise.records.work import Work
 EASIER_SHARE = 0.93
 # A lead that is smaller, against one thread, seldom survives the final rounds.
 WORTH_A_CHANGE = 1.05
-# With this share of the cores busy, more workers have little left to gain, and a lead is luck.
-NO_CORE_LEFT = 0.9
 
 
 @dataclass(frozen=True)
@@ -85,7 +84,7 @@ def leader(field: Sequence[Candidate], work: Work) -> Candidate | None:
         is_smaller = differs_only_in_count and other.cell.threads < top.cell.threads
         is_easier = is_smaller or effort(other.cell, work) < effort(top.cell, work)
         costs_little = other.score.value >= EASIER_SHARE * top.score.value
-        is_enough = is_smaller and _leaves_no_core(other.outcome)
+        is_enough = is_smaller and _leaves_no_core(other.outcome, top.outcome)
         return is_easier and (costs_little or is_enough) and is_tie(other.score, top.score)
 
     def simplest_first(candidate: Candidate) -> tuple[Effort, int, int, float]:
@@ -116,11 +115,13 @@ def winner(outcomes: Sequence[Outcome], work: Work) -> Outcome | None:
     return first.outcome if first else None
 
 
-def _leaves_no_core(outcome: Outcome | None) -> bool:
-    if outcome is None:
+def _leaves_no_core(fewer: Outcome | None, more: Outcome | None) -> bool:
+    """Whether the cores are full, and no fuller with more workers. A lead is then likely luck."""
+    if fewer is None or more is None:
         return False
-    cores = outcome.rounds[0].machine.usable
-    return outcome.cell.threads >= cores and outcome.own.cores_busy >= NO_CORE_LEFT * cores
+    cores, busy = fewer.rounds[0].machine.usable, fewer.own.cores_busy
+    is_full = fewer.cell.threads >= cores and busy >= FILLS_CORES * cores
+    return is_full and busy >= EASIER_SHARE * more.own.cores_busy
 
 
 def _was_raced(outcome: Outcome | None) -> bool:
