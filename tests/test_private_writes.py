@@ -1,18 +1,19 @@
 """With `writes: private`, every run sees the same files and leaves them as they were."""
 
-import http.server
+import contextlib
 import os
-import pty
+import re
 import shutil
 import socket
-import subprocess
+import sqlite3
 import sys
 import tempfile
-import threading
+import time
 from pathlib import Path
 
 import pytest
 
+from kernels import without
 from project import (
     AS_USER,
     COREWISE,
@@ -26,12 +27,12 @@ from project import (
 
 pytestmark = pytest.mark.skipif(not has_namespaces(), reason="the kernel allows no user namespace")
 OURS = (".snakemake", "results", "config.yaml")
-# The limit belongs to the namespace that sets it. Without privileges, no other way is left.
-REFUSED = [
-    *after("echo 0 > /proc/sys/user/max_user_namespaces"),
-    *("setpriv", "--bounding-set=-sys_admin", "--inh-caps=-sys_admin"),
-]
 UNPRIVILEGED = ["unshare", "--map-user=1000", "--map-group=1000"]
+ON_EACH_MACHINE = pytest.mark.parametrize(
+    "prefix",
+    [AS_USER, [], without("unshare")],
+    ids=["user", "as the tests run", "no namespaces"],
+)
 
 
 @pytest.fixture
@@ -54,7 +55,7 @@ def outside():
 
 def run_twice(project, command, prefix=AS_USER, shell=None, **keys):
     """One round: the baseline's run, and then today's."""
-    workload = {"command": command, "writes": "private", "seconds": 1e-4, **keys}
+    workload = {"command": command, "seconds": 1e-4, **keys}
     found = project.one_round(
         workload, prefix=prefix, env={"HOME": str(project.folder.parent), **(shell or {})}
     )
@@ -62,37 +63,40 @@ def run_twice(project, command, prefix=AS_USER, shell=None, **keys):
     return found
 
 
-@pytest.mark.parametrize("prefix", [AS_USER, []], ids=["user", "as the tests run"])
+@ON_EACH_MACHINE
 def test_a_run_sees_the_files_and_whatever_it_does_to_them_is_undone(
-    project, home, tmp_path, outside, prefix
+    project, home, tmp_path, prefix
 ):
     for name in ("data/a.txt", "old/b.txt", "model.pt", "../.netrc", "../../in_tmp"):
         project.write(name, "before\n")
     before = contents(tmp_path)
+    # In a copy of the project, only Python can write elsewhere.
+    elsewhere = f"~/.netrc {tmp_path}/in_tmp" if prefix != without("unshare") else ""
     command = f"""
         set -e
         cat data/a.txt old/b.txt model.pt ~/.netrc {tmp_path}/in_tmp | uniq -c
-        echo after | tee model.pt data/new ~/.netrc ~/new {tmp_path}/in_tmp > /dev/null
+        echo after | tee model.pt data/new ~/new {elsewhere} > /dev/null
         rm -r old; mkdir old; mv data/a.txt old; chmod 0 old
-        id -u >> {outside}/runs; echo $COREWISE_SCRATCH > {outside}/scratch
+        echo user $(id -u) $COREWISE_SCRATCH
     """
     found = run_twice(project, command, prefix)
     assert found["log"].count("5 before") == 2
     assert contents(tmp_path, but=OURS) == before
-    assert (outside / "runs").read_text().split() == ["1000" if prefix else str(os.geteuid())] * 2
-    own = Path((outside / "scratch").read_text().strip()).parent.name
+    user, scratch = found["log"].rpartition("user ")[2].split()
+    assert user == ("1000" if prefix is AS_USER and prefix else str(os.geteuid()))
+    own = Path(scratch).parent.name
     assert not any(path.name.startswith(own) for path in Path(tempfile.gettempdir()).iterdir())
 
 
 def test_a_script_that_resumes_is_measured_truly(project):
     shutil.copy(WORKLOADS / "resume.py", project.folder)
     before = contents(project.folder)
-    project.config({"command": "python resume.py", "modes": []}, writes="private", rounds=2)
+    project.config({"command": "python resume.py", "modes": []}, rounds=2)
     output = project.run(command=[*AS_USER, *SNAKEMAKE])
     assert contents(project.folder, but=OURS) == before
     assert project.timings().wall_s.min() >= 0.5
     assert project.advice()[0]["causes"][0]["cause"] == "waiting"
-    assert "The network" in output and "writes are real" not in output
+    assert "it has no network" in output and "writes are real" not in output
 
 
 @pytest.mark.slow
@@ -106,7 +110,7 @@ def test_a_script_that_is_stopped_while_it_saves_leaves_the_checkpoint_alone(pro
 
 def test_a_function_gets_the_view_too_even_while_planning(project):
     project.write("w.py", "def build():\n    open('made', 'x')\n    return lambda: None")
-    found = project.one_round({"use": "w.py:build"}, writes="private", prefix=AS_USER)
+    found = project.one_round({"use": "w.py:build"}, prefix=AS_USER)
     assert found["status"] == "ok", found["reason"]
     assert not (project.folder / "made").exists()
 
@@ -143,99 +147,94 @@ def test_files_of_a_shared_group_can_still_be_written(project):
     assert paths[0].read_text() == "before"
 
 
-def test_a_server_whose_socket_is_in_the_view_is_still_reached(project):
+def test_with_a_network_a_server_whose_socket_is_in_the_view_is_reached(project):
     with tempfile.TemporaryDirectory(dir="/tmp") as folder, socket.socket(socket.AF_UNIX) as server:
         server.bind(f"{folder}/database")
         server.listen(4)
         connect = f"import socket; socket.socket(socket.AF_UNIX).connect('{folder}/database')"
-        run_twice(project, f'python -c "{connect}"')
+        run_twice(project, f'python -c "{connect}"', network=True)
 
 
-def test_an_error_that_only_the_view_causes_says_so(project):
-    project.write("last/model.pt", "")
-    rename = "python -c \"import os; os.rename('last', 'old')\""
-    found = project.one_round({"command": rename}, writes="private", prefix=UNPRIVILEGED)
-    assert found["status"] == "failed" and "`writes: real` would show" in found["reason"]
+def test_a_refused_write_says_so_and_what_real_writes_would_cost(project):
+    found = project.one_round({"command": "touch /etc/corewise-test"})
+    assert found["status"] == "failed" and not os.path.exists("/etc/corewise-test")
+    assert "keep your files safe" in found["reason"] and "delete your files" in found["reason"]
 
 
-@pytest.fixture
-def server():
-    class Files(http.server.BaseHTTPRequestHandler):
-        def do_GET(self):
-            served.paths.append(self.path)
-            self.send_response(200)
-            self.send_header("Content-Length", "1234")
-            self.end_headers()
-            self.wfile.write(b"x" * 1234)
+TIDIES = """
+import os, pathlib, shutil, tempfile
 
-        def log_message(self, *_):
-            pass
-
-    with http.server.HTTPServer(("127.0.0.1", 0), Files) as served:
-        served.paths, served.url = [], f"http://127.0.0.1:{served.server_port}"
-        threading.Thread(target=served.serve_forever).start()
-        yield served
-        served.shutdown()
-
-
-DOWNLOADS = """
-import os, sys, time, urllib.request
-
-def build(url, path):
-    path = os.path.expanduser(path)
-    if not os.path.exists(path):
-        os.makedirs(os.path.dirname(path), exist_ok=True)
-        urllib.request.urlretrieve(url, path)
-    assert os.path.getsize(path) == 1234 and not os.path.exists("checkpoint")
-    return lambda: open("checkpoint", "w").close()
-
-if __name__ == "__main__":
-    step = build(*sys.argv[1:])
-    for _ in range(3):
-        time.sleep(0.05)
-        print("step")
-        step()
+os.rename("last", "old")
+pathlib.Path("old/1").replace("old/2")
+assert sorted(name for _, _, names in os.walk("old") for name in names) == ["a.pt", "b.pt"]
+shutil.rmtree("logs")
+os.makedirs("logs/new")
+with tempfile.NamedTemporaryFile(delete=False) as file:
+    os.replace(file.name, "logs/new/whole")
 """
 
 
-@pytest.mark.parametrize("keys", [{}, {"progress": "step"}], ids=["whole", "steps"])
-@pytest.mark.parametrize("path", ["data/raw/images.gz", "~/.cache/torch/hub/weights.pt"])
-@pytest.mark.slow
-def test_a_download_is_fetched_once_and_a_checkpoint_is_not_taken_for_one(
-    project, home, server, path, keys
-):
-    project.write("train.py", DOWNLOADS)
+def write_outputs(project):
+    for name in ("last/1/a.pt", "last/b.pt", "logs/1/2/log"):
+        project.write(name, "before")
+    for number in range(1100):  # too many to be copied beforehand
+        project.write(f"logs/many/{number}", "")
+
+
+@ON_EACH_MACHINE
+def test_a_script_may_rename_and_remove_its_output_folders(project, prefix):
+    project.write("tidy.py", TIDIES)
+    write_outputs(project)
     before = contents(project.folder)
-    env = dict.fromkeys(("TORCH_HOME", "XDG_CACHE_HOME"), "")
-    found = run_twice(project, f"python train.py {server.url} '{path}'", shell=env, **keys)
-    assert server.paths == ["/"] and not found["cell"]["downloads_again"]
+    run_twice(project, "python tidy.py", prefix)
     assert contents(project.folder, but=OURS) == before
-    assert (home / ".cache/torch/hub/weights.pt").exists() == path.startswith("~")
 
 
-def test_what_a_function_downloads_while_planning_serves_its_rounds(project, server):
-    project.write("train.py", DOWNLOADS)
-    workload = {"use": "train.py:build", "params": {"url": server.url, "path": "data/images.gz"}}
-    found = project.one_round(workload, writes="private", prefix=AS_USER)
-    assert (found["status"], server.paths) == ("ok", ["/"]), found["reason"]
-    assert not (project.folder / "data").exists()
+@ON_EACH_MACHINE
+def test_so_may_an_older_commit_of_it(project, prefix):
+    project.write("tidy.py", TIDIES)
+    git = "git init -q; git add .; git -c user.name=a -c user.email=a@example.org commit -qm a"
+    project.run(command=["sh", "-c", git])
+    write_outputs(project)
+    before = contents(project.folder)
+    run_twice(project, "python tidy.py", prefix, rev="HEAD")
+    assert contents(project.folder, but=OURS) == before
 
 
-def test_a_download_that_cannot_be_saved_is_reported(project, server):
-    project.write("train.py", DOWNLOADS)
-    found = run_twice(project, f"python train.py {server.url} data/all.zip")
-    assert len(server.paths) == 2 and found["cell"]["downloads_again"]
+READS_LARGE_FILES = """
+import os, sqlite3, numpy
+
+tokens = numpy.memmap("tokens.bin", dtype="uint8")
+tokens[0] += 1
+assert (tokens[0], tokens[-1]) == (1, 0)
+assert sqlite3.connect("rows.db").execute("select count(*) from rows").fetchone() == (1,)
+print("changed:", [os.stat(name).st_ctime_ns for name in ("tokens.bin", "rows.db")])
+"""
 
 
-def test_bytecode_and_compiled_models_are_built_once(project, outside):
+@ON_EACH_MACHINE
+def test_a_large_memmap_or_database_is_read_in_place(project, prefix):
+    project.write("reads.py", READS_LARGE_FILES)
+    with contextlib.closing(sqlite3.connect(project.folder / "rows.db")) as database:
+        database.executescript("pragma journal_mode=wal; create table rows as select 1")
+    paths = [project.write("tokens.bin", ""), project.folder / "rows.db"]
+    for path in paths:
+        os.truncate(path, 5 * 2**30)
+    time.sleep(0.05)
+    changed = [path.stat().st_ctime_ns for path in paths]
+    assert run_twice(project, "python reads.py", prefix)["log"].count(f"changed: {changed}") == 2
+    assert [path.stat().st_ctime_ns for path in paths] == changed
+
+
+@ON_EACH_MACHINE
+def test_bytecode_and_compiled_models_are_built_once(project, prefix):
     project.write("helper.py", "")
     built = '"${TORCHINDUCTOR_CACHE_DIR%/*}/built"'
-    command = (
-        f"(test -e {built}; echo $? $(ls -A | grep -c pycache)) >> {outside}/seen; touch {built}"
-    )
+    loads = "python -v -c 'import helper' 2>&1 | grep -c 'matches .*helper.py'"
+    command = f"test -e {built}; echo seen $? $({loads}); touch {built}"
     unset = dict.fromkeys(("PYTHONDONTWRITEBYTECODE", "TORCHINDUCTOR_CACHE_DIR"))
-    run_twice(project, f"{command}; python -c 'import helper'", env=unset)
-    assert (outside / "seen").read_text() == "1 0\n0 1\n"
+    log = run_twice(project, command, prefix, env=unset)["log"]
+    assert re.findall("seen (.*)", log) == ["1 0", "0 1"]
     assert not (project.folder / "__pycache__").exists()
 
 
@@ -243,69 +242,64 @@ def test_bytecode_and_compiled_models_are_built_once(project, outside):
     ("keys", "expected"),
     [
         ({"writes": "auto"}, "offline file"),
-        ({"writes": "auto", "env": {"WANDB_MODE": "online"}}, "online file"),
+        ({"env": {"WANDB_MODE": "online"}}, "online file"),
         ({"writes": "real"}, "online https"),
     ],
 )
-def test_trackers_are_offline_unless_the_config_says_otherwise(project, outside, keys, expected):
+def test_trackers_are_offline_unless_the_config_says_otherwise(project, keys, expected):
     shell = {"WANDB_MODE": "online", "MLFLOW_TRACKING_URI": "https://tracker.example"}
-    command = f"echo $WANDB_MODE ${{MLFLOW_TRACKING_URI%%:*}} > {outside}/seen"
-    run_twice(project, command, shell=shell, **keys)
-    assert (outside / "seen").read_text().strip() == expected
+    command = "echo $WANDB_MODE ${MLFLOW_TRACKING_URI%%:*}"
+    assert expected in run_twice(project, command, shell=shell, **keys)["log"]
 
 
-class TestWhereTheKernelRefuses:
-    def test_private_is_an_error_and_nothing_runs(self, project):
-        project.write("config.yaml", "workloads:\n  - command: touch ran\n    writes: private")
-        output = project.run(command=[*REFUSED, *SNAKEMAKE], status=2)
-        assert output.startswith("config.yaml:3: writes cannot be kept private here: the kernel")
-        assert output.count("\n") == 1 and not (project.folder / "ran").exists()
+def test_a_node_that_has_no_sandbox_fails_the_cell_and_never_writes_for_real(project):
+    project.config({"command": "touch ran"})
+    script = (
+        "import kernels; from project import Project; project = Project('.')\n"
+        "[(work, _)] = project.plan()\n"
+        "kernels.refuse(['unshare', 'landlock'])\n"
+        "print(project.measure(work, work.default).reason)"
+    )
+    env = {"PYTHONPATH": str(WORKLOADS.parent)}
+    output = project.run(command=[sys.executable, "-c", script], env=env)
+    assert "cannot be kept private here" in output and not (project.folder / "ran").exists()
 
-    @pytest.mark.slow
-    def test_auto_says_so_before_anything_runs_even_a_functions_build(self, project, outside):
-        build = f"def build():\n    print('built', file=open('{outside}/log', 'a'))\n    return int"
-        project.write("w.py", build)
-        project.config({"use": "w.py:build", "modes": []}, writes="auto")
-        with open(outside / "log", "a") as log:
-            subprocess.run([*REFUSED, *SNAKEMAKE], cwd=project.folder, stdout=log, stderr=log)
-        said = (outside / "log").read_text()
-        assert said.startswith("Warning: writes cannot be kept private") and "built" in said
-        assert said.count("Warning: writes") == 1 and "[y/N]" not in said
 
-    @pytest.mark.parametrize(("answer", "status"), [("", 2), ("no", 2), ("y", 0)])
-    @pytest.mark.slow
-    def test_on_a_terminal_auto_asks_first(self, project, answer, status):
-        ours, theirs = pty.openpty()
-        tune = ["tune", "--budget", "1", "--rounds", "1", "--config", "seconds=0.01"]
-        process = subprocess.Popen(
-            [*REFUSED, *COREWISE, *tune, "--", "sleep 0.02; touch ran"],
-            cwd=project.folder,
-            **dict.fromkeys(("stdin", "stdout", "stderr"), theirs),
-        )
-        os.close(theirs)
-        shown = b""
-        while b"[y/N]" not in shown:
-            shown += os.read(ours, 4096)
-        assert not (project.folder / "ran").exists()
-        os.write(ours, f"{answer}\n".encode())
-        with pytest.raises(OSError):
-            while True:
-                os.read(ours, 4096)
-        assert process.wait() == status
-        assert (project.folder / "ran").exists() == (status == 0)
+@pytest.mark.slow
+def test_without_namespaces_a_script_that_saves_checkpoints_gets_its_patch(project):
+    project.write("train.py", COLLECTS_AND_SAVES)
+    project.write("checkpoints/last.pt", "a week of training")
+    before = contents(project.folder)
+    tune = ["tune", "--budget", "60", "--", "python", "train.py"]
+    output = project.run(command=[*without("unshare"), *COREWISE, *tune])
+    assert "-    gc.collect()" in (project.results / "fix.patch").read_text(), output
+    assert "-layers" not in output + (project.results / "advice.json").read_text()
+    assert contents(project.folder, but=(*OURS, "corewise-tune.yaml")) == before
 
-    def test_a_node_that_refuses_fails_the_cell_and_never_writes_for_real(self, project):
-        project.config({"command": "touch ran"}, writes="auto")
-        script = (
-            "import ctypes; from project import Project; project = Project('.')\n"
-            "[(work, _)] = project.plan()\n"
-            "ctypes.CDLL(None).prctl(24, 21)  # programs that we start cannot mount\n"
-            "open('/proc/sys/user/max_user_namespaces', 'w').write('0')\n"
-            "print(project.measure(work, work.default).reason)"
-        )
-        command = [*after(""), sys.executable, "-c", script]
-        output = project.run(command=command, env={"PYTHONPATH": str(WORKLOADS.parent)})
-        assert "cannot be kept private here" in output and not (project.folder / "ran").exists()
+
+COLLECTS_AND_SAVES = """
+import gc
+from pathlib import Path
+
+import torch
+
+model = torch.nn.Linear(64, 64)
+optimizer = torch.optim.SGD(model.parameters(), lr=0.01)
+for step in range(100_000):
+    optimizer.zero_grad()
+    model(torch.ones(8, 64)).square().mean().backward()
+    optimizer.step()
+    torch.save(model.state_dict(), Path(__file__).resolve().parent / "checkpoints/last.pt")
+    gc.collect()
+"""
+
+
+@pytest.mark.parametrize(("command", "status"), [("cat", 1), ("cat < data.txt", 0)])
+def test_piped_input_is_refused_by_name_if_the_command_reads_it(project, command, status):
+    project.write("data.txt", "a line")
+    piped = ["sh", "-c", 'cat data.txt | "$@"', "-", *COREWISE, "why", "--"]
+    output = project.run(f"{command}; sleep 0.2", command=piped, status=status)
+    assert ("reads its standard input" in output) == bool(status)
 
 
 @pytest.mark.slow

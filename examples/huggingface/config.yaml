@@ -1,7 +1,7 @@
 # Pretrained models from the Hugging Face hub, by name. Needs the extra: pip install ".[huggingface]"
-# The first build downloads the weights.
 rounds: 3
 threads: [2]
+writes: real  # so that the first build can download the weights and keep them
 
 workloads:
   - name: distilbert

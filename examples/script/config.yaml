@@ -6,7 +6,6 @@ threads: [2]
 workloads:
   - name: train
     command: python train.py --out "$COREWISE_SCRATCH/model.pt"
-    writes: auto          # throw away whatever else it writes
     stop_after: auto      # or a number of seconds for each run
     # progress: '^step'   # name a line of its output, if corewise counts the wrong thing
     modes: [intra_op]

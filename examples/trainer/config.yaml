@@ -2,7 +2,6 @@
 # `corewise tune -- python finetune.py` in this folder needs no config at all.
 rounds: 3
 threads: [2]
-writes: auto
 
 workloads:
   - command: python finetune.py

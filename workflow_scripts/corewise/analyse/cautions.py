@@ -35,7 +35,7 @@ class Concern(Enum):
     TABLE_LACKS_PAUSE = auto()
     MOSTLY_START_UP = auto()
     UNSHARDED = auto()
-    DOWNLOADS_AGAIN = auto()
+    WENT_ON_OFFLINE = auto()
     GIL_BACK_ON = auto()
     UNREAD_COUNTERS = auto()
     UNLIKE_OUTPUT = auto()
@@ -71,7 +71,7 @@ def cautions(study: Study) -> list[Caution]:
         Concern.OVERRULED: lambda outcome: bool(overruled(outcome)),
         Concern.MOSTLY_START_UP: lambda outcome: _is_mostly_start_up(outcome, study),
         Concern.UNSHARDED: lambda outcome: any(side.unsharded for side in outcome.own.records),
-        Concern.DOWNLOADS_AGAIN: _downloads_again,
+        Concern.WENT_ON_OFFLINE: lambda outcome: bool(refused(outcome)),
         Concern.GIL_BACK_ON: _has_gil_back_on,
     }
     found = []
@@ -92,6 +92,10 @@ def cautions(study: Study) -> list[Caution]:
 
 def overruled(outcome: Outcome) -> set[str]:
     return {name for side in outcome.own.records for name in side.overruled}
+
+
+def refused(outcome: Outcome) -> set[str]:
+    return {address for side in outcome.own.records for address in side.refused}
 
 
 def _about_pauses(study: Study) -> list[Caution]:
@@ -135,10 +139,6 @@ def _is_noisy(outcome: Outcome, study: Study) -> bool:
     if objection(outcome, study.target) or any(final.cell == outcome.cell for final in finals):
         return False
     return default is None or not ratio.below(default.ratio.value)
-
-
-def _downloads_again(outcome: Outcome) -> bool:
-    return any(side.downloads_again for side in outcome.own.records)
 
 
 def _has_gil_back_on(outcome: Outcome) -> bool:

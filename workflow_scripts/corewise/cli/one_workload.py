@@ -9,6 +9,7 @@ from typing import Any
 
 from ruamel.yaml import YAML
 
+from corewise.cli.run import add_sandbox_arguments
 from corewise.flow import ownership
 from corewise.flow.store import has_text
 from corewise.measure.notices import notify
@@ -38,12 +39,7 @@ def add_shared_arguments(parser: argparse.ArgumentParser) -> None:
     )
     add("--watch", action="append", metavar="FILES", help="more files whose change counts")
     add("--progress", metavar="REGEX", help="a line that the command prints at each step")
-    add(
-        "--writes",
-        choices=["auto", "private", "real"],
-        default="auto",
-        help="whether what a run writes is thrown away (default: where the kernel allows it)",
-    )
+    add_sandbox_arguments(parser)
     add("--results", metavar="FOLDER")
 
 
@@ -90,7 +86,10 @@ def config_text(options: argparse.Namespace, *workloads: dict[str, Any], **top: 
     text = io.StringIO()
     yaml = YAML()
     yaml.representer.ignore_aliases = lambda _: True
-    yaml.dump({**given(options, "results", "writes"), **top, "workloads": list(workloads)}, text)
+    yaml.dump(
+        {**given(options, "results", "writes", "network"), **top, "workloads": list(workloads)},
+        text,
+    )
     header = f"# Written by `corewise {options.action}`. Edit it, and run it with "
     return f"{header}`corewise run --configfile`.\n{text.getvalue()}"
 

@@ -1,6 +1,7 @@
 """`corewise run`."""
 
 import argparse
+import json
 import os
 import sys
 from collections.abc import Sequence
@@ -9,7 +10,7 @@ from typing import NoReturn
 from corewise import start
 from corewise.cli.subcommand import Subcommand
 from corewise.cli.workflow_path import PACKAGE, snakefile
-from corewise.flow.configs import CONFIG_VARIABLE
+from corewise.flow.configs import CONFIG_VARIABLE, FLAGS_VARIABLE
 
 
 def become_snakemake(configfile: str | None, flags: Sequence[str]) -> NoReturn:
@@ -39,14 +40,37 @@ def _arguments(configfile: str | None, flags: Sequence[str]) -> list[str]:
     return ["--cores", "1", "-s", str(snakefile()), *flags]
 
 
+def add_sandbox_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "--writes",
+        choices=["private", "real", "auto"],
+        metavar="{private,real}",
+        help="private, the default, throws away what a run writes; "
+        "with real, each of the many runs changes and deletes your files for good",
+    )
+    parser.add_argument(
+        "--network",
+        action="store_const",
+        const=True,
+        help="let each of the many runs really connect to other programs and machines",
+    )
+
+
 def _add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--configfile", help="default: config.yaml")
+    add_sandbox_arguments(parser)
+
+
+def _execute(options: argparse.Namespace) -> NoReturn:
+    given = {key: value for key in ("writes", "network") if (value := getattr(options, key))}
+    os.environ[FLAGS_VARIABLE] = json.dumps(given)
+    become_snakemake(options.configfile, options.flags)
 
 
 COMMAND = Subcommand(
     "run",
     "run the workflow; other flags go to Snakemake",
-    lambda options: become_snakemake(options.configfile, options.flags),
+    _execute,
     _add_arguments,
     needs_linux=True,
     passes_flags=True,

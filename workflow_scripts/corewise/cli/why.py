@@ -35,7 +35,9 @@ def _watch_process(options: argparse.Namespace) -> None:
     from corewise.measure.observe import observe
     from corewise.report.running_job import verdict, verdict_as_json
 
-    unfit = one_workload.given(options, "python", "watch", "progress", "results")
+    unfit = one_workload.given(
+        options, "python", "watch", "progress", "results", "writes", "network"
+    )
     if words := [*options.flags, *(f"--{name}" for name in unfit)]:
         raise ConfigError(f"{words[0]} does not go with a process id")
     seen = observe(int(options.use), options.seconds or USUAL_SECONDS)

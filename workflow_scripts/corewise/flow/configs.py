@@ -10,6 +10,8 @@ from corewise.plan.source import MAX_BYTES, ConfigError, Source, parse
 
 # How `corewise run` names the file: Snakemake would read a --configfile itself, less forgivingly.
 CONFIG_VARIABLE = "COREWISE_CONFIG"
+# JSON with the keys that flags of `corewise run` set. Snakemake keeps only its last --config.
+FLAGS_VARIABLE = "COREWISE_FLAGS"
 
 
 def read_file(path: str | Path) -> tuple[Source, str]:
@@ -32,6 +34,10 @@ def for_workflow(configfiles: Sequence[Path]) -> tuple[Source, str]:
     return read_file(
         configfiles[0] if configfiles else os.environ.get(CONFIG_VARIABLE, "config.yaml")
     )
+
+
+def from_flags() -> dict[str, Any]:
+    return dict(json.loads(os.environ.get(FLAGS_VARIABLE, "{}")))
 
 
 def for_module(config: Mapping[str, Any]) -> tuple[Source, str, dict[str, Any]]:

@@ -1,7 +1,6 @@
 """Shows a run's progress on one line, in place of Snakemake's block for every job."""
 
 import logging
-import os
 import sys
 import time
 from collections.abc import Callable
@@ -21,8 +20,6 @@ from corewise.start import STOPPED
 # In a log file, a line this often shows life without burying the answer.
 LOG_EVERY_S = 20.0
 BAR_WIDTH = 12
-# The command line has asked already, before it became Snakemake.
-AGREED_VARIABLE = "COREWISE_AGREED"
 
 
 class Display(logging.Filter):
@@ -36,7 +33,7 @@ class Display(logging.Filter):
         self.time_left = TimeLeft(Outlook(), time.monotonic())
         self.latest_outlook: Callable[[], Outlook] = Outlook
         self.rule = ""
-        self.dry = self.silent = self.has_said_all = self.has_asked = False
+        self.dry = self.silent = self.has_said_all = False
 
     def say(self, text: str) -> None:
         if not self.silent:
@@ -54,17 +51,6 @@ class Display(logging.Filter):
         self.silent = False
         self.say(message)
         sys.exit(2)
-
-    def ask(self, warning: str) -> None:
-        """On a terminal, go on only if the user says so."""
-        if os.environ.pop(AGREED_VARIABLE, None):
-            return
-        self.has_asked = True
-        notify(warning)
-        if self.live and sys.stdin is not None and sys.stdin.isatty():
-            print("Go on with real writes? [y/N] ", end="", file=sys.stderr, flush=True)
-            if sys.stdin.readline().strip().lower() not in ("y", "yes"):
-                self.stop("Nothing was run.")
 
     def interrupted(self) -> None:
         """Snakemake would report the job that we kill as an error, in a block of twenty lines."""

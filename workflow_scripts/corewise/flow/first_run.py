@@ -3,7 +3,7 @@
 import math
 import os
 
-from corewise.flow.display import AGREED_VARIABLE, Display
+from corewise.flow.display import Display
 from corewise.flow.planner import Planner
 from corewise.plan.load import validate
 from corewise.plan.source import Source
@@ -23,12 +23,10 @@ def check(source: Source) -> None:
 def budget(source: Source, is_dry: bool) -> int:
     """Surveys its one workload, which the workflow then need not do again."""
     display = Display()
-    planner = Planner(source, validate(source), os.getcwd(), display.passing, display.ask, is_dry)
+    planner = Planner(source, validate(source), os.getcwd(), display.passing, is_dry)
     [(work, _)] = planner.plan()
     if work.finds_steps and not is_dry:
         planner.save(with_failures=True)
-    if display.has_asked:
-        os.environ[AGREED_VARIABLE] = "1"
     if not work.profile.survey_s:
         return USUAL_BUDGET_S
     needed_s = budget_for(target_of(work), LEAST_TRIALS, planner.host.machine.usable)

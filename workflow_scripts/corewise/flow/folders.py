@@ -45,7 +45,7 @@ class Folders:
 
     @property
     def caches(self) -> Path:
-        """Compiled models, and in kept/ what runs with private writes have downloaded."""
+        """Compiled models, exports and bytecode. Even a run with private writes writes here."""
         return self.state.absolute() / "caches"
 
     @property

@@ -1,6 +1,5 @@
 """Makes the plan: checks a config against the disk, surveys its workloads and expands them."""
 
-import functools
 import itertools
 import os
 from collections.abc import Callable, Iterator
@@ -13,11 +12,11 @@ from corewise.flow.locate import Located, Locator, Python
 from corewise.flow.pairing import Pairing, package_changes
 from corewise.flow.revisions import Revision, RevisionError
 from corewise.flow.surveys import Surveys
-from corewise.measure import fingerprint
+from corewise.measure import fingerprint, piped_input
 from corewise.measure.installation import packages_for_settings
 from corewise.measure.machine import read_host
 from corewise.measure.notices import notify
-from corewise.measure.tree import view_refusal
+from corewise.measure.tree import NoSandboxError, try_sandbox
 from corewise.measure.view import View
 from corewise.plan import matrix
 from corewise.plan.config import Config, Workload
@@ -44,14 +43,9 @@ class Planner:
         config: Config,
         folder: str,
         say: Callable[[str], None],
-        ask: Callable[[str], None] = notify,
         is_dry: bool = False,
     ) -> None:
-        """`ask` gets a warning before the user's code runs, and may end the run.
-
-        A dry plan builds functions, but starts no command.
-        """
-        self.ask, self.warning = ask, ""
+        """A dry plan builds functions, but starts no command."""
         self.source, self.config, self.folder, self.say = source, config, folder, say
         self.folders = Folders(Path(os.path.expanduser(config.results)))
         self.host = read_host()
@@ -72,7 +66,8 @@ class Planner:
 
     def plan(self) -> Plan:
         located = self.locate()
-        self._choose_writes()
+        self._check_sandbox()
+        piped_input.note_ours()
         workloads = self.config.workloads
         works = {one.name: self._surveyed(at, one, located[at]) for at, one in enumerate(workloads)}
         plan = []
@@ -83,12 +78,6 @@ class Planner:
             cells = matrix.cells(workload, target_of(own[0]).modes)
             plan += [PlannedWork(work, self._orders(work, cells)) for work in own]
         return plan
-
-    def before_running(self) -> None:
-        """Call it before any of the user's code runs."""
-        warning, self.warning = self.warning, ""
-        if warning:
-            self.ask(warning)
 
     def save(self, with_failures: bool = False) -> None:
         self.surveys.save(with_failures)
@@ -170,8 +159,7 @@ class Planner:
             "files": files,
             "is_compared": bool(workload.against) or workload.name in named,
         }
-        private = workload.writes != "real" and self.view_refusal is None
-        return matrix.works(workload, interpreters, os.environ, private=private, **where)
+        return matrix.works(workload, interpreters, os.environ, **where)
 
     def _survey(self, workload: Workload, name: str, python: Python, files: list[str]) -> Survey:
         unsurveyed = {name: Interpreter(python.executable, "", Profile())}
@@ -183,31 +171,25 @@ class Planner:
         return Survey(Profile())
 
     def _before_build(self, work: Work) -> None:
-        self.before_running()
         if target_of(work).is_program:
             notify(about_survey(work))
         else:
             self.say(f"Building {work.name} once, to see what it is.")
 
-    @functools.cached_property
-    def view_refusal(self) -> str | None:
-        return view_refusal(View.of(self.folder, os.environ), self.folder)
-
-    def _choose_writes(self) -> None:
+    def _check_sandbox(self) -> None:
+        """Tries each kind that the config asks for, before any of the work runs."""
+        tried = set()
         for index, workload in enumerate(self.config.workloads):
-            if workload.writes == "real" or self.view_refusal is None:
+            kind = workload.is_private, workload.has_network
+            if kind in tried:
                 continue
-            refused = f"cannot be kept private here: {self.view_refusal}"
-            if workload.writes == "private":
-                place: Place = ("workloads", index, "writes")
-                raise self.source.error(
-                    place if place in self.source.lines else ("writes",),
-                    f"writes {refused}; work on a copy of the project, with `writes: real`",
-                )
-            self.warning = (
-                f"Warning: writes {refused}. The work will run many times, and all that it "
-                "writes or deletes is real. To be safe, run corewise in a copy of the project."
-            )
+            tried.add(kind)
+            view = View.of(self.folder, os.environ) if workload.is_private else None
+            try:
+                try_sandbox(view, workload.has_network, self.folder)
+            except NoSandboxError as error:
+                place: Place = ("workloads", index, error.key)
+                raise self.source.error(place, str(error)) from None
 
     def _check_results_folder(self) -> None:
         results = self.folders.results.absolute()

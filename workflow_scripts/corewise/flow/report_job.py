@@ -1,6 +1,5 @@
 """Writes the tables, the advice and the page from stored rounds."""
 
-import shutil
 from pathlib import Path
 
 from corewise.flow import exports, ownership, patches, plan_file, store
@@ -34,7 +33,6 @@ def report(folders: Folders, last_stage: str) -> None:
     public = [PlannedWork(work.public(), orders) for work, orders in plan]
     store.write_json(folders.index, plan_file.to_json(public))
     text, failed = write_outputs(folders)
-    shutil.rmtree(folders.caches / "kept", ignore_errors=True)  # the next run may see other files
     written = [str(folders.index), *(str(folders.results / name) for name in OUTPUTS)]
     written += map(str, patches.ours(folders.results))
     conclusion = {

@@ -4,6 +4,7 @@ git is asked only through plumbing and an index of our own, so the user's is nev
 """
 
 import contextlib
+import itertools
 import os
 import shutil
 import subprocess
@@ -16,6 +17,8 @@ from corewise.measure.fingerprint import SOURCE_SUFFIXES, hash_file
 # Bytecode is today's, and the others would lead back into the copy.
 NOT_LINKED = (".git", ".snakemake", "__pycache__")
 SUBMODULE = "160000"
+# A folder with more entries is data, and would take seconds to link file by file.
+MOST_IN_AN_OPENED_FOLDER = 20_000
 
 
 class RevisionError(Exception):
@@ -47,6 +50,7 @@ class Revision:
         inside = Path(folder).resolve().relative_to(top)
         _fill(top, copy, commit, changed, inside)
         _link_untracked(top, copy, set(_paths(top, "ls-files", "-z")))
+        _open_linked_folders(copy, top)
         _link_into(home, top.parent.iterdir())  # for paths such as ../data
         return cls(commit, top, copy, str(copy / inside), changed)
 
@@ -111,6 +115,34 @@ def _link_untracked(top: Path, copy: Path, tracked: set[str]) -> None:
         if (top / inside).is_dir():
             names = [name for name in os.listdir(top / inside) if str(inside / name) not in tracked]
             _link_into(Path(folder), (top / inside / name for name in names))
+
+
+def _open_linked_folders(copy: Path, top: Path) -> None:
+    """A script may `rmtree` its output folder, which Python refuses to do with a link."""
+    for folder, names, _ in list(os.walk(copy)):
+        for link in (Path(folder, name) for name in names if not name.startswith(".")):
+            real = top / link.relative_to(copy)
+            if link.is_symlink() and link.readlink() == real and _is_plain_and_small(real):
+                link.unlink()
+                _link_file_by_file(real, link)
+
+
+def _link_file_by_file(real: Path, twin: Path) -> None:
+    twin.mkdir()
+    for path in real.iterdir():
+        if _is_plain(path):
+            _link_file_by_file(path, twin / path.name)
+        else:
+            (twin / path.name).symlink_to(path)
+
+
+def _is_plain(path: Path) -> bool:
+    return path.is_dir() and not path.is_symlink() and os.access(path, os.R_OK | os.X_OK)
+
+
+def _is_plain_and_small(folder: Path) -> bool:
+    names = (name for _, folders, files in os.walk(folder) for name in (*folders, *files))
+    return _is_plain(folder) and not any(itertools.islice(names, MOST_IN_AN_OPENED_FOLDER, None))
 
 
 def _link_into(folder: Path, paths: Iterator[Path]) -> None:

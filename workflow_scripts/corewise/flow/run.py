@@ -121,13 +121,13 @@ class WorkflowRun:
             source, folder, overrides = configs.for_module(module_config)
         else:
             source, folder = configs.for_workflow(invocation.configfiles)
-            overrides = invocation.overrides
+            overrides = {**invocation.overrides, **configs.from_flags()}
         config = validate(source, overrides)
         self.folders = Folders(Path(os.path.expanduser(config.results)))
         if invocation.is_on_a_node:
             return  # it reads its order file, and must not plan for its own hardware
         display, is_dry = self.display, invocation.only_looks
-        self.planner = Planner(source, config, folder, display.passing, display.ask, is_dry)
+        self.planner = Planner(source, config, folder, display.passing, is_dry)
         self.plan = self.planner.plan()
         self.plan_id = digest([plan_file.to_json(self.plan), _analysis_version()])
         if not invocation.is_module:
@@ -170,11 +170,7 @@ class WorkflowRun:
         if will_run and (warning := about_writes(self.plan, missing)):
             notify(warning)  # even under --quiet
         if dry:
-            if self.planner.warning:
-                notify(self.planner.warning)
             return
-        if will_run:
-            self.planner.before_running()
         for path in unfinished:
             path.unlink()
         for path in damaged:

@@ -56,6 +56,7 @@ class Surveys:
         executable = work.interpreters[work.python].executable
         identity = [METHOD_VERSION, work.folder, work.use, work.command, work.params, work.env]
         identity += [executable, os.environ.get("PYTHONPATH"), asdict(installation)]
+        identity += [work.private, work.network]
         if target.is_program:  # it is surveyed as it runs today, and its windows follow from that
             identity += [work.progress, work.seconds, work.variables, asdict(work.today)]
             identity += [fingerprint.hash_files(work.folder, named), work.machine]

@@ -13,7 +13,7 @@ from collections.abc import Sequence
 from dataclasses import asdict
 from typing import Any
 
-from corewise.measure import shell
+from corewise.measure import piped_input, shell
 from corewise.measure.cgroups import read_text
 from corewise.measure.events import Events
 from corewise.measure.launch import Launch
@@ -41,7 +41,7 @@ class Copy:
     ) -> None:
         """`hook` has arguments for `script.hook.Hook`."""
         work, self.launch, self.log = launch.work, launch, log
-        self.tree = Tree(launch.view)
+        self.tree = Tree(launch.view, work.network)
         self.events = Events(f"{self.tree.folder}/events", work.progress, reads_lines)
         self.crashes = f"{self.tree.folder}/crashes"
         self.ending: Ending | None = None
@@ -98,6 +98,8 @@ class Copy:
             raise CellError(f"the command {_how_it_ended(self.ending.code)}", self.launch.side)
 
     def check_pipelines(self) -> None:
+        if piped_input.was_read(self.tree.keeper):
+            raise CellError(piped_input.REFUSAL, self.launch.side)
         if statuses := read_text(self.crashes).split():
             how = _how_it_ended(int(statuses[0]))
             raise CellError(f"a program in the command's pipeline {how}", self.launch.side)

@@ -6,7 +6,7 @@ import time
 from collections.abc import Callable, Sequence
 from typing import Any
 
-from corewise.measure import downloads, memory
+from corewise.measure import memory
 from corewise.measure.command_copy import Copy
 from corewise.measure.counters import Watcher
 from corewise.measure.launch import Launch
@@ -36,7 +36,6 @@ class CommandRun:
     """
 
     counters: Counters
-    saved: downloads.Saved
 
     def __init__(
         self,
@@ -70,12 +69,8 @@ class CommandRun:
 
     def _look_last(self) -> None:
         """While what is left of it still runs."""
-        first, steps = self.copies[0], self.sources[0]
         for copy in self.copies:
             copy.check_pipelines()
-        trained = [one for one in first.events.sources() if one.kind == "optimizer"]
-        first_step = min((one.times[0] for one in (steps, *trained) if one), default=None)
-        self.saved = downloads.save(first.tree, first_step, first.ending is not None)
 
     def _sources(self) -> list[StepSource | None]:
         for copy in self.copies:

@@ -55,8 +55,6 @@ class CommandSide:
 
     def take_turn(self, number: int, turn_s: float) -> Turn:
         run = self._run()
-        if run.saved.spares_work and not self.counts_steps:  # its time holds a download
-            run = self._run()
         check_libraries(self.launch, run.counters.libraries)
         check_reach(self.launch, run.copies[0].events.read_back())
         if self.counts_steps:
@@ -95,7 +93,6 @@ class CommandSide:
             memory_mb=peak_mb,
             total_steps=sum(turn.steps for turn in self.turns),
             masks=self.launch.pinned,
-            downloads_again=last.saved.missed,
             overruled=last.copies[0].overruled(read_back),
         )
         return changed_script.with_changes(record, last.copies[0], last.copies[0].events.main_pid())

@@ -14,10 +14,10 @@ from typing import Any
 
 from corewise.measure import maps
 from corewise.measure.cgroups import Cgroups, read_text
-from corewise.measure.mounts import read_mounts
-from corewise.measure.processes import threads_of
 from corewise.measure.threads import TICK_S, Reading, is_python, read_thread, read_usage
 from corewise.records.counters import Counters, ThreadUse, total
+from corewise.sandbox.mounts import read_mounts
+from corewise.sandbox.processes import threads_of
 
 # A thread that ran or wanted to for less of the window than this is a bystander.
 WORKING_SHARE = 0.02

@@ -8,6 +8,7 @@ from collections import defaultdict
 from typing import Any
 
 from corewise.measure.sources import OUTSIDE, LineSource, StepSource
+from corewise.measure.view import with_real_paths
 from corewise.records.rounds import ReadBack
 from corewise.worker.script.lines import Splitter, opening
 
@@ -40,7 +41,7 @@ class Events:
             file.seek(self.offset)
             whole, newline, _ = file.read().rpartition(b"\n")
             self.offset += len(whole + newline)
-            for line in whole.splitlines():
+            for line in with_real_paths(whole).splitlines():
                 with contextlib.suppress(ValueError):  # cut short, or mixed with another's
                     self._add(json.loads(line))
 

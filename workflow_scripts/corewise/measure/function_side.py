@@ -9,7 +9,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import asdict
 from typing import Any, Self
 
-from corewise.measure import downloads, memory
+from corewise.measure import memory
 from corewise.measure.counters import Watcher
 from corewise.measure.launch import Launch, check_reach
 from corewise.measure.link import Link, replies
@@ -174,7 +174,6 @@ class FunctionSide:
 
     def warm_up(self) -> None:
         layout, start = self.launch.layout, self.start
-        downloads.save(self.link.tree, start["ready_at"] - start["first_step_s"], is_at_rest=True)
         self.outputs = [Output(**output) for output in start["outputs"]]
         self.total_steps: int = start["steps"]
         self.concurrent = 1 if MODES[layout.mode].engine == "ddp" else layout.workers

@@ -19,7 +19,8 @@ import time
 if __name__ == "__main__":
     sys.path.append(os.path.dirname(os.path.dirname(os.path.dirname(__file__))))
 
-from corewise.measure import processes
+from corewise.sandbox import processes
+from corewise.sandbox.ways import WAYS, through_overlays
 
 TYPE_CHECKING = False  # importing `typing` would take longer than all the rest
 if TYPE_CHECKING:
@@ -95,14 +96,11 @@ def keep(lifeline: int, status: int, program: Program = _execute, **descriptors:
     folder, view = orders["folder"], orders["view"]
     try:
         _furnish(folder, orders["files"])
-        # Not posix_spawn: many builds of Python, conda-forge's among them, lack its `setsid`.
-        started = time.monotonic()
-        child = os.fork()
-        if child == 0:
-            _become(orders, status, program)
+        if orders["marks_input"]:
+            _mark_input(folder)
+        child, started, setup_cpu_s = _start(orders, status, program)
         for fd in orders["passed"]:
             os.close(fd)
-        started, setup_cpu_s = _await_view(child, status) if view else (started, 0.0)
         _report_exit(child, started, setup_cpu_s, lifeline, status)
         if os.read(lifeline, 1) != AT_REST and not view:
             from corewise.measure.stopping import Stopper
@@ -121,49 +119,86 @@ def _furnish(folder: str, files: dict[str, bytes]) -> None:
             file.write(text)
 
 
-def _become(orders: dict[str, Any], status: int, program: Program) -> NoReturn:
+def _mark_input(folder: str) -> None:
+    """The position in this file shows whether the program has read its standard input."""
+    with open(f"{folder}/input", "w") as file:
+        file.write("\n")
+    with open(f"{folder}/input") as file:
+        os.dup2(file.fileno(), 0)
+
+
+def _start(orders: dict[str, Any], status: int, program: Program) -> tuple[int, float, float]:
+    """Returns the child, when its program started, and the CPU seconds that its sandbox took.
+
+    The first report on `status` is None, or the config's key that cannot be honoured and why.
+    """
+    guard, reasons = None, []
+    if not orders["network"]:
+        from corewise.sandbox.network import Guard
+
+        try:
+            guard = Guard(f"{orders['folder']}/tmp")
+        except OSError as error:
+            _give_up(status, "network", str(error.strerror))
+    if orders["view"]:
+        os.mkdir(orders["view"]["layers"], 0o700)
+    for way in WAYS if orders["view"] else [None]:
+        why_not, their_why_not = os.pipe()
+        # Not posix_spawn: many builds of Python, conda-forge's among them, lack its `setsid`.
+        child = os.fork()
+        if child == 0:
+            for fd in (why_not, guard.fd) if guard else (why_not,):
+                os.close(fd)
+            _become(orders, way, their_why_not, program)
+        os.close(their_why_not)
+        _, code, usage = os.wait4(child, os.WUNTRACED)
+        with open(why_not, "rb") as pipe:
+            reasons.append(os.fsdecode(pipe.read()))
+        if os.WIFSTOPPED(code):
+            break
+    else:
+        _give_up(status, "writes", ", and ".join(reasons))
+    if way is through_overlays:
+        # Held until we exit. Unmounting syncs the disk: that must neither count as the program's
+        # time, nor write out what we are about to delete.
+        os.open(f"/proc/{child}/ns/mnt", os.O_RDONLY)
+    if guard:
+        ending = signal.SIGKILL if way else signal.SIGTERM
+        guard.serve(lambda: processes.send(processes.descendants(os.getpid()), ending))
+    os.write(status, marshal.dumps(None))
+    started = time.monotonic()
+    os.kill(child, signal.SIGCONT)
+    return child, started, usage.ru_utime + usage.ru_stime
+
+
+def _give_up(status: int, key: str, reason: str) -> NoReturn:
+    os.write(status, marshal.dumps((key, reason)))
+    sys.exit(CANNOT_START)
+
+
+def _become(orders: dict[str, Any], way: Program | None, why_not: int, run: Program) -> NoReturn:
     """In the child, which must never return to the keeper's code."""
     try:
         os.setsid()
         _prefer_to_kill()
-        if orders["view"]:
-            _enter_view(orders["view"], status)
+        with open(why_not, "w", errors="replace") as pipe:
+            try:
+                if way:
+                    way(orders)
+            except Exception as error:
+                pipe.write(getattr(error, "strerror", None) or str(error))
+                sys.exit()
+        os.kill(os.getpid(), signal.SIGSTOP)  # the keeper starts the clock, and lets us go on
         os.chdir(orders["cwd"])
         if orders["cpus"]:
             os.sched_setaffinity(0, orders["cpus"])
         for number in IGNORED:
             signal.signal(number, signal.SIG_DFL)
-        program(orders)
+        run(orders)
     except Exception as error:
         print(f"cannot start {orders['argv'][0]}: {error}", file=sys.stderr, flush=True)
     finally:
         os._exit(CANNOT_START)
-
-
-def _enter_view(view: dict[str, Any], status: int) -> None:
-    from corewise.measure.overlay import enter
-
-    try:
-        enter(**view)
-    except OSError as error:
-        place = f" at {error.filename}" if error.filename else ""
-        os.write(status, marshal.dumps(f"{error.strerror}{place}"))
-        raise
-    os.kill(os.getpid(), signal.SIGSTOP)  # the keeper starts the clock, and lets us go on
-
-
-def _await_view(child: int, status: int) -> tuple[float, float]:
-    """Returns when the program started, and the CPU seconds that making its view took."""
-    _, code, usage = os.wait4(child, os.WUNTRACED)
-    if not os.WIFSTOPPED(code):
-        sys.exit(CANNOT_START)
-    # Held until we exit. Unmounting syncs the disk: that must neither count as the program's
-    # time, nor write out what we are about to delete.
-    os.open(f"/proc/{child}/ns/mnt", os.O_RDONLY)
-    os.write(status, marshal.dumps(""))
-    started = time.monotonic()
-    os.kill(child, signal.SIGCONT)
-    return started, usage.ru_utime + usage.ru_stime
 
 
 def _prefer_to_kill() -> None:

@@ -42,6 +42,8 @@ QUIET_TRACKERS = {
     "NEPTUNE_MODE": "debug",
     "SWANLAB_MODE": "disabled",
 }
+# Hugging Face's libraries then load from their cache at once, and do not ask the hub first.
+OFFLINE = {"HF_HUB_OFFLINE": "1", "HF_DATASETS_OFFLINE": "1"}
 
 
 @dataclass(frozen=True)
@@ -110,8 +112,7 @@ def prepare(
         env[CACHE_VARIABLE] = str(cache / _cache_name(work, cell))
     if cache is not None:
         env[FOLDER_VARIABLE] = str(cache / EXPORTS)
-    name = digest([work.folder, work.use, work.command, work.params, work.env])
-    view = View.of(work.folder, env, cache, name) if work.private else None
+    view = View.of(work.folder, env, cache) if work.private else None
     launch = Launch(side, work, cell, layout, env, _pin(layout, host), seed, view, changed, cache)
     return replace(launch, changes=changes, patched=patched)
 
@@ -123,7 +124,7 @@ def check_reach(launch: Launch, seen: ReadBack) -> None:
 
 
 def _users_variables(work: Work) -> dict[str, str | None]:
-    quiet = {} if work.writes == "real" else QUIET_TRACKERS
+    quiet = (QUIET_TRACKERS if work.private else {}) | ({} if work.network else OFFLINE)
     # Snakemake has overwritten some of the user's variables; the plan has them as they were.
     recorded = {**dict.fromkeys(variables.RECORDED), **work.variables}
     return {**os.environ, **quiet, **NO_TELEMETRY, **work.env, **recorded}

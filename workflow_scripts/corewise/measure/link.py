@@ -12,6 +12,7 @@ from corewise.measure.launch import Launch
 from corewise.measure.log import Log
 from corewise.measure.pausing import raise_if_paused
 from corewise.measure.tree import Tree
+from corewise.measure.view import with_real_paths
 from corewise.records.errors import BY_STATUS, CellError, OutOfTimeError, RefusalError
 from corewise.worker.refusals import describe_exit
 
@@ -47,7 +48,7 @@ class Link:
         self.inbox = b""
         self.reply: dict[str, Any] | None = None
         self.readable = [self.replies, self.output]
-        self.tree = Tree(launch.view)
+        self.tree = Tree(launch.view, launch.work.network)
         passed = (their_requests, their_replies)
         argv = [launch.executable, str(WORKER / "main.py"), *map(str, passed)]
         try:
@@ -88,7 +89,7 @@ class Link:
         return reply or {}
 
     def _parse(self) -> dict[str, Any]:
-        reply, self.inbox = json.loads(self.inbox), b""
+        reply, self.inbox = json.loads(with_real_paths(self.inbox)), b""
         if "refusal" in reply:
             raise BY_STATUS[reply["refusal"]["status"]](reply["refusal"]["reason"], self.side)
         return dict(reply["result"])

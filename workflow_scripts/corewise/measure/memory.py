@@ -5,7 +5,7 @@ import re
 from typing import NamedTuple
 
 from corewise.measure.cgroups import read_text
-from corewise.measure.processes import is_alive, parent
+from corewise.sandbox.processes import is_alive, parent
 
 
 def _mb(text: str, name: str) -> float:

@@ -9,6 +9,7 @@ from typing import Any
 
 from corewise.measure.source_code import SourceCode
 from corewise.measure.tree import OWN_FOLDER
+from corewise.measure.view import with_real_paths
 from corewise.records.inspection import (
     Hint,
     LoaderUse,
@@ -42,7 +43,7 @@ class Notes:
                 file.seek(self.offsets[path])
                 whole, newline, _ = file.read().rpartition(b"\n")
                 self.offsets[path] += len(whole + newline)
-                for line in whole.splitlines():
+                for line in with_real_paths(whole).splitlines():
                     with contextlib.suppress(ValueError):  # mixed with another thread's
                         page = json.loads(line, object_hook=self._as_frame)
                         self.pages[int(path.name.partition("-")[2])].append(page)

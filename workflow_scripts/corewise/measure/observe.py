@@ -7,7 +7,6 @@ import time
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 
-from corewise.measure import processes
 from corewise.measure.cgroups import read_text
 from corewise.measure.counters import Watcher
 from corewise.measure.inspection import of_stacks
@@ -21,6 +20,7 @@ from corewise.records.counters import Counters
 from corewise.records.errors import UnwatchableError
 from corewise.records.inspection import Inspection
 from corewise.records.machine import Machine
+from corewise.sandbox import processes
 
 SAMPLE_EVERY_S = 0.02
 TICK_EVERY_S = 0.008

@@ -7,8 +7,8 @@ import threading
 from collections.abc import Callable, Iterator
 from typing import TypeVar
 
-from corewise.measure import processes
 from corewise.measure.notices import notify
+from corewise.sandbox import processes
 
 Result = TypeVar("Result")
 _was_paused = threading.Event()

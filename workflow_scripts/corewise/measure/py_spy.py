@@ -18,6 +18,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from corewise.measure.exclusive import die_with
+from corewise.measure.view import with_real_paths
 
 # A file, a line and a function.
 Call = tuple[str, int, str]
@@ -105,7 +106,7 @@ class Spy:
         """Once, after `stop`."""
         events = []
         with self.folder, contextlib.suppress(OSError, ValueError), open(self.path, "rb") as file:
-            events = json.load(file)
+            events = json.loads(with_real_paths(file.read()))
         found: dict[int, Trace] = {}
         for event in events:
             if event["ph"] in ("B", "E"):

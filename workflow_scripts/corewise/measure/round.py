@@ -21,7 +21,7 @@ from corewise.records.edits import Patch, PatchedCopy
 from corewise.records.errors import OutOfTimeError, RefusalError
 from corewise.records.machine import Host
 from corewise.records.orders import Order
-from corewise.records.rounds import Round, Turn
+from corewise.records.rounds import Round, SideRecord, Turn
 from corewise.records.storage import digest
 from corewise.records.work import Work
 from corewise.settings import is_lossy
@@ -307,7 +307,7 @@ class Supervisor:
         return turns.long_run(side, self.pace, seconds, turn)
 
     def _round(self, challenger: Entrant, way: Way) -> Round:
-        own, baseline = challenger.record, self.baseline.record
+        own, baseline = _recorded(challenger), _recorded(self.baseline)
         if own and self.order.is_solo:
             return Round(self.number, self.host.machine, "ok", cell=own)
         side, base_side = challenger.side, self.baseline.side
@@ -343,6 +343,12 @@ class Supervisor:
             for name, each in (("baseline", self.baseline), ("cell", challenger))
         }
         return "".join(f"--- {name}\n{text}\n" for name, text in texts.items() if text)
+
+
+def _recorded(entrant: Entrant) -> SideRecord | None:
+    work = entrant.contender.target.work
+    refused = [failures.without_secrets(one, work) for one in entrant.log.refused]
+    return entrant.record and replace(entrant.record, refused=refused)
 
 
 def _rate(taken: Sequence[Turn]) -> float:

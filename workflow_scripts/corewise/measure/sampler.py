@@ -8,11 +8,12 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Self
 
-from corewise.measure import processes, py_spy
+from corewise.measure import py_spy
 from corewise.measure.counters import cpu_clock_s
 from corewise.measure.py_spy import Spy, Trace
 from corewise.measure.sources import between
 from corewise.measure.threads import is_python
+from corewise.sandbox import processes
 from corewise.worker.observers.own_stacks import SIGNAL
 
 # A sample takes from half a millisecond to three, by the depth of the stack.

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any, Self
 
-from corewise.measure import changed_script, downloads, first_steps, memory
+from corewise.measure import changed_script, first_steps, memory
 from corewise.measure.command_copy import check_libraries
 from corewise.measure.counters import Watcher
 from corewise.measure.function_side import stored_latencies
@@ -29,7 +29,6 @@ class ScriptSide:
     # Known once it is warm.
     startup_s: float
     watcher: Watcher
-    saved: downloads.Saved
 
     def __init__(self, launch: Launch, steps: Steps, pace: Pace, timeout: float, log: Log) -> None:
         if pace.course:
@@ -56,8 +55,6 @@ class ScriptSide:
             side.waited_s = firsts[side.copies[0]]["data_wait_s"] or 0.0
 
     def warm_up(self) -> None:
-        first = self.copies[0].copy
-        self.saved = downloads.save(first.tree, first.launched + self.startup_s, is_at_rest=False)
         if self.steps.warm_up > 1:
             self._run(self.steps.warm_up)
         self.watcher = self._watcher()
@@ -112,7 +109,6 @@ class ScriptSide:
             memory_mb=peak_mb,
             total_steps=sum(parked.count for parked in self.copies),
             masks=self.launch.pinned,
-            downloads_again=self.saved.missed,
             overruled=first.overruled(read_back),
         )
         return changed_script.with_changes(record, first, pid)

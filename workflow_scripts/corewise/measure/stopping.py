@@ -15,7 +15,7 @@ import time
 from collections.abc import Callable
 from dataclasses import dataclass
 
-from corewise.measure import processes
+from corewise.sandbox import processes
 
 # For a step to end, and for a handler of SIGTERM to finish; `docker stop` gives as long.
 GRACE_S = 10.0

@@ -5,8 +5,8 @@ import re
 import signal
 from dataclasses import dataclass
 
-from corewise.measure import processes
 from corewise.measure.cgroups import read_text
+from corewise.sandbox import processes
 
 TICK_S = 1 / os.sysconf("SC_CLK_TCK")
 # A DataLoader's worker catches these to report its own crash. Python's faulthandler catches most

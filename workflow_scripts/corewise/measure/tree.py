@@ -1,6 +1,7 @@
 """A program and all its descendants, held by a keeper."""
 
 import contextlib
+import json
 import marshal
 import os
 import select
@@ -13,10 +14,11 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from corewise.measure import keeper, pausing, processes
+from corewise import sandbox
+from corewise.measure import keeper, pausing, piped_input
 from corewise.measure.view import View
 from corewise.records.errors import CellError
-from corewise.worker import fetches
+from corewise.sandbox import processes
 
 # Unix sockets, which multiprocessing puts in TMPDIR, must have a path of under 108 bytes.
 MAX_TMP_PREFIX = 40
@@ -24,14 +26,28 @@ MAX_TMP_PREFIX = 40
 SCRATCH = "{corewise scratch}"
 # And this for the tree's own.
 OWN_FOLDER = "{corewise folder}"
+# A file's times come from a clock that is up to one tick of the kernel behind.
+FILE_CLOCK_LAG_S = 0.01
+NO_SANDBOX = {
+    "writes": (
+        "its writes cannot be kept private here, so nothing was run: {cause}. Run it in a copy of "
+        "the project with --writes real (`writes: real`), which lets each of its many runs change "
+        "and delete files for good"
+    ),
+    "network": (
+        "it cannot be kept off the network here, so nothing was run: {cause}. Pass --network "
+        "(`network: true`) if it does no harm that each of its many runs may really connect"
+    ),
+}
 
 
-class NoViewError(CellError):
-    """This machine cannot give a run private writes."""
+class NoSandboxError(CellError):
+    """This machine cannot keep a run's writes private, or cannot keep it off the network."""
 
-    def __init__(self, cause: str) -> None:
-        super().__init__(f"its writes cannot be kept private here: {cause}")
-        self.cause = cause
+    def __init__(self, key: str, cause: str) -> None:
+        """`key` is the config's: `writes` or `network`."""
+        super().__init__(NO_SANDBOX[key].format(cause=cause))
+        self.key = key
 
 
 @dataclass(frozen=True)
@@ -46,12 +62,11 @@ class Ending:
 class Tree:
     """It gets a folder of its own for TMPDIR and $COREWISE_SCRATCH, which goes when it does."""
 
-    def __init__(self, view: View | None = None) -> None:
+    def __init__(self, view: View | None = None, network: bool = True) -> None:
         parent = tempfile.gettempdir()
         parent = parent if len(os.fsencode(parent)) <= MAX_TMP_PREFIX else "/tmp"
         self.folder = f"{parent}/corewise-{os.urandom(6).hex()}"
-        self.fetches = f"{self.folder}/fetches"
-        self.view = view
+        self.view, self.network = view, network
         self.stopped: list[int] = []
         self.files: dict[str, bytes] = {}
         """What `start` puts into the folder's bin/ and patched/."""
@@ -96,10 +111,10 @@ class Tree:
         os.close(their_status)
         self.keeper = self.own_keeper.pid if self.own_keeper else self._await_fork(timeout)
         pausing.KEEPERS.add(self.keeper)
-        view = self.view.orders(self.folder) if self.view else None
+        view = self.view.orders(self.folder, self.network) if self.view else None
         orders = {
             "argv": list(argv),
-            "env": self._variables(env, cwd),
+            "env": self._variables(env, cwd) | self._about_sandbox(view),
             "cwd": cwd,
             "cpus": list(cpus),
             "passed": list(passed),
@@ -108,16 +123,14 @@ class Tree:
             "files": self.files,
             "script": self.script,
             "view": view,
+            "network": self.network,
+            "marks_input": piped_input.is_given(),
         }
         with open(self.lifeline, "wb", closefd=False) as pipe:
             marshal.dump(orders, pipe)
-        if view:
-            self.layers: str = view["layers"]
-            refusal = self._report("the keeper could not make the view")
-            if refusal:
-                self.close()
-                raise NoViewError(refusal)
-            self.started_at = time.time()
+        if refusal := self._report(("writes", "the keeper has died") if view else None):
+            self.close()
+            raise NoSandboxError(*refusal)
 
     def pids(self) -> list[int]:
         return processes.descendants(self.keeper)
@@ -161,13 +174,23 @@ class Tree:
         scratch = f"{self.folder}/scratch"
         own = dict.fromkeys(("TMPDIR", "TMP", "TEMP", "TEMPDIR"), f"{self.folder}/tmp")
         own |= {"PWD": cwd, "COREWISE_SCRATCH": scratch}
-        if self.view:
-            own[fetches.VARIABLE] = self.fetches
         filled = {
             name: value.replace(SCRATCH, scratch).replace(OWN_FOLDER, self.folder)
             for name, value in env.items()
         }
         return filled | own
+
+    def _about_sandbox(self, view: dict[str, Any] | None) -> dict[str, str]:
+        if view is None and self.network:
+            return {}
+        state = self.view and self.view.state
+        arguments = {
+            "real": view["real"] if view else [],
+            "is_offline": not self.network,
+            "started_at": time.time() - FILE_CLOCK_LAG_S,
+            "bytecode": state and f"{state}/bytecode",
+        }
+        return {sandbox.VARIABLE: json.dumps(arguments)}
 
     def _report(self, otherwise: Any) -> Any:
         try:
@@ -177,15 +200,12 @@ class Tree:
             return otherwise
 
 
-def view_refusal(view: View, folder: str) -> str | None:
-    """Why this machine cannot give that view, found by trying it."""
-    tree, output = Tree(view), os.pipe()
+def try_sandbox(view: View | None, network: bool, folder: str) -> None:
+    """Raises `NoSandboxError` if this machine cannot give it."""
+    tree, output = Tree(view, network), os.pipe()
     try:
         tree.start(["/bin/sh", "-c", ":"], {}, folder, output)
-    except NoViewError as error:
-        return error.cause
     finally:
         tree.close()
         for fd in output:
             os.close(fd)
-    return None

@@ -155,7 +155,7 @@ Variables = Annotated[
 ]
 ModeName: Any = one_of("mode", MODES)
 GoalName: Any = one_of("goal", ("throughput", "latency"))
-WritesName: Any = one_of("kind of writes", ("real", "private", "auto"))
+WritesName: Any = one_of("kind of writes", ("private", "real", "auto"))
 HeapName: Any = Annotated[
     one_of("kind of heap", ("shared", "independent", "off")),
     # Snakemake's own YAML reader takes `off` for false.
@@ -241,14 +241,24 @@ class SharedKeys(ConfigSection):
     """Longest wait, in seconds, for one build, one turn or one run of a command."""
     threads: Counts = Field(default=[2, 4])
     """The counts of threads, processes or workers to try."""
-    writes: WritesName = "real"
-    """`private` throws away what a run writes; `auto` does so where the kernel allows it."""
+    writes: WritesName = "private"
+    """`private` throws away what a run writes; with `real`, each run changes your files."""
+    network: bool | None = None
+    """Whether a run may connect to other programs; if absent, only with `writes: real`."""
     heap: HeapName = "shared"
     """Whether a round's two sides get the same seeded heap, one each, or the heap as it comes."""
     fresh: bool = False
     """Start a new interpreter for every side, and fork none from one that has imported."""
     inspect: Inspect = True
     """Whether one more run shows where the time goes; with `only`, no matrix is run."""
+
+    @property
+    def is_private(self) -> bool:
+        return bool(self.writes != "real")
+
+    @property
+    def has_network(self) -> bool:
+        return not self.is_private if self.network is None else self.network
 
 
 class Workload(SharedKeys):

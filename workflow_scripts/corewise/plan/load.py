@@ -15,6 +15,8 @@ from corewise.records.modes import MODES
 from corewise.worker.workloads import BUILT_INS
 
 OVERRIDABLE = ("results", *SharedKeys.model_fields)
+# On the command line these win over a workload's own, or `--writes private` would be no safeguard.
+SANDBOX_KEYS = {"writes", "network"}
 ONLY_WITH = {"use": ("params", "sweep", "steps"), "command": ("stop_after", "progress")}
 # With no matrix, `default`'s rounds serve only the diagnosis and the search.
 ONLY_TUNED_S = 0.3
@@ -63,6 +65,7 @@ def validate(source: Source, overrides: Mapping[str, Any] | None = None) -> Conf
     ):
         _check(source, ("workloads", index), workload)
         inherited = set(SharedKeys.model_fields) - workload.model_fields_set
+        inherited |= SANDBOX_KEYS & overrides.keys()
         update = {key: getattr(config, key) for key in inherited}
         has_no_matrix = workload.tune is not None and workload.modes == []
         if has_no_matrix and "seconds" in inherited - config.model_fields_set:

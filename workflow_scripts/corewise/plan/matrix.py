@@ -149,6 +149,7 @@ def works(
             progress=workload.progress,
             variables=variables.recorded({**shell, **workload.env}),
             env=workload.env,
-            writes=workload.writes,
+            private=workload.is_private,
+            network=workload.has_network,
             **where,
         )

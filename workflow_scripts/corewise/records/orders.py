@@ -95,7 +95,7 @@ class Order:
             "turns": [work.seconds, work.steps, work.stop_after, work.progress],
             "window": [self.cycle_steps, self.long_run_s, self.baseline_run_s, work.finds_steps],
             "counted": steps and [steps.kind, steps.key, steps.items],
-            "writes": [work.private, work.writes == "real"],
+            "sandbox": [work.private, work.network],
             "stage": self.stage,
             "luck": [work.heap, work.fresh],
             "machine": work.machine,

@@ -70,8 +70,8 @@ class SideRecord:
     loader_workers: int = 0
     masks: list[list[int]] | None = None
     unsharded: bool = False
-    downloads_again: bool = False
-    """It downloaded something that was thrown away with its private writes."""
+    refused: list[str] = field(default_factory=list)
+    """The connections that it asked for and went on without, as `host:port at file.py:12`."""
     steps: Steps | None = None
     """What was counted, in a command that had no survey."""
     overruled: list[str] = field(default_factory=list)

@@ -9,7 +9,7 @@ from typing import Any
 
 FORMAT_VERSION = 1
 # Raise this when a change to worker/ or measure/ could change a timing: all is then measured again.
-METHOD_VERSION = 7
+METHOD_VERSION = 8
 
 
 def canonical(value: Any) -> str:

@@ -137,10 +137,10 @@ class Work:
     env: dict[str, str | None] = field(default_factory=dict)
     files: dict[str, str] = field(default_factory=dict)
     """The hash of each file that the fingerprints cover."""
-    writes: str = "real"
-    """As configured."""
     private: bool = False
-    """Whether its runs get a private view of the files: what `writes` came to on this machine."""
+    """Whether what its runs write is thrown away."""
+    network: bool = True
+    """Whether they may connect to anything but their own processes."""
     auto_rounds: bool = False
     margin: float | None = None
     """As configured."""
@@ -206,4 +206,5 @@ class Work:
         }
         nested = {"today": Cell.from_stored(data["today"]), "goal": Goal(**data["goal"])}
         against = cls.from_stored(data["against"]) if data.get("against") else None
+        data = {name: value for name, value in data.items() if name != "writes"}  # now `private`
         return cls(**{**data, **nested, "interpreters": interpreters, "against": against})

@@ -22,14 +22,14 @@ from corewise.targets import target_of
 MOST_LINES = 20
 # Past this a page is neither quick to build nor to read; the tables beside it hold everything.
 MOST_CHARTED = 12
-REAL_WRITES = "  Its writes are real: send them to $COREWISE_SCRATCH, a fresh folder for each run."
 NO_BASH = "  There is no bash here, so a crash before a `|` in it would go unseen."
-TRY_PRIVATE = "  Or set `writes: auto`, which throws them away."
-PRIVATE_WRITES = (
-    "are private: what a run writes in the project, your home folder and /tmp is thrown away.\n"
-    "  The network, libraries' download caches and every other path stay real. Experiment\n"
-    "  trackers are set to offline."
-)
+# By whether writes are private, and whether there is a network.
+SANDBOXES = {
+    (True, False): "what a run writes is thrown away, and it has no network.",
+    (True, True): "what a run writes is thrown away, but what it does over the network is real.",
+    (False, False): "writes are real: each run changes your files. It has no network.",
+    (False, True): "writes are real: each run changes your files, and may use the network.",
+}
 
 
 @dataclass(frozen=True)
@@ -116,7 +116,7 @@ def about_writes(plan: Plan, missing: Mapping[str, int]) -> str:
     """How often work runs from its start to its end, and what becomes of all that it writes."""
     lines = []
     for planned, *_ in _by_workload(plan):
-        work, target = planned.work, target_of(planned.work)
+        target = target_of(planned.work)
         if not target.is_program:
             continue
         line = f"`{target.label}` {_how_often(planned, missing)}."
@@ -125,15 +125,12 @@ def about_writes(plan: Plan, missing: Mapping[str, int]) -> str:
         lines.append(line)
         if CommandLine.of(target.label).has_pipe and not shell.bash():
             lines.append(NO_BASH)
-        if not work.private:
-            lines.append(REAL_WRITES)
-        if work.writes == "real":
-            lines.append(TRY_PRIVATE)
-    private = [work.name for work, _ in plan if work.private]
-    if len(private) == len(plan):
-        lines.append(f"Writes {PRIVATE_WRITES}")
-    elif private:
-        lines.append(f"In {', '.join(dict.fromkeys(private))}, writes {PRIVATE_WRITES}")
+    for kind, text in SANDBOXES.items():
+        names = dict.fromkeys(work.name for work, _ in plan if (work.private, work.network) == kind)
+        if names.keys() == {work.name for work, _ in plan}:
+            lines.append(text[0].upper() + text[1:])
+        elif names:
+            lines.append(f"In {', '.join(names)}, {text}")
     return words.printable("\n".join(lines))
 
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from corewise.analyse.cautions import NOISY, Caution, Concern, disturbance, overruled
+from corewise.analyse.cautions import NOISY, Caution, Concern, disturbance, overruled, refused
 from corewise.analyse.study import Outcome
 from corewise.records.work import Work
 from corewise.report import words
@@ -82,10 +82,11 @@ def caution_text(caution: Caution, work: Work) -> str:
                 "The iterable dataset does not shard itself, so workers read the same data in: "
                 f"{cells}. Split it by torch.utils.data.get_worker_info() or by rank."
             )
-        case Concern.DOWNLOADS_AGAIN:
+        case Concern.WENT_ON_OFFLINE:
+            first, *_ = sorted(set().union(*map(refused, caution.outcomes)))
             return (
-                "Each run downloaded the same files again, since its writes are thrown away. Run "
-                "it once by yourself so that they are in place, and then again with --forceall."
+                f"It tried to connect to {first}, and went on without. If its real job does other "
+                "work with that connection, pass --network: each run will then really connect."
             )
         case Concern.GIL_BACK_ON:
             return (

@@ -6,7 +6,8 @@
 rounds: auto     # separate jobs for each cell, until its interval is within `margin`
 margin: 0.1      # ±10%; a smaller one proves smaller gains, and takes longer
 threads: [2]     # how many threads or processes to try; add your core count
-writes: auto     # throw away what the runs write, where the kernel allows it
+writes: private  # throw away what the runs write
+network: false   # with true, each run may really connect to other programs
 
 workloads:
   - name: my_model

@@ -9,7 +9,7 @@ from pathlib import Path
 
 from corewise.advise import paste
 from corewise.advise.script import script
-from corewise.measure import downloads, failures
+from corewise.measure import failures
 from corewise.measure.forking import may_fork
 from corewise.measure.function_side import FunctionSide, make_spec
 from corewise.measure.launch import Launch, prepare
@@ -92,7 +92,6 @@ class FunctionTarget:
                 link.send("survey", **asdict(make_spec(launch)))
                 [found] = replies([link], self.work.timeout, "the build")
                 link.tree.suspend()
-                downloads.save(link.tree, found.pop("built_at"), is_at_rest=True)
         except RefusalError as error:
             reason, tail = failures.describe(error, log.text(), self.work)
             return Survey(Profile(failure=f"{reason}\n{tail}"))

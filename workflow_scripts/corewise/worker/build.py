@@ -10,7 +10,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from corewise.records.spec import Spec
-from corewise.worker import enforce, fetches, heap, native, observers
+from corewise.worker import enforce, heap, native, observers, sandboxed
 from corewise.worker.imports import after_import
 from corewise.worker.task import SEEDERS, Task, as_task, find_function, seed
 
@@ -31,6 +31,7 @@ class Built:
 
 def build(spec: Spec, mask: list[int] | None) -> Built:
     """`mask` is where this process must run, or None to leave that to the workload."""
+    sandboxed.install_if_asked()
     observers.install_if_asked()
     if mask is not None:
         native.set_affinity(mask)
@@ -45,7 +46,6 @@ def build(spec: Spec, mask: list[int] | None) -> Built:
     after_import("torch", on_torch)
     if spec.is_forked and spec.native_threads is not None:
         native.set_threads(spec.native_threads)  # what the variables would have done
-    after_import("http.client", fetches.note_them)
     random.seed(0)
     for library, seeder in SEEDERS.items():
         after_import(library, seeder)
@@ -64,7 +64,6 @@ def build(spec: Spec, mask: list[int] | None) -> Built:
     enforce.after_build(spec.settings, task, arguments)
     pools = list(native.thread_counts())
     sys.stdout.flush()
-    fetches.let_stamps_pass()
     if spec.heap_seed is not None:
         heap.shuffle(spec.heap_seed)
     return Built(function, task, cpus_at_start, cpus_after_import, overrides, pools)

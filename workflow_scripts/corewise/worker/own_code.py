@@ -8,10 +8,21 @@ import sys
 from collections.abc import Iterable, Iterator
 from typing import Any
 
+from corewise.sandbox import COPY_VARIABLE
+
 STANDARD_LIBRARY = os.path.dirname(os.path.realpath(os.__file__))
 PACKAGE = os.path.dirname(os.path.dirname(os.path.realpath(__file__)))
 # They are ordinary workloads, and have lines to name like any other.
 BUILT_IN_FOLDER = f"{PACKAGE}/worker/workloads/"
+
+
+def outside_copy(path: str) -> str:
+    """The user's own file, for a path that may lie in a copy of the project."""
+    return path.removeprefix(os.environ.get(COPY_VARIABLE, ""))
+
+
+def real_path(path: str) -> str:
+    return outside_copy(os.path.realpath(path))
 
 
 def is_installed(path: str) -> bool:
@@ -22,7 +33,7 @@ def is_installed(path: str) -> bool:
 def is_own(path: str) -> bool:
     if is_installed(path) or not os.path.isfile(path):
         return False
-    path = os.path.realpath(path)
+    path = real_path(path)
     others = (STANDARD_LIBRARY, PACKAGE, os.path.realpath(os.environ.get("TMPDIR", PACKAGE)))
     return not is_installed(path) and not path.startswith(tuple(f"{top}/" for top in others))
 
@@ -34,7 +45,7 @@ def file_of(module: Any) -> str:
 
 
 def own_files(modules: Iterable[Any]) -> list[str]:
-    return sorted({os.path.realpath(path) for path in map(file_of, modules) if is_own(path)})
+    return sorted({real_path(path) for path in map(file_of, modules) if is_own(path)})
 
 
 def own_lines() -> Iterator[tuple[str, int]]:
@@ -43,7 +54,7 @@ def own_lines() -> Iterator[tuple[str, int]]:
     while frame:
         path = frame.f_code.co_filename
         if is_own(path) or path.startswith(BUILT_IN_FOLDER):
-            yield path, frame.f_lineno
+            yield outside_copy(path), frame.f_lineno
         frame = frame.f_back
 
 

@@ -22,7 +22,6 @@ from corewise.worker.worker import Worker
 def survey(spec: Spec) -> dict[str, Any]:
     log = ImportLog()
     built = build(spec, None)
-    built_at = time.monotonic()
     worker = Worker(spec, built)
     first = worker.first()
     step_s = first["first_step_s"]
@@ -42,7 +41,6 @@ def survey(spec: Spec) -> dict[str, Any]:
         "import_s": sum(import_seconds.values()),
         "files": own_files(list(sys.modules.values())),
         "libraries": _libraries(),
-        "built_at": built_at,
         "ready_at": first["ready_at"],
         "step_s": step_s,
         "memory_mb": resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024,

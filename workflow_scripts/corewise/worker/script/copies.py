@@ -10,6 +10,8 @@ import os
 import sys
 from typing import Any
 
+from corewise.worker.own_code import real_path
+
 RUN_MAIN = "from corewise.worker.script.forked import main; main()"
 
 
@@ -21,7 +23,7 @@ class NewFiles:
 
     def find_spec(self, name: str, path: Any = None, target: Any = None) -> Any:
         for folder in sys.path if self.paths and path is None else ():
-            if (file := os.path.join(os.path.realpath(folder), f"{name}.py")) in self.paths:
+            if (file := os.path.join(real_path(folder), f"{name}.py")) in self.paths:
                 return importlib.util.spec_from_file_location(name, file)
         return None
 
@@ -31,7 +33,7 @@ def read_instead(copies: dict[str, str]) -> None:
     plain_code, plain_open = loader.get_code, io.open_code
 
     def source_of(path: str) -> bytes | None:
-        copy = copies.get(os.path.realpath(path))
+        copy = copies.get(real_path(path))
         if copy is None:
             return None
         with open(copy, "rb") as file:
@@ -51,7 +53,7 @@ def read_instead(copies: dict[str, str]) -> None:
 
     sys.meta_path.append(NewFiles([path for path in copies if not os.path.exists(path)]))
     loader.get_code, io.open_code = get_code, open_code
-    if "__file__" not in vars(sys.modules["__main__"]) and os.path.realpath(sys.argv[0]) in copies:
+    if "__file__" not in vars(sys.modules["__main__"]) and real_path(sys.argv[0]) in copies:
         _start_again_through_runpy()
 
 

@@ -9,7 +9,7 @@ import sys
 from collections.abc import Sequence
 from typing import Any
 
-from corewise.worker import fetches, observers
+from corewise.worker import observers, sandboxed
 from corewise.worker.imports import after_import
 from corewise.worker.script import CHANGES, COPIES, VARIABLE
 from corewise.worker.script.reporter import Reporter
@@ -60,7 +60,6 @@ class Hook:
             from corewise.worker.script.seeding import seed_as_they_load
 
             seed_as_they_load()
-        after_import("http.client", fetches.note_them)
         if {"bar", "line", "progress"}.intersection(kinds):
             self._watch_progress(key, counter)
         self.tracker.facts()
@@ -95,6 +94,7 @@ class Hook:
 
 
 def install() -> None:
+    sandboxed.install_if_asked()
     if COPIES in os.environ:
         from corewise.worker.script.copies import read_instead
 

@@ -9,7 +9,7 @@ import time
 from collections.abc import Callable, Sequence
 from typing import Any
 
-from corewise.worker import fetches, observers
+from corewise.worker import observers
 from corewise.worker.own_code import own_place
 from corewise.worker.script.gate import Gate, stop_if_asked
 from corewise.worker.script.reporter import Reporter
@@ -87,7 +87,6 @@ class Tracker:
         if source not in self.counts:
             advance = 1
             news["about"] = {"place": own_place(), **about()}
-            fetches.let_stamps_pass()
             if not self.gate:
                 self.facts()
         count = self.counts[source] = self.counts.get(source, 0) + advance

@@ -5,7 +5,13 @@ from __future__ import annotations
 import os
 import re
 
-from corewise.measure.processes import read_bytes
+from corewise.sandbox.processes import read_bytes
+
+# The operating system's own folders. No workload has a reason to write there.
+SYSTEM_FOLDERS = [
+    *("/bin", "/boot", "/dev", "/etc", "/lib", "/lib32", "/lib64", "/libx32", "/nix", "/proc"),
+    *("/run", "/sbin", "/snap", "/sys", "/usr"),
+]
 
 
 def read_mounts() -> dict[str, str]:
@@ -25,3 +31,7 @@ def is_within(path: str, folder: str) -> bool:
 def nearest(path: str, folders: list[str]) -> str | None:
     """The innermost of `folders` that holds `path`."""
     return max((folder for folder in folders if is_within(path, folder)), key=len, default=None)
+
+
+def is_system(path: str) -> bool:
+    return nearest(path, SYSTEM_FOLDERS) is not None
