@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 
 import libcst as cst
+from libcst import helpers
 
 TIGHT_EQUALS = cst.AssignEqual(cst.SimpleWhitespace(""), cst.SimpleWhitespace(""))
 
@@ -30,6 +31,26 @@ def with_keywords(call: cst.Call, values: Mapping[str, str | None], needs: str =
             text = ("{} > 0" if is_simple else "({}) > 0").format(code_of(needed))
         call = _with(call, name, text)
     return call
+
+
+def argument(call: cst.Call, which: int | str) -> cst.Arg | None:
+    """By its position or its keyword; None if it is not written out."""
+    if isinstance(which, str):
+        return next((arg for arg in call.args if _is(arg, which)), None)
+    leading = call.args[: which + 1]
+    is_plain = len(leading) > which and not any(arg.star or arg.keyword for arg in leading)
+    return leading[which] if is_plain else None
+
+
+def put_into(template: str, value: cst.BaseExpression) -> cst.BaseExpression:
+    """`{}` stands for the value, which gets brackets if it needs them."""
+    if template == "{}":
+        return value
+    is_simple = isinstance(value, cst.Name | cst.Attribute | cst.Call | cst.Subscript) or value.lpar
+    bracketed = value.with_changes(lpar=[cst.LeftParen()], rpar=[cst.RightParen()])
+    return helpers.parse_template_expression(
+        template.format("{value}"), value=value if is_simple else bracketed
+    )
 
 
 def code_of(node: cst.CSTNode) -> str:

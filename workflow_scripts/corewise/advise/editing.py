@@ -55,6 +55,8 @@ class Editor:
                 return [self._remove(edit)]
             case edits.Around():
                 return [self._around(edit)]
+            case edits.OnCall():
+                return [self._on_call(edit)]
             case edits.OnModel():
                 return [self._on_model(edit)]
             case edits.ToFloat32():
@@ -137,6 +139,23 @@ class Editor:
             return [block.with_changes(body=body, leading_lines=first.leading_lines), *rest]
 
         return Rewrite(file, statement, change, ("torch",))
+
+    def _on_call(self, edit: edits.OnCall) -> Rewrite:
+        file, named = self.file(edit.site.file), []
+        for call in self._calls_at(edit.site):
+            if code_of(call.func) in edit.callees and calls.argument(call, edit.argument):
+                named.append(call)
+        if len(named) != 1:
+            raise NoPlaceError(f"{edit.site} has no plain call of its model")
+
+        def change(call: cst.Call) -> cst.CSTNode:
+            old = calls.argument(call, edit.argument)
+            assert old is not None
+            new = old.with_changes(value=calls.put_into(edit.on_argument, old.value))
+            args = [new if one is old else one for one in call.args]
+            return calls.put_into(edit.on_output, call.with_changes(args=args))
+
+        return Rewrite(file, named[0], change, ("torch",))
 
     def _on_model(self, edit: edits.OnModel) -> Rewrite:
         imports: tuple[str, ...] = ("torch",) if "torch." in edit.line else ()

@@ -6,6 +6,7 @@ import shlex
 from collections.abc import Sequence
 from typing import Any
 
+from corewise.plan.secret_words import PLACEHOLDER
 from corewise.records.cells import Layout
 from corewise.records.changes import LOADER_WORKERS, THREADS, Changes
 from corewise.records.fix import Fix, Lines
@@ -70,6 +71,7 @@ def _by_place(lines: Lines, overruling: list[str]) -> Blocks:
         "In Python, before the model is built:": lines.before_build,
         "In Python, once the model is built:": _with_imports(after_build),
         "Once the optimizer is made:": lines.after_optimizer,
+        "In the loop that was timed:": lines.at_call,
         "Around each forward pass:": [f"with {one}:\n    ..." for one in lines.around_forward],
     }
 
@@ -94,12 +96,19 @@ def literal(value: Any) -> str:
 def _exports(fix: Fix) -> list[str]:
     gone = [name for name, value in fix.variables.items() if value is None]
     pairs = [
-        f"{name}={shlex.quote(value)}" for name, value in fix.variables.items() if value is not None
+        f"{name}={_quoted(value)}" for name, value in fix.variables.items() if value is not None
     ]
     lines = [f"unset {' '.join(gone)}"] if gone else []
     for at in range(0, len(pairs), EXPORTS_PER_LINE):
         lines.append(f"export {' '.join(pairs[at : at + EXPORTS_PER_LINE])}")
     return lines
+
+
+def _quoted(value: str) -> str:
+    """The shell is to put in each secret, which results hold only as `${NAME}`."""
+    parts = PLACEHOLDER.split(value)
+    texts = (f'"${one}"' if at % 2 else one and shlex.quote(one) for at, one in enumerate(parts))
+    return "".join(texts) or "''"
 
 
 def _overruling(fix: Fix) -> list[str]:

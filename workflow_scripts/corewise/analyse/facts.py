@@ -13,6 +13,7 @@ from corewise.records.counters import Counters, ThreadUse
 from corewise.records.inspection import Inspection
 from corewise.records.machine import Machine
 from corewise.records.rounds import ReadBack, SideRecord
+from corewise.records.sites import LoaderSite
 from corewise.records.variables import POOL_COUNTS
 
 PLAIN = layout_of(make_cell("", "default"), make_cell("", "default"))
@@ -82,6 +83,8 @@ class Facts:
     """Whether a probe can overrule what its code sets."""
     python: str = ""
     today: Layout = PLAIN
+    loader: LoaderSite | None = None
+    """The busiest. With None, nothing is known of its dataset."""
     loader_workers: int = 0
     data_wait: float | None = None
     speedup: Estimate | None = None
@@ -246,6 +249,11 @@ def of_observation(seen: Observation) -> Facts:
     return replace(counted, variables=seen.variables, time=TimeUse(seen.inspection))
 
 
+def _loader(study: Study) -> LoaderSite | None:
+    inspection = study.inspected.inspection if study.inspected else None
+    return study.work.profile.loader or (inspection.loader if inspection else None)
+
+
 def _of_inspection(study: Study, record: SideRecord) -> Facts:
     """With no serial run beside it, and no probes to come."""
     work, seen = study.work, record.read_back
@@ -257,6 +265,7 @@ def _of_inspection(study: Study, record: SideRecord) -> Facts:
         read_back=replace(seen, uses_gpu=study.uses_gpu),
         shape=work.profile.shape,
         today=layout_of(work.default, work.today),
+        loader=_loader(study),
         loader_workers=workers,
     )
 
@@ -289,6 +298,7 @@ def of_default(study: Study) -> Facts | None:
         reaches_code=not study.target.is_program,
         python=work.python,
         today=layout_of(work.default, work.today),
+        loader=_loader(study),
         loader_workers=records[0].loader_workers,
         data_wait=waited_s / sum(turn.wall_s for turn in turns) if turns else None,
         speedup=default.ratio,

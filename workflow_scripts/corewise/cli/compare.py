@@ -17,6 +17,7 @@ from corewise.flow.folders import Folders
 from corewise.flow.ownership import USUAL_FOLDER
 from corewise.measure.notices import notify
 from corewise.plan.load import is_function
+from corewise.plan.secret_words import Hider
 from corewise.plan.source import ConfigError
 from corewise.records.work import USUAL_MARGIN
 
@@ -117,7 +118,8 @@ def _workloads(options: argparse.Namespace) -> list[dict[str, Any]]:
 
 def _names(options: argparse.Namespace, sides: list[str]) -> list[str]:
     """By what tells them apart."""
-    for names in ([options.rev, "the working tree"], sides, options.python):
+    shown = list(map(Hider(os.environ).text, sides))
+    for names in ([options.rev, "the working tree"], shown, options.python):
         if all(names) and len(set(names)) == 2:
             return names
     return ["A", "B"]

@@ -3,6 +3,7 @@
 import argparse
 import json
 import os
+import re
 import shlex
 import signal
 from dataclasses import asdict
@@ -17,6 +18,7 @@ from corewise.measure.link import WORKER
 from corewise.measure.machine import read_host
 from corewise.measure.notices import notify
 from corewise.plan.command_line import CommandLine
+from corewise.plan.secret_words import PLACEHOLDER, Hider
 from corewise.plan.source import ConfigError
 from corewise.records.changes import Changes
 from corewise.records.fix import InForce
@@ -33,12 +35,13 @@ def _execute(options: argparse.Namespace) -> None:
         raise ConfigError("give the command after --, as in: corewise exec -- python train.py")
     words = options.program
     command = words[0] if len(words) == 1 else shlex.join(words)
-    entry = _entry(options.results or ownership.latest_folder(), command)
+    shown = Hider(os.environ).text(command)  # as advice.json has it
+    entry = _entry(options.results or ownership.latest_folder(), shown)
     env = dict(os.environ)
     if best := entry["best"]:
         stored = best["in_force"]
         fix = InForce(**{**stored, "changes": Changes(**stored["changes"])})
-        _announce(entry, fix, command)
+        _announce(entry, fix, shown)
         env = _variables(fix, is_edited=bool(_edited(fix)))
         line = CommandLine.of(command)
         if line.variables.keys() & fix.variables.keys():  # they would overrule the fix
@@ -93,8 +96,18 @@ def _announce(entry: dict[str, Any], fix: InForce, command: str) -> None:
         notify(f"corewise: warning: since it was tuned, {difference}; tune again to be sure.")
 
 
+def _secret(placeholder: re.Match[str]) -> str:
+    name = placeholder[1]
+    if name not in os.environ:
+        raise ConfigError(f"the fix needs the secret {name}, which results do not hold; export it")
+    return os.environ[name]
+
+
 def _variables(fix: InForce, is_edited: bool) -> dict[str, str]:
-    wanted = {**os.environ, **fix.variables}
+    given = {
+        name: value and PLACEHOLDER.sub(_secret, value) for name, value in fix.variables.items()
+    }
+    wanted = {**os.environ, **given}
     env = {name: value for name, value in wanted.items() if value is not None}
     if fix.changes.touches_code or fix.changes.threads is not None:
         changes = asdict(fix.changes) | ({"loader_place": ""} if is_edited else {})

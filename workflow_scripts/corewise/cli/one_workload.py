@@ -13,6 +13,7 @@ from corewise.cli.run import add_sandbox_arguments
 from corewise.flow import ownership
 from corewise.flow.store import has_text
 from corewise.measure.notices import notify
+from corewise.plan.secret_words import Hider
 from corewise.plan.source import ConfigError, Source, parse
 
 DRY_RUN = {"-n", "--dry-run", "--dryrun"}
@@ -122,6 +123,7 @@ def write_config(options: argparse.Namespace, text: str, note: str) -> str:
     while os.path.lexists(path) and not has_text(path, text):
         copies += 1
         path = Path(f"{name}-{copies}.yaml")
+    path.touch(0o600 if Hider(os.environ).text(text) != text else 0o666)
     path.write_text(text, encoding="utf-8")
     notify(f"The config is in {path}.{note}")
     return str(path)

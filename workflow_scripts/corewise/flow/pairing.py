@@ -5,6 +5,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
 from corewise.plan.source import ConfigError, Source
+from corewise.records.steps import Steps
 from corewise.records.work import Profile, Work
 from corewise.targets import target_of
 
@@ -21,10 +22,26 @@ class Pairing:
         """`others` are the other workload's, one for each value of its sweep."""
         other = self._match(work, others)
         if work.profile.shape and other.profile.shape:
-            work, other = _timed_whole_if_need_be(work, other)
+            if why := _unlike_steps(work, other):
+                work, other = self._timed_whole(work, why), self._timed_whole(other, why)
             self._check(work, other)
             other = _with_same_items(other, work)
         return replace(work, against=other)
+
+    def _timed_whole(self, work: Work, why: str) -> Work:
+        profile, steps = work.profile, work.profile.steps
+        if steps is None:
+            return replace(work, unlike_steps=why)
+        left = 0 if steps.has_ended else max(0, steps.epoch - steps.seen, steps.total - steps.seen)
+        run_s = profile.survey_s + left * profile.step_s
+        if run_s > work.timeout:
+            raise self._error(
+                f"there is no verdict: {why}, so only whole runs can be compared, and one of "
+                f"{work.name} would take about {run_s:,.0f} s. Give both less data, or raise "
+                "`timeout`"
+            )
+        whole = _with_profile(work, replace(profile, steps=None, step_s=run_s))
+        return replace(whole, unlike_steps=why)
 
     def _match(self, work: Work, others: Sequence[Work]) -> Work:
         alike = (other for other in others if other.sweep_value == work.sweep_value)
@@ -57,19 +74,36 @@ def _counted(work: Work) -> str:
     return "whole runs" if unit == "runs" else unit
 
 
-def _timed_whole_if_need_be(work: Work, other: Work) -> tuple[Work, Work]:
-    """An edit may make a short script too quick to show steps."""
-    pair = work, other
-    with_steps = [one.profile.steps for one in pair if one.profile.steps]
-    if len(with_steps) != 1 or not with_steps[0].has_ended:
-        return pair
+def _unlike_steps(work: Work, other: Work) -> str:
+    """Why some steps of the one may not stand for the same share of the job as the other's."""
+    own, theirs = work.profile.steps, other.profile.steps
+    is_users_word = work.progress and other.progress
+    if is_users_word or not (own or theirs) or not (work.finds_steps and other.finds_steps):
+        return ""
+    if own is None or theirs is None:
+        return "only one of them has steps"
+    if _counted(work) != _counted(other) or own.can_park != theirs.can_park:
+        return "their steps are of different kinds"
+    if not _have_same_inputs(own, theirs):
+        return "their models get inputs of different sizes"
+    lengths = [_length(steps) for steps in (own, theirs)]
+    if all(lengths) and not math.isclose(*lengths, rel_tol=SAME_ITEMS_WITHIN):
+        return "they go through different amounts of work"
+    return ""
 
-    def whole(one: Work) -> Work:
-        profile = one.profile
-        run_s = profile.survey_s if profile.steps else profile.step_s
-        return _with_profile(one, replace(profile, steps=None, step_s=run_s))
 
-    return whole(work), whole(other)
+def _have_same_inputs(own: Steps, theirs: Steps) -> bool:
+    """Call for call; or with every sample of one size, where the samples are counted."""
+    calls = min(len(own.shapes), len(theirs.shapes))
+    if own.shapes[:calls] == theirs.shapes[:calls]:
+        return True
+    samples = {tuple(shape[1:]) for shape in (*own.shapes, *theirs.shapes)}
+    return own.unit != "steps" and len(samples) == 1
+
+
+def _length(steps: Steps) -> float:
+    """In items: of the whole job if it ended, or else of its bar. 0 if that is not known."""
+    return steps.items * (steps.seen if steps.has_ended else steps.total * (steps.kind == "bar"))
 
 
 def _with_same_items(other: Work, work: Work) -> Work:

@@ -4,9 +4,9 @@ from pathlib import Path
 
 from corewise.flow import exports, ownership, patches, plan_file, store
 from corewise.flow.folders import OUTPUTS, Folders
+from corewise.flow.public_plan import public
 from corewise.measure.exclusive import machine_to_ourselves
 from corewise.measure.fingerprint import hash_file
-from corewise.records.orders import PlannedWork
 
 
 def write_outputs(folders: Folders) -> tuple[str, int]:
@@ -30,8 +30,7 @@ def write_outputs(folders: Folders) -> tuple[str, int]:
 def report(folders: Folders, last_stage: str) -> None:
     ownership.check(folders)
     plan = plan_file.read(Path(last_stage))
-    public = [PlannedWork(work.public(), orders) for work, orders in plan]
-    store.write_json(folders.index, plan_file.to_json(public))
+    store.write_json(folders.index, plan_file.to_json(public(plan)))
     text, failed = write_outputs(folders)
     written = [str(folders.index), *(str(folders.results / name) for name in OUTPUTS)]
     written += map(str, patches.ours(folders.results))

@@ -10,7 +10,7 @@ from corewise.records.changes import FirstStep, Piece
 from corewise.records.errors import SkipError
 from corewise.records.exports import ExportUse
 from corewise.records.rounds import SideRecord
-from corewise.worker.script.loader_changes import NOT_SHARDED
+from corewise.records.sites import NOT_SHARDED
 
 NO_HOOK = (
     "it cannot be changed from inside: it is not Python, runs with -I, -E or -S, or took no step"

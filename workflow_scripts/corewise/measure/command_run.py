@@ -123,6 +123,11 @@ class CommandRun:
         return enough
 
     def _why_too_long(self) -> str:
+        if why := self.launch.work.unlike_steps:
+            return (
+                f"there is no verdict: {why}, so only whole runs can be compared, and this did not "
+                f"end in the timeout of {self.timeout:g} s. Give both less data, or raise `timeout`"
+            )
         if self.launch.work.finds_steps:
             return (
                 f"in the timeout of {self.timeout:g} s the command neither ended nor took steps "

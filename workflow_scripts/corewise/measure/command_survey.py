@@ -12,7 +12,6 @@ from corewise.measure.inspected_run import InspectedRun
 from corewise.measure.launch import Launch
 from corewise.measure.log import Log
 from corewise.measure.notes import Notes
-from corewise.measure.sites import read_sites
 from corewise.measure.sources import OUTSIDE, StepSource
 from corewise.records.errors import CellError
 from corewise.records.work import Profile, Survey
@@ -51,9 +50,9 @@ class _LongLook:
 def survey(launch: Launch, log: Log) -> Survey:
     """Raises `CellError` if it crashes, or neither ends nor shows steps."""
     began, work = time.monotonic(), launch.work
+    launch = replace(launch, is_seeded=work.is_compared)  # so that two sides draw the same batches
     run = _SurveyRun(launch, log, _LongLook(WINDOW_MARGIN * work.seconds), work.timeout)
-    pid = run.source.pid if run.source and run.source.pid != OUTSIDE else None
-    sites = read_sites(run.copies[0].events, pid, work.folder, launch.env)
+    sites = run.sites
     models = sites.models if sites else []
     profile = replace(
         _profile(run),
@@ -75,9 +74,12 @@ def _profile(run: _SurveyRun) -> Profile:
             )
         ended = copy.ending.ended if copy.ending else run.stopped
         return Profile("command", step_s=ended - run.launched)
+    pid = None if source.pid == OUTSIDE else source.pid
+    shapes = copy.events.told("input_shape", pid) if launch.work.is_compared else []
+    total = source.about.get("total") or 0
     profile = Profile(
         "command",
-        steps=replace(run.steps, holds_port=run.holds_port),
+        steps=replace(run.steps, holds_port=run.holds_port, shapes=shapes, total=total),
         step_s=max(run.step_s, 1e-9),
         startup_s=source.times[0] - copy.launched,
     )

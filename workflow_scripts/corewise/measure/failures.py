@@ -35,7 +35,7 @@ WAYS_ON = (
 
 
 def without_secrets(text: str, work: Work) -> str:
-    return redact(text.encode(errors="replace").decode(), os.environ, work.env)
+    return redact(text.encode(errors="replace").decode(), os.environ, work.env | work.secrets)
 
 
 def describe(error: Exception, log: str, work: Work) -> tuple[str, str]:

@@ -18,10 +18,12 @@ from corewise.measure.link import SAMPLE_EVERY_S
 from corewise.measure.log import Log
 from corewise.measure.notes import Notes, observed
 from corewise.measure.sampler import Sampler
+from corewise.measure.sites import read_sites
 from corewise.measure.sources import OUTSIDE, StepSource
 from corewise.measure.windows import Span, whole_steps
 from corewise.records.errors import CellError
 from corewise.records.rounds import SideRecord
+from corewise.records.sites import Sites
 from corewise.records.steps import KINDS, Steps
 from corewise.worker.observers.inspector import REQUEST
 
@@ -62,6 +64,7 @@ class InspectedRun(CommandRun):
     steps: Steps | None = None
     step_s: float = 0.0
     record: SideRecord
+    sites: Sites | None
 
     def __init__(self, launch: Launch, log: Log, choice: StepChoice, timeout: float) -> None:
         self.choice = choice
@@ -94,6 +97,9 @@ class InspectedRun(CommandRun):
         if work.inspects:
             self._examine(span)
         found = inspection.of_own_run(sampler, self.notes, span.began, span.ended)
+        pid = self.source.pid if self.source and self.source.pid != OUTSIDE else None
+        self.sites = read_sites(self.events, pid, work.folder, self.launch.env)
+        found = replace(found, loader=next(iter(self.sites.loaders), None) if self.sites else None)
         self.record = SideRecord(
             turns=[],
             counters=self.counters,

@@ -101,8 +101,8 @@ def prepare(
         setting.require(value, start)
     written = list(patched.patch.places) if patched else []
     changes = replace(changes_for(layout, sites), written=written)
-    if sites and changes.loader_workers is not None:
-        require_loader(sites, changes.loader_workers)
+    if changes.loader_workers is not None:
+        require_loader(work.profile, changes.loader_workers)
     changed = variables.changes(start, written)
     wanted = {**_users_variables(work), **changed}
     env = {name: value for name, value in wanted.items() if value is not None}

@@ -8,6 +8,7 @@ import shlex
 from collections.abc import Mapping
 from urllib.parse import quote, quote_plus, unquote
 
+from corewise.plan.secret_words import LOOKS_RANDOM
 from corewise.plan.variables import RECORDED
 
 # A shorter value, such as "1" or "xterm", is no secret and would blot out half the log.
@@ -15,8 +16,6 @@ MIN_SECRET_LENGTH = 8
 # We know that a password is secret, so only one that any text might hold by chance is left.
 MIN_PASSWORD_LENGTH = 4
 SECRET_NAME = re.compile(r"KEY|TOKEN|SECRET|PASS|CREDENTIAL|AUTH|DSN|COOKIE", re.IGNORECASE)
-# Letters and digits mixed, for longer than words and version numbers run.
-LOOKS_RANDOM = re.compile(r"(?=[A-Za-z]*\d)(?=\d*[A-Za-z])[A-Za-z0-9]{16,}")
 URL_PASSWORD = re.compile(r"(://[^\s:/@]*:)(\S+)(?=@)")
 
 Variables = Mapping[str, str | None]

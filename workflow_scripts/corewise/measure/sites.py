@@ -7,9 +7,11 @@ from collections.abc import Iterator
 from dataclasses import replace
 from typing import Any
 
+from corewise.measure.collections_in_source import needless_collections
 from corewise.measure.events import Events
-from corewise.measure.source_code import FUNCTIONS, SourceCode
-from corewise.records.sites import LoaderSite, Site, Sites
+from corewise.measure.loaders_in_source import with_later_uses
+from corewise.measure.source_code import SourceCode
+from corewise.records.sites import Site, Sites
 
 # By the dotted name that is called.
 MENTIONS = {
@@ -43,7 +45,8 @@ def read_sites(events: Events, pid: int | None, folder: str, env: dict[str, str]
         main=main if main in trees else "",
         has_main_guard=main in trees and _is_guarded(trees[main]),
         sets_threads=sets_variable or "set_num_threads" in sites.calls,
-        loaders=[replace(one, changed_at=_changed_at(one, trees)) for one in loaders],
+        loaders=[with_later_uses(one, trees) for one in loaders],
+        needless_collections=needless_collections(sites.collections, trees),
         files=list(trees),
         mentions=_mentions(trees),
     )
@@ -85,59 +88,3 @@ def _mentions(trees: dict[str, ast.AST]) -> dict[str, Site]:
                 if re.search(pattern, ast.unparse(call.func)):
                     found.setdefault(topic, Site(name, call.lineno))
     return found
-
-
-def _changed_at(loader: LoaderSite, trees: dict[str, ast.AST]) -> Site | None:
-    """A line that stores into its dataset, or calls it for no result, once the loader is made."""
-    made = loader.made
-    names = {"dataset", *loader.reads}
-    if made and made.file in trees:
-        names |= _names_given(trees[made.file], made.line)
-    for file, tree in trees.items():
-        for node, may_run_later in _walk(tree, False, loader.dataset):
-            is_after = made is not None and file == made.file
-            is_after = is_after and getattr(node, "lineno", 0) > (made.line if made else 0)
-            if (may_run_later or is_after) and _changes(node, names, loader.reads):
-                return Site(file, getattr(node, "lineno", 0))
-    return None
-
-
-def _walk(node: ast.AST, may_run_later: bool, dataset: str) -> Iterator[tuple[ast.AST, bool]]:
-    """Not into the dataset's own class, whose methods run in the workers or are called here."""
-    yield node, may_run_later
-    is_callback = isinstance(node, FUNCTIONS) and "epoch" in ast.unparse(node.args) + node.name
-    for child in ast.iter_child_nodes(node):
-        if not (isinstance(child, ast.ClassDef) and child.name == dataset):
-            yield from _walk(
-                child, may_run_later or is_callback or isinstance(node, REPEATS), dataset
-            )
-
-
-def _names_given(tree: ast.AST, line: int) -> set[str]:
-    """Those in the dataset argument of the call there."""
-    names = set()
-    for call in (node for node in ast.walk(tree) if isinstance(node, ast.Call)):
-        if call.lineno <= line <= (call.end_lineno or 0):
-            given = call.args[:1] + [k.value for k in call.keywords if "dataset" in (k.arg or "")]
-            for node in (inner for argument in given for inner in ast.walk(argument)):
-                if isinstance(node, ast.Attribute):
-                    names.add(node.attr)
-                elif isinstance(node, ast.Name) and node.id not in ("self", "torch"):
-                    names.add(node.id)
-    return names
-
-
-def _changes(node: ast.AST, names: set[str], variables: list[str]) -> bool:
-    match node:
-        case ast.Name(id=name, ctx=ast.Store()):
-            return name in variables
-        case (
-            ast.Attribute(value=owner, ctx=ast.Store())
-            | ast.Subscript(value=owner, ctx=ast.Store())
-            | ast.Expr(value=ast.Call(func=ast.Attribute(value=owner)))
-        ):
-            return bool(names.intersection(ast.unparse(owner).split(".")))
-        case ast.Expr(value=ast.Call(func=function, args=[owner, *_])):
-            is_shuffled = ast.unparse(function).endswith(("shuffle", "setattr"))
-            return is_shuffled and bool(names.intersection(ast.unparse(owner).split(".")))
-    return False

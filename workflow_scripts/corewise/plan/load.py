@@ -1,5 +1,6 @@
 """Turns a config's data into checked workloads, or into one message about the first mistake."""
 
+import os
 import re
 from collections.abc import Mapping
 from typing import Any
@@ -9,6 +10,7 @@ from pydantic_core import ErrorDetails
 
 from corewise.plan.command_line import CommandLine
 from corewise.plan.config import Config, SharedKeys, Workload, section_at
+from corewise.plan.secret_words import Hider
 from corewise.plan.source import ConfigError, Place, Source
 from corewise.plan.suggestions import suggest
 from corewise.records.modes import MODES
@@ -141,7 +143,8 @@ def _names(source: Source, config: Config) -> list[str]:
     for workload in config.workloads:
         name = workload.name
         if name is None:
-            stem = name = " ".join((workload.use or workload.command or "").split())[:60]
+            shown = Hider(os.environ).text(workload.use or workload.command or "")
+            stem = name = " ".join(shown.split())[:60]
             copies = 1
             while name in taken:
                 copies += 1

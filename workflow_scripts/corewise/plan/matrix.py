@@ -9,6 +9,7 @@ from typing import Any
 from corewise.plan import variables
 from corewise.plan.cells import make_cell
 from corewise.plan.config import Config, Workload
+from corewise.plan.secret_words import Hider
 from corewise.plan.source import Place, Source
 from corewise.records.cells import Cell
 from corewise.records.modes import SHAPES, ModeChoice, modes_for
@@ -149,7 +150,14 @@ def works(
             progress=workload.progress,
             variables=variables.recorded({**shell, **workload.env}),
             env=workload.env,
+            secrets=_secrets(workload, shell),
             private=workload.is_private,
             network=workload.has_network,
             **where,
         )
+
+
+def _secrets(workload: Workload, shell: Mapping[str, str]) -> dict[str, str]:
+    hider = Hider(shell)
+    hider.data(workload.model_dump(include={"command", "params", "sweep", "settings", "today"}))
+    return hider.found

@@ -24,6 +24,8 @@ class Changes:
     is_on_trial: bool = True
     """If not, it runs for real, and no iterable dataset gets workers but these."""
     sharded: list[str] = field(default_factory=list)
+    places: dict[str, list[str]] = field(default_factory=dict)
+    """By setting, each `file.py:line` that it is confined to."""
 
     @property
     def touches_code(self) -> bool:

@@ -74,6 +74,18 @@ class Around(Edit):
 
 
 @dataclass(frozen=True)
+class OnCall(Edit):
+    """Puts one argument of a model's call, and its output, through these. `{}` stands for each."""
+
+    site: Site
+    callees: list[str]
+    """The expressions that gave the model there, such as `self.net`."""
+    argument: int | str
+    on_argument: str
+    on_output: str = "{}"
+
+
+@dataclass(frozen=True)
 class OnModel(Edit):
     """A line for when the model is made and loaded. `{}` stands for the model."""
 

@@ -18,6 +18,8 @@ class Lines:
     after_optimizer: tuple[str, ...] = ()
     around_forward: tuple[str, ...] = ()
     """Each is an expression that gives a context manager."""
+    at_call: tuple[str, ...] = ()
+    """In place of a script's own line."""
     loader_arguments: tuple[str, ...] = ()
     helpers: tuple[Helper, ...] = ()
     """Those that the lines after the build call."""

@@ -4,6 +4,8 @@ from __future__ import annotations
 
 from dataclasses import dataclass, field
 
+from corewise.records.sites import LoaderSite
+
 # In a track: the thread was not there, or was running corewise's own observers.
 UNSEEN = -1
 
@@ -181,6 +183,8 @@ class Inspection:
     """None for a job that was only watched from outside."""
     mentions: dict[str, Frame] = field(default_factory=dict)
     """By topic, the line of the user's source that most likely sets it: see `measure.mentions`."""
+    loader: LoaderSite | None = None
+    """A script's busiest, which says what advice would be safe."""
     has_cycle: bool = False
     has_ended: bool = False
     """The command came to its own end while it was sampled."""

@@ -5,6 +5,20 @@ from __future__ import annotations
 from dataclasses import dataclass, field
 from typing import Any
 
+NOT_SHARDED = (
+    "its iterable dataset does not shard itself, so each worker would give the same data; split "
+    "it by torch.utils.data.get_worker_info()"
+)
+CHANGES_AS_READ = (
+    "its dataset changes as it is read, as with a cache, and workers would each change a copy that "
+    "is then lost"
+)
+UNSEEN_CHANGE = "workers that stay would not see that its dataset changes"
+KEEPS_BATCHES = (
+    "{} keeps tensors of its batches, and each one from a worker holds a file open until none can "
+    "be opened; keep a `.clone()` instead"
+)
+
 
 @dataclass(frozen=True)
 class Site:
@@ -20,6 +34,12 @@ class Site:
 
 
 @dataclass(frozen=True)
+class Call:
+    site: Site
+    callee: str
+
+
+@dataclass(frozen=True)
 class ModelSite:
     """An outermost module with weights."""
 
@@ -31,6 +51,12 @@ class ModelSite:
     dtype: str = "float32"
     has_images: bool = False
     keeps_graph: bool = False
+    names: list[str] = field(default_factory=list)
+    """The expressions that gave it at those calls, such as `self.net`."""
+    images: int | str | None = None
+    """The position or the keyword of its argument that is a batch of images."""
+    returns: str = ""
+    """`images`, or `nested images` if they lie within its output."""
 
 
 @dataclass(frozen=True)
@@ -63,6 +89,37 @@ class LoaderSite:
     """The global variables that its dataset's methods use."""
     changed_at: Site | None = None
     """A line that would change its dataset later on, going by the source."""
+    attributes: list[str] = field(default_factory=list)
+    """Those that its dataset may read."""
+    fetched: list[Site] = field(default_factory=list)
+    """The lines that led to a batch, the innermost first."""
+    changed_in_epoch: Site | None = None
+    """A line that may change its dataset while it is gone through."""
+    holds: str = ""
+    """What its dataset holds that workers could not share, and why."""
+    keeps_batches: bool = False
+    kept_at: Site | None = None
+
+    @property
+    def against_workers(self) -> str:
+        """Why another count of workers would spoil the job; empty if nothing speaks against it."""
+        if self.is_iterable and not self.may_shard:
+            return NOT_SHARDED
+        if self.holds and not self.is_iterable:
+            return f"its dataset holds {self.holds}"
+        if self.changes_as_read:
+            return CHANGES_AS_READ
+        if self.changed_in_epoch:
+            return f"{self.changed_in_epoch} changes its dataset, which running workers never see"
+        if (self.keeps_batches or self.kept_at) and not self.workers:
+            return KEEPS_BATCHES.format(self.kept_at or "the script")
+        return ""
+
+    @property
+    def against_persistent_workers(self) -> str:
+        if self.changed_at:
+            return f"{UNSEEN_CHANGE} at {self.changed_at}"
+        return f"{UNSEEN_CHANGE} between epochs" if self.changes_between_epochs else ""
 
 
 @dataclass(frozen=True)
@@ -81,6 +138,10 @@ class Sites:
     """The one that gave most batches comes first."""
     calls: dict[str, list[Site]] = field(default_factory=dict)
     """By the function's name, where some that set or do something needless were called."""
+    collections: list[list[Site]] = field(default_factory=list)
+    """Each way by which `gc.collect()` was reached more than once, the innermost line first."""
+    needless_collections: list[Call] = field(default_factory=list)
+    """The calls that can be taken out so that only those ways lose their collection."""
     has_backward: bool = False
     files: list[str] = field(default_factory=list)
     mentions: dict[str, Site] = field(default_factory=dict)
@@ -94,7 +155,10 @@ class Sites:
     def from_stored(cls, data: dict[str, Any]) -> Sites:
         found = _with_sites(data)
         kinds = {"models": ModelSite, "optimizers": OptimizerSite, "loaders": LoaderSite}
-        nested = {name: [kind(**one) for one in found[name]] for name, kind in kinds.items()}
+        kinds["needless_collections"] = Call
+        nested = {
+            name: [kind(**one) for one in found.get(name, ())] for name, kind in kinds.items()
+        }
         return cls(**{**found, **nested})
 
 

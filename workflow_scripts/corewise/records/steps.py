@@ -51,6 +51,10 @@ class Steps:
     """The steps in an epoch, if its loader tells."""
     has_ended: bool = False
     """The survey saw all of its steps."""
+    shapes: list[list[int]] = field(default_factory=list)
+    """Of the input in its first calls of a model. Kept only of work that is compared."""
+    total: int = 0
+    """How many its progress bar or its loader announces."""
 
     @property
     def burst(self) -> int:

@@ -3,12 +3,12 @@
 from __future__ import annotations
 
 import json
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from typing import Any
 
 from corewise.records.cells import Cell
 from corewise.records.rounds import SideRecord
-from corewise.records.sites import Sites
+from corewise.records.sites import LoaderSite, Sites
 from corewise.records.steps import Steps
 
 USUAL_MARGIN = 0.05
@@ -41,6 +41,12 @@ class Profile:
     """How long the survey of a command ran."""
     sites: Sites | None = None
     """Where that survey saw that it can be changed; None if it is not Python."""
+    dataset: LoaderSite | None = None
+    """What a function's dataset would mean for loader workers."""
+
+    @property
+    def loader(self) -> LoaderSite | None:
+        return self.sites.loaders[0] if self.sites and self.sites.loaders else self.dataset
 
     @property
     def shared_imports(self) -> list[str]:
@@ -57,6 +63,7 @@ class Profile:
         nested = {
             "steps": steps and Steps.from_stored(steps),
             "sites": sites and Sites.from_stored(sites),
+            "dataset": data.get("dataset") and LoaderSite(**data["dataset"]),
         }
         return cls(**{**data, **nested})
 
@@ -135,6 +142,8 @@ class Work:
     """The machine that made the plan; a cluster node records its own."""
     folder: str = ""
     env: dict[str, str | None] = field(default_factory=dict)
+    secrets: dict[str, str] = field(default_factory=dict)
+    """Those in its command, its `params` and its settings, by the names that stand for them."""
     files: dict[str, str] = field(default_factory=dict)
     """The hash of each file that the fingerprints cover."""
     private: bool = False
@@ -155,6 +164,8 @@ class Work:
     is_compared: bool = False
     """It has `against`, or another work has it there."""
     against: Work | None = None
+    unlike_steps: str = ""
+    """Why the two are timed over whole runs, though they have steps."""
     package_changes: dict[str, list[str]] = field(default_factory=dict)
     """The versions there and here, of the packages that differ."""
 
@@ -187,16 +198,6 @@ class Work:
     @property
     def default(self) -> Cell:
         return Cell(self.python, "default", 0)
-
-    def public(self) -> Work:
-        """Without what may be private, for the results folder: people share it."""
-        interpreters = {
-            name: replace(found, executable="") for name, found in self.interpreters.items()
-        }
-        against = self.against and self.against.public()
-        return replace(
-            self, interpreters=interpreters, against=against, folder="", env={}, files={}
-        )
 
     @classmethod
     def from_stored(cls, data: dict[str, Any]) -> Work:

@@ -2,6 +2,7 @@
 
 import itertools
 import math
+import os
 from collections.abc import Mapping
 from dataclasses import dataclass
 
@@ -9,6 +10,7 @@ from corewise.measure import shell
 from corewise.measure.target import Target
 from corewise.plan.cells import layout_of
 from corewise.plan.command_line import CommandLine
+from corewise.plan.secret_words import Hider
 from corewise.records.machine import Machine
 from corewise.records.orders import LOOKS, Order, Plan, PlannedWork
 from corewise.records.work import Work
@@ -119,7 +121,7 @@ def about_writes(plan: Plan, missing: Mapping[str, int]) -> str:
         target = target_of(planned.work)
         if not target.is_program:
             continue
-        line = f"`{target.label}` {_how_often(planned, missing)}."
+        line = f"`{Hider(os.environ).text(target.label)}` {_how_often(planned, missing)}."
         if line in lines:
             continue
         lines.append(line)
@@ -136,9 +138,8 @@ def about_writes(plan: Plan, missing: Mapping[str, int]) -> str:
 
 def about_survey(work: Work) -> str:
     writes = "thrown away" if work.private else "real"
-    return words.printable(
-        f"Running `{work.command}` once, to find its steps. Its writes are {writes}."
-    )
+    command = Hider(os.environ).text(str(work.command))
+    return words.printable(f"Running `{command}` once, to find its steps. Its writes are {writes}.")
 
 
 def _by_workload(plan: Plan) -> list[Plan]:

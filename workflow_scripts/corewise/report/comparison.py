@@ -42,9 +42,10 @@ class Verdict:
         other = next(alike, None)
         after_s = outcome.own.items_per_step / outcome.own.rate.value
         times_s = after_s * outcome.ratio.value, after_s
-        return cls(
-            study, outcome, movements(other.time_use, study.time_use, *times_s) if other else []
-        )
+        # An inspection sees some steps, whose shares are not those of a whole run.
+        if other is None or study.work.unlike_steps:
+            return cls(study, outcome, [])
+        return cls(study, outcome, movements(other.time_use, study.time_use, *times_s))
 
     @property
     def word(self) -> str:
@@ -103,7 +104,8 @@ class Verdict:
     def timing(self) -> str:
         work, steps = self.study.work, self.study.work.profile.steps
         if self.study.target.unit == "runs":
-            return "Each run was timed whole, with its start-up."
+            why = f", because {work.unlike_steps}" if work.unlike_steps else ""
+            return f"Each run was timed whole, with its start-up{why}."
         assert work.against
         course = paces(work.against, work, self.outcome.order)[1].course
         if steps is None or course is None:

@@ -63,8 +63,10 @@ class StandIn:
     def call(self, *args: Any, **kwargs: Any) -> Any:
         self.calls += 1
         try:
-            if not self.state.holds() or self.failure:
-                raise NotCoveredError(self.failure or "the model has changed since it was exported")
+            if not (self.failure or self.state.holds()):
+                self.failure = "the model has changed since it was exported"
+            if self.failure:
+                raise NotCoveredError(self.failure)
             if (self.torch.is_grad_enabled() and not self.is_frozen) or has_autocast(self.torch):
                 raise NotCoveredError("gradients or autocast")
             # For a small model, the full look at its arguments would cost a fifth of the call.

@@ -32,7 +32,7 @@ class AnomalyDetection(Setting):
         self.is_held_off = True
         setattr(torch, SWITCH, stay_off)
 
-    def is_around(self, value: bool) -> bool:
+    def is_around(self, value: bool, inputs: Sequence[Any] = ()) -> bool:
         return bool(self.torch().is_anomaly_enabled())
 
     def holds(self, value: bool, loaded: Loaded) -> bool:

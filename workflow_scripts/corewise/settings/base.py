@@ -15,7 +15,7 @@ from corewise.records.fix import Lines
 from corewise.records.machine import Machine
 from corewise.records.modes import SHAPES, Mode
 from corewise.records.rounds import ReadBack
-from corewise.records.sites import LoaderSite, Sites
+from corewise.records.sites import LoaderSite, Site, Sites
 from corewise.records.work import Profile, Work
 
 
@@ -150,6 +150,10 @@ class Setting:
     def require(self, value: Any, start: Start) -> None:
         """Refuse what cannot work, before anything starts."""
 
+    def only_at(self, sites: Sites) -> Sequence[Site]:
+        """A script's lines at which it is known to be safe, if it may not be at others."""
+        return ()
+
     def variables(self, value: Any, start: Start) -> dict[str, str | None]:
         """What to set, or with None to unset. The measured side and the advice both get these."""
         return {}
@@ -214,11 +218,18 @@ class Setting:
         """Returns what such a module gets instead."""
         return tensor
 
+    def on_output(self, value: Any, output: Any) -> Any:
+        """Returns what the script gets instead."""
+        return output
+
+    def confine(self, is_here: Callable[[], bool]) -> None:
+        """From now on it acts only when `is_here` says that one of `only_at` is being run."""
+
     def on_loader(self, value: Any, arguments: dict[str, Any]) -> None:
         """Changes those that a DataLoader is about to be made with."""
 
-    def is_around(self, value: Any) -> bool:
-        """Whether its context is in force."""
+    def is_around(self, value: Any, inputs: Sequence[Any] = ()) -> bool:
+        """Whether it is in force in a call of a model with these inputs."""
         return False
 
     def on_changed_dataset(self, value: Any, loader: Any) -> None:
@@ -305,6 +316,12 @@ class Setting:
 def has_images(model: Any) -> bool:
     """Whether it has 2-D convolutions."""
     return any(weight.dim() == 4 for weight in getattr(model, "parameters", list)())
+
+
+def is_images(value: Any) -> bool:
+    """Whether it is a tensor of samples, channels, height and width."""
+    is_tensor = "torch" in sys.modules and sys.modules["torch"].is_tensor(value)
+    return bool(is_tensor and value.dim() == 4 and not value.is_nested)
 
 
 def around_calls(sites: Sites, context: str) -> list[Edit]:

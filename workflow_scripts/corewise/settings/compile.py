@@ -1,4 +1,4 @@
-"""torch.compile, with the weights frozen unless they are trained."""
+"""torch.compile, with the weights frozen where a function only infers."""
 
 from __future__ import annotations
 
@@ -11,13 +11,13 @@ from corewise.records.errors import SkipError
 from corewise.records.fix import Lines
 from corewise.records.modes import SHAPES
 from corewise.records.sites import Sites
-from corewise.settings.base import Loaded, Seen, Setting, Situation, Start, StartCost, as_variable
+from corewise.settings.base import Loaded, Seen, Setting, Situation, Start, StartCost
 
 FREEZING = "TORCHINDUCTOR_FREEZING"
 
 
 class Compile(Setting):
-    about = "Use torch.compile, with freezing for inference."
+    about = "Use torch.compile, with freezing for a function's inference."
     values = "flag"
     default = False
     rank = 90  # the compiler must see the final model
@@ -29,7 +29,8 @@ class Compile(Setting):
     hides_draws = True
 
     def variables(self, value: bool, start: Start) -> dict[str, str | None]:
-        return {} if start.may_train else {FREEZING: "1"}
+        """A script may load other weights later, which a frozen graph would never see."""
+        return {FREEZING: "1"} if start.shape in SHAPES and start.shape != "training" else {}
 
     def after_build(self, value: bool, model: Any, shape: str) -> Any:
         self.require_module(model)
@@ -70,8 +71,7 @@ class Compile(Setting):
         return Lines(after_build=(line,))
 
     def edits(self, value: bool, start: Start, sites: Sites) -> Sequence[Edit]:
-        frozen = [] if start.may_train else as_variable(FREEZING, "1", "the weights never change")
-        return [*frozen, *(OnModel(model, "{}.compile()", False) for model in sites.models)]
+        return [OnModel(model, "{}.compile()", False) for model in sites.models]
 
 
 SETTING = Compile()

@@ -3,13 +3,14 @@
 from __future__ import annotations
 
 import gc
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 from corewise.records.edits import Edit, Remove
 from corewise.records.errors import SkipError
 from corewise.records.fix import Lines
-from corewise.records.sites import Sites
+from corewise.records.modes import SHAPES
+from corewise.records.sites import Site, Sites
 from corewise.settings.base import Loaded, Seen, Setting, Situation, Start
 
 COLLECT = gc.collect
@@ -27,9 +28,24 @@ class GcCollect(Setting):
 
     def __init__(self) -> None:
         self.is_replaced = self.was_called = self.is_warm = False
+        self.is_here: Callable[[], bool] = lambda: True
+
+    def require(self, value: bool, start: Start) -> None:
+        sites = start.sites
+        if sites and sites.collections and not sites.needless_collections:
+            place, *_ = sites.collections[0]
+            raise SkipError(f"code that was not timed may need the gc.collect() at {place} too")
+
+    def only_at(self, sites: Sites) -> Sequence[Site]:
+        return [call.site for call in sites.needless_collections]
+
+    def confine(self, is_here: Callable[[], bool]) -> None:
+        self.is_here = is_here
 
     def at_start(self, value: bool) -> None:
-        def collect_nothing(*_: Any, **__: Any) -> int:
+        def collect_nothing(*args: Any, **kwargs: Any) -> int:
+            if not self.is_here():
+                return COLLECT(*args, **kwargs)
             self.was_called = True
             return 0
 
@@ -59,19 +75,21 @@ class GcCollect(Setting):
 
     def trials(self, situation: Situation) -> Sequence[bool]:
         sites = situation.profile.sites
-        collects = "collect" in sites.calls if sites else self.relieves[0] in situation.causes
+        collects = bool(sites.collections) if sites else self.relieves[0] in situation.causes
         return [False] if collects else []
 
     def phrase(self, value: bool) -> str:
         return "no gc.collect()"
 
     def lines(self, value: bool, shape: str | None) -> Lines:
+        if shape not in SHAPES:
+            return Lines(at_call=("# Take out this loop's gc.collect(), and keep the others.",))
         return Lines(
             after_build=("import gc", "gc.collect = lambda *_: 0  # or take its calls out")
         )
 
     def edits(self, value: bool, start: Start, sites: Sites) -> Sequence[Edit]:
-        return [Remove(site, "collect") for site in sites.calls.get("collect", ())]
+        return [Remove(call.site, call.callee) for call in sites.needless_collections]
 
 
 def _garbage_mb() -> float:

@@ -40,7 +40,7 @@ class InferenceMode(Setting):
         context: Callable[[], Any] = self.torch().inference_mode
         return context
 
-    def is_around(self, value: bool) -> bool:
+    def is_around(self, value: bool, inputs: Sequence[Any] = ()) -> bool:
         return bool(self.torch().is_inference_mode_enabled())
 
     def shows(self, value: bool, seen: Seen) -> bool:

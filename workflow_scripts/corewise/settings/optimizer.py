@@ -35,6 +35,11 @@ class Optimizer(Setting):
         groups = getattr(optimizer, "param_groups", [{}])
         if not all(value in group for group in groups):
             raise SkipError(f"{type(optimizer).__name__} has no `{value}` option in this torch")
+        if value not in usable_options(optimizer):
+            raise SkipError(
+                "with momentum, a fused SGD raises when a weight gets its first gradient later "
+                "than the rest, and some have none yet"
+            )
         for group in groups:
             group.update(_options(value))
         self.changed.append(optimizer)
@@ -87,6 +92,19 @@ class Optimizer(Setting):
                 raise SkipError(f"{type(optimizer).__name__} ignores its `{value}` option")
 
         optimizer.step = checked_step
+
+
+def usable_options(optimizer: Any) -> dict[str, bool]:
+    """Whether each of its flags is set, but for one that could make it raise later on."""
+    groups = optimizer.param_groups
+    first: dict[str, Any] = next(iter(groups), {})
+    options = {name: bool(on) for name, on in first.items() if on is None or isinstance(on, bool)}
+    weights = [weight for group in groups if group.get("momentum") for weight in group["params"]]
+    has_begun = any(weight.grad is not None for weight in weights)
+    is_idle = (one.grad is None if has_begun else not one.requires_grad for one in weights)
+    if any(is_idle) and not options.get("fused"):
+        options.pop("fused", None)
+    return options
 
 
 def _quicker_way(options: Mapping[str, bool]) -> str | None:

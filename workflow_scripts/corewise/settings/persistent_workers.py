@@ -9,10 +9,8 @@ from corewise.records.cells import Layout
 from corewise.records.edits import TRAINER_OPTIONS, Edit, SetKeywords
 from corewise.records.errors import SkipError
 from corewise.records.fix import Lines
-from corewise.records.sites import LoaderSite, Sites
+from corewise.records.sites import UNSEEN_CHANGE, LoaderSite, Sites
 from corewise.settings.base import Seen, Setting, Situation, Start
-
-HIDES = "workers that stay would not see that its dataset changes"
 
 
 class PersistentWorkers(Setting):
@@ -26,10 +24,8 @@ class PersistentWorkers(Setting):
 
     def require(self, value: bool, start: Start) -> None:
         for loader in _with_workers(start.layout, start.sites) if start.sites else ():
-            if loader.changed_at:
-                raise SkipError(f"{HIDES} at {loader.changed_at}")
-            if loader.changes_between_epochs:
-                raise SkipError(f"{HIDES} between epochs")
+            if loader.against_persistent_workers:
+                raise SkipError(loader.against_persistent_workers)
 
     def on_loader(self, value: bool, arguments: dict[str, Any]) -> None:
         if arguments.get("num_workers"):
@@ -38,7 +34,7 @@ class PersistentWorkers(Setting):
     def on_changed_dataset(self, value: bool, loader: Any) -> None:
         if loader.persistent_workers:
             loader._iterator = None  # so this epoch gets new workers, and the right data
-            raise SkipError(f"{HIDES} between epochs")
+            raise SkipError(f"{UNSEEN_CHANGE} between epochs")
 
     def shows(self, value: bool, seen: Seen) -> bool:
         if not any(loader.num_workers for loader in seen.loaders):
@@ -50,7 +46,7 @@ class PersistentWorkers(Setting):
         return [True] if any(one.workers and self._restarts(one) for one in loaders) else []
 
     def with_loader_workers(self, loader: LoaderSite) -> bool | None:
-        is_safe = not (loader.changed_at or loader.changes_between_epochs)
+        is_safe = not loader.against_persistent_workers
         return True if is_safe and self._restarts(loader) else None
 
     def suits(self, layout: Layout) -> bool:

@@ -40,7 +40,7 @@ class Precision(Setting):
     def on_model(self, value: str, model: Any, trains: bool) -> None:
         self.after_build(value, model, "training" if trains else "steps")
 
-    def is_around(self, value: str) -> bool:
+    def is_around(self, value: str, inputs: Sequence[Any] = ()) -> bool:
         return has_autocast(self.torch())
 
     def shows(self, value: str, seen: Seen) -> bool:

@@ -101,7 +101,9 @@ class FunctionTarget:
             for name, version in found.pop("libraries").items()
         }
         startup_s = found.pop("ready_at") - link.launched
-        profile = Profile(startup_s=startup_s, forks_without_imports=True, **found)
+        profile = Profile.from_stored(
+            found | {"startup_s": startup_s, "forks_without_imports": True}
+        )
         return Survey(profile, files, versions)
 
     def round_seconds(self, order: Order, cores: float) -> float:

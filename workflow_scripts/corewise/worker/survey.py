@@ -14,7 +14,9 @@ from corewise.settings.base import has_images
 from corewise.worker.build import Built, build
 from corewise.worker.libraries import ImportLog
 from corewise.worker.own_code import file_of, is_installed, own_files
-from corewise.worker.task import SEEDERS
+from corewise.worker.script.datasets import may_shard
+from corewise.worker.script.shared_state import held_by
+from corewise.worker.task import SEEDERS, Task
 from corewise.worker.values import leading_size
 from corewise.worker.worker import Worker
 
@@ -22,6 +24,7 @@ from corewise.worker.worker import Worker
 def survey(spec: Spec) -> dict[str, Any]:
     log = ImportLog()
     built = build(spec, None)
+    dataset = _about_dataset(built.task)  # before it opens anything for its first item
     worker = Worker(spec, built)
     first = worker.first()
     step_s = first["first_step_s"]
@@ -36,6 +39,7 @@ def survey(spec: Spec) -> dict[str, Any]:
         "has_model": hasattr(model, "state_dict"),
         "has_images": has_images(model),
         "batch_size": _batch_size(built, spec),
+        "dataset": dataset,
         "preload": [name for name in SEEDERS if name in sys.modules],
         "imports": list(import_seconds),
         "import_s": sum(import_seconds.values()),
@@ -44,6 +48,19 @@ def survey(spec: Spec) -> dict[str, Any]:
         "ready_at": first["ready_at"],
         "step_s": step_s,
         "memory_mb": resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024,
+    }
+
+
+def _about_dataset(task: Task) -> dict[str, Any] | None:
+    """Fields of `LoaderSite`."""
+    if task.dataset is None:
+        return None
+    is_iterable = isinstance(task.dataset, sys.modules["torch"].utils.data.IterableDataset)
+    return {
+        "name": "DataLoader",
+        "is_iterable": is_iterable,
+        "may_shard": is_iterable and may_shard(task.dataset, task.loader.get("worker_init_fn")),
+        "holds": "" if is_iterable else held_by(task.dataset, task.loader.get("collate_fn")),
     }
 
 

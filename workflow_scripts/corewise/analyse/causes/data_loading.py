@@ -34,6 +34,8 @@ class Starved(Evidence):
     replay_gain: float | None = None
     threads_left: int | None = None
     """For torch, if today's would be too many beside those workers."""
+    against_workers: str | None = None
+    """Why workers would spoil the job: empty if nothing does, and None if that is not known."""
 
 
 def suspect(facts: Facts) -> Suspicion | None:
@@ -50,15 +52,19 @@ def suspect(facts: Facts) -> Suspicion | None:
     item_s = time.item_seconds(loading.where(lambda stack: stack.is_in(FETCHER)))
     has_cheap_items = bool(loading.moments) and item_s is not None and item_s < CHEAP_ITEM_S
     advised = None if has_cheap_items else _more_workers(facts, workers, share)
+    against = facts.loader.against_workers if facts.loader else None
     probe = None
-    if advised and facts.shape in WITH_DATASET and facts.today.workers == 1:
+    if advised and not against and facts.shape in WITH_DATASET and facts.today.workers == 1:
         probe = make_cell(facts.python, "dataloader", advised, **facts.today.settings)
     is_main_part = share >= MAIN_SHARE
     busiest = max(time.sightings.loaders, key=lambda one: one.items_per_s or 0, default=None)
     left = max(1, facts.cores - advised) if advised and facts.loading_computes else None
     if left and left >= max(facts.pool_sizes, default=0):
         left = None
-    evidence = Starved(share, is_timed, workers, advised, has_cheap_items, facts.replay_gain, left)
+    replay_gain = facts.replay_gain
+    evidence = Starved(
+        share, is_timed, workers, advised, has_cheap_items, replay_gain, left, against
+    )
     return Suspicion(
         evidence,
         lost=share,

@@ -18,6 +18,7 @@ SYMPTOMS = ("data_loading", "waiting", "oversubscribed", "gil", "allocator")
 class Restarts(Evidence):
     loader: LoaderUse
     share: float
+    against_keeping_them: str = ""
 
 
 def suspect(facts: Facts) -> Suspicion | None:
@@ -32,7 +33,9 @@ def suspect(facts: Facts) -> Suspicion | None:
         return None
     _, loader = max(loaders, key=lambda pair: pair[0])
     share = min(1.0, sum(share for share, _ in loaders))
-    evidence = Restarts(loader, share)
+    evidence = Restarts(
+        loader, share, facts.loader.against_persistent_workers if facts.loader else ""
+    )
     waiting = time.whole.phase("data")
     is_why_it_waits = share >= MAIN_WASTE or 2 * share >= waiting.share
     place = time.line_or_option(loader.made, "loader workers")

@@ -20,7 +20,8 @@ def _collections(seen: Collections) -> Wording:
         return Wording(
             "It calls the garbage collector again and again.",
             f"`gc.collect()` takes {seen.share:.0%} of the time: it visits every Python object.",
-            "Remove the call, or make it once an epoch. Tensors are freed without it.",
+            "Make that call only every hundredth step of this loop, and watch its memory. Keep the "
+            "other calls: they may free large objects that refer to each other.",
         )
     return Wording(
         "Python's garbage collector keeps starting by itself.",

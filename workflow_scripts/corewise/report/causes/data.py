@@ -8,6 +8,10 @@ from corewise.report import words
 from corewise.report.causes.base import Wording, wording
 
 AHEAD_OF_TIME = "Do that work once, ahead of time or in the dataset's `__init__`, and keep it."
+IF_STATELESS = (
+    "Workers are safe only if the dataset has no stream, open file or generator of its own; "
+    "`corewise why -- COMMAND` checks that."
+)
 BY_LIBRARY = {
     "pandas": "Turn the columns into NumPy arrays once, with `to_numpy()`, and index those.",
     "transformers": "Tokenize once, ahead of time, or a whole batch at a time.",
@@ -29,11 +33,14 @@ def _starved(seen: Starved) -> Wording:
 
 
 def _loader_remedy(seen: Starved) -> str:
+    if seen.against_workers:
+        return f"Make each item cheaper. Leave its workers as they are: {seen.against_workers}."
     if seen.more_workers:
         remedy = f"Give the DataLoader num_workers={seen.more_workers}"
         if seen.threads_left:
             remedy += f" and call torch.set_num_threads({seen.threads_left})"
-        return f"{remedy}, or make each item cheaper."
+        unknown = "" if seen.workers or seen.against_workers is not None else f" {IF_STATELESS}"
+        return f"{remedy}, or make each item cheaper.{unknown}"
     if not seen.has_cheap_items:
         return "No core is free for more workers, so make each item cheaper."
     whole_batches = "slice whole batches out of the tensors in place of single items"
@@ -87,9 +94,12 @@ def _restarts(seen: Restarts) -> Wording:
     remedy = "Give the DataLoader `persistent_workers=True`"
     if loader.times_made > 1:
         remedy = "Make the DataLoader once, before the loop, with `persistent_workers=True`"
+    remedy += "; they then keep their first copy of the dataset."
+    if seen.against_keeping_them:
+        remedy = f"Use longer epochs or fewer workers, since {seen.against_keeping_them}."
     return Wording(
         "Its loader starts new workers for every epoch.",
         f"Starting {words.count(loader.workers, 'worker')} takes {words.duration(loader.start_s)} "
         f"each time, {share}.",
-        f"{remedy}; they then keep their first copy of the dataset.",
+        remedy,
     )

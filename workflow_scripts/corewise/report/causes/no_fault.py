@@ -17,7 +17,7 @@ GPU = "It uses a GPU, and corewise can explain and tune only work that runs on t
 MOST_OPERATORS_NAMED = 3
 # By what the heaviest operator is part of.
 SHRINKING = {
-    "conv": "smaller images, channels_last or compiling",
+    "conv": "smaller images, inputs in channels_last or compiling",
     "attention|transformer": "shorter sequences, a smaller model or compiling",
     "lstm|gru|rnn": "shorter sequences or a smaller hidden size",
     "": "a smaller model, compiling, or int8 for inference",

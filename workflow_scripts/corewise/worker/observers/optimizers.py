@@ -8,6 +8,7 @@ import weakref
 from dataclasses import dataclass, field
 from typing import Any
 
+from corewise.settings.optimizer import usable_options
 from corewise.worker.observers.modules import Modules
 from corewise.worker.observers.notebook import Line, Notebook, after_call, as_json, here
 
@@ -55,13 +56,8 @@ class Optimizers:
 
     def _look(self, optimizer: Any, facts: dict[str, Any]) -> None:
         held = {id(one): one for one in _weights_of(optimizer) if one.grad is not None}
-        group = optimizer.param_groups[0]
         facts["weights"] = sum(weight.numel() for weight in held.values())
-        facts["options"] = {
-            name: bool(value)
-            for name, value in group.items()
-            if value is None or isinstance(value, bool)
-        }
+        facts["options"] = usable_options(optimizer)
         sites = [site for site in self.modules.sites.values() if site.module() is not None]
         layers = {id(layer): layer for site in sites for layer in site.module().modules()}
         kinds = (self.torch.nn.Embedding, self.torch.nn.EmbeddingBag)

@@ -3,9 +3,11 @@
 from __future__ import annotations
 
 import contextlib
+import functools
+import os
 import sys
 from collections import deque
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Collection, Iterator
 from typing import Any
 
 from corewise.records.changes import LOADER_WORKERS, THREADS, Changes
@@ -14,6 +16,7 @@ from corewise.settings import each_of
 from corewise.settings.base import Seen
 from corewise.worker import enforce
 from corewise.worker.imports import after_import
+from corewise.worker.own_code import own_lines
 from corewise.worker.script import loader_changes
 from corewise.worker.script.datasets import state_of
 from corewise.worker.script.outermost import ByIdentity, around_models
@@ -43,6 +46,9 @@ class Changer:
         self.trains = False
         self.after_call: Callable[[], None] = lambda: None
         self.around_forward: Callable[[], Any] = contextlib.nullcontext
+        for setting, _ in each_of(self.injected):
+            if not changes.is_on_trial:  # it then meets code that no trial has reached
+                setting.confine(functools.partial(_is_at, changes.places.get(setting.name, ())))
         enforce.at_start(self.injected)
         after_import("torch", self._on_torch)
 
@@ -120,9 +126,11 @@ class Changer:
             kwargs = {name: setting.on_input(value, one) for name, one in kwargs.items()}
         with self.around_forward():
             for setting, value in each_of(self.changes.settings if is_new else {}):
-                if setting.is_around(value):
+                if setting.is_around(value, (*args, *kwargs.values())):
                     self.contexts.add(setting.name)
             output = call(*args, **kwargs)
+        for setting, value in each_of(self.injected):
+            output = setting.on_output(value, output)
         self.calls += 1
         self.after_call()
         return output
@@ -164,3 +172,7 @@ class Changer:
                     setting.on_changed_dataset(value, loader)
             except SkipError as error:
                 self.refusal = str(error)
+
+
+def _is_at(places: Collection[str]) -> bool:
+    return any(f"{os.path.basename(path)}:{line}" in places for path, line in own_lines())

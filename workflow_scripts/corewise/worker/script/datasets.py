@@ -5,9 +5,12 @@ from __future__ import annotations
 import contextlib
 import inspect
 import itertools
+import random
 import types
 from collections.abc import Iterator, Mapping
 from typing import Any
+
+from corewise.worker.script.shared_state import globals_used
 
 # A Subset of a ConcatDataset of datasets has its transforms' own values this deep.
 MOST_DEPTH = 8
@@ -25,12 +28,8 @@ def state_of(dataset: Any) -> int:
 
 
 def globals_of(dataset: Any) -> dict[str, Any]:
-    found = {}
-    for method in _own_methods(dataset):
-        for name in method.__code__.co_names:
-            if not isinstance(value := method.__globals__.get(name, type), NO_STATE):
-                found[name] = value
-    return found
+    used = (item for method in _own_methods(dataset) for item in globals_used(method).items())
+    return {name: value for name, value in used if not isinstance(value, NO_STATE)}
 
 
 def may_shard(dataset: Any, init_function: Any) -> bool:
@@ -65,6 +64,10 @@ def _state(value: Any, depth: int, known: set[int]) -> Any:
         return id(value), 0 if value.is_inference() else value._version
     if hasattr(type(value), "flat"):  # an array
         return id(value), value.flat[:: max(1, value.size // MOST_PARTS)].tobytes()
+    if hasattr(type(value), "bit_generator"):  # NumPy's, which a dataset may make at its first item
+        return repr(value.bit_generator.state)
+    if isinstance(value, random.Random):
+        return value.getstate()
     most = max(2, MOST_PARTS - 2 * depth)
     if isinstance(value, (list, tuple)):
         size, parts = len(value), value[:: max(1, len(value) // most)]

@@ -56,7 +56,7 @@ class Hook:
 
             self.tracker.trial = Trial(self.reporter, folder, _changes(), checks)
             self.tracker.warm_up = warm_up
-        elif is_seeded:
+        if is_seeded and self.tracker.trial is None:
             from corewise.worker.script.seeding import seed_as_they_load
 
             seed_as_they_load()

@@ -10,15 +10,12 @@ from typing import Any
 
 from corewise.records.changes import LOADER_WORKERS, Changes
 from corewise.records.errors import SkipError
+from corewise.records.sites import NOT_SHARDED
 from corewise.worker.own_code import own_place
 from corewise.worker.script.datasets import may_shard
 
 # A loader without workers refuses these.
 WORKER_OPTIONS = ("multiprocessing_context", "prefetch_factor", "persistent_workers", "timeout")
-NOT_SHARDED = (
-    "its iterable dataset does not shard itself, so each worker would give the same data; split "
-    "it by torch.utils.data.get_worker_info()"
-)
 
 
 def before_loaders(torch: Any, change: Callable[[dict[str, Any]], None]) -> None:

@@ -10,12 +10,13 @@ import sys
 from collections.abc import Callable, Iterator
 from typing import Any
 
-from corewise.settings.base import has_images
+from corewise.settings.base import has_images, is_images
+from corewise.settings.optimizer import usable_options
 from corewise.worker import observers
 from corewise.worker.imports import after_import
 from corewise.worker.observers.notebook import after_call
 from corewise.worker.own_code import PACKAGE, is_own
-from corewise.worker.script import datasets, loader_changes
+from corewise.worker.script import datasets, loader_changes, shared_state
 from corewise.worker.script.outermost import ByIdentity, around_models
 from corewise.worker.script.reporter import Reporter
 from corewise.worker.script.tracker import is_loader_worker
@@ -25,6 +26,8 @@ from corewise.worker.values import leaves
 MOST_MAKERS = 4
 # A dataset often opens its files at its first item. What changes after that is state.
 LOOK_AT_BATCHES = (2, 8)
+# Two scripts that are compared must give their models the same sizes in these first calls.
+MOST_SIZES = 32
 # What a library's frames are when they only pass the user's own call on.
 PASS_ON = ("torch/autograd/anomaly_mode.py", "torch/nn/modules/module.py", "contextlib.py")
 
@@ -58,7 +61,10 @@ class SiteLog:
         self.optimizers: dict[str, dict[str, Any]] = {}
         self.loaders: dict[str, dict[str, Any]] = {}
         self.calls: dict[str, list[Site]] = {}
-        self.collections: list[Site] = []
+        self.collected_once: list[list[Site]] = []
+        self.collections: list[list[Site]] = []
+        self.early_batch = ByIdentity()
+        self.sizes_told = 0
         self.facts: dict[str, Any] = {}
         after_call(gc, "collect", self._on_collect)
         after_import("torch", self._on_torch)
@@ -75,6 +81,7 @@ class SiteLog:
             "optimizers": list(self.optimizers.values()),
             "loaders": [one for one in self.loaders.values() if one["batches"]],
             "calls": self.calls,
+            "collections": self.collections,
         }
         self.reporter.tell(sites={**found, **self.facts})
 
@@ -110,10 +117,11 @@ class SiteLog:
     def _call(self, call: Callable[..., Any], model: Any, args: Any, kwargs: Any) -> Any:
         output = call(*args, **kwargs)
         with contextlib.suppress(Exception):  # a note is never worth the user's run
-            self._called(model, output)
+            self._called(model, {**dict(enumerate(args)), **kwargs}, output)
         return output
 
-    def _called(self, model: Any, output: Any) -> None:
+    def _called(self, model: Any, inputs: dict[Any, Any], output: Any) -> None:
+        self._tell_sizes(inputs)
         made, caller = self.made.get(model) or [], next(sites(), None)
         key = f"{type(model).__name__} {made}"
         if key not in self.models:
@@ -122,13 +130,17 @@ class SiteLog:
                 "made": made,
                 "cast": self.cast.get(model),
                 "calls": [],
+                "names": [],
                 "dtype": self._dtype(model),
                 "has_images": has_images(model),
+                "images": next((at for at, one in inputs.items() if is_images(one)), None),
+                "returns": _images_in(output),
             }
         known = self.models[key]
         # Our own experiments call it from a line that only ends a step.
         if caller and caller not in known["calls"] and not _is_an_experiment():
             known["calls"].append(caller)
+            known["names"] = sorted({*known["names"], *_names_for(model)})
             has_graph = any(getattr(one, "requires_grad", False) for one in leaves(output))
             known["keeps_graph"] = known.get("keeps_graph", False) or has_graph
             self._tell()
@@ -136,8 +148,7 @@ class SiteLog:
     def _on_step(self, optimizer: Any, *_: Any) -> None:
         name, made = type(optimizer).__name__, next(iter(self.made.get(optimizer) or ()), None)
         if (key := f"{name} {made}") not in self.optimizers:
-            group: dict[str, Any] = next(iter(optimizer.param_groups), {})
-            options = {n: bool(v) for n, v in group.items() if v is None or isinstance(v, bool)}
+            options = usable_options(optimizer)
             self.optimizers[key] = {"name": name, "made": made, "options": options}
             self._tell()
 
@@ -166,6 +177,9 @@ class SiteLog:
         self.made.set(loader._index_sampler, known)
         known["reads"] = list(datasets.globals_of(loader.dataset))
         before, state = self.states.get(loader), datasets.state_of(loader.dataset)
+        if "attributes" not in known:  # a file that it opens at its first item is each worker's own
+            known["holds"] = shared_state.held_by(loader.dataset, loader.collate_fn)
+            known["attributes"] = shared_state.attributes_read(loader.dataset)
         self.states.set(loader, state)
         news = {"is_restarted": before is not None}
         news["changes_between_epochs"] = before not in (None, state)
@@ -173,9 +187,13 @@ class SiteLog:
             known.update({name: True for name, is_so in news.items() if is_so})
             self._tell()
 
-    def _on_batch(self, _: Any, iterator: Any) -> None:
+    def _on_batch(self, batch: Any, iterator: Any) -> None:
         known = self.made.get(iterator._index_sampler)
         count = known["batches"] = known["batches"] + 1
+        if count == 1:
+            known["fetched"] = list(sites())
+        if count in LOOK_AT_BATCHES:
+            self._see_if_kept(known, iterator, batch)
         if count in LOOK_AT_BATCHES and not known["is_iterable"]:
             before = self.states.get(iterator._index_sampler)
             state = datasets.state_of(iterator._dataset)
@@ -183,6 +201,24 @@ class SiteLog:
             known["changes_as_read"] = before not in (None, state)
         if count & (count - 1) == 0:  # at each power of two, which tells the busiest well enough
             self._tell()
+
+    def _see_if_kept(self, known: dict[str, Any], iterator: Any, batch: Any) -> None:
+        """Whether the memory of an early batch is still in use some batches later."""
+        if earlier := self.early_batch.get(iterator._index_sampler):
+            known["keeps_batches"] = not all(storage.expired() for storage in earlier)
+        elif iterator._auto_collation:  # or else a batch may be the dataset's own tensor
+            tensors = [one for one in leaves(batch) if self.torch.is_tensor(one)]
+            dense = [one for one in tensors if one.layout == self.torch.strided]
+            refer = self.torch.multiprocessing.reductions.StorageWeakRef
+            storages = [refer(one.untyped_storage()) for one in dense]
+            self.early_batch.set(iterator._index_sampler, storages)
+
+    def _tell_sizes(self, inputs: dict[Any, Any]) -> None:
+        if self.sizes_told < MOST_SIZES and not (_is_an_experiment() or is_loader_worker()):
+            self.sizes_told += 1
+            tensors = (one for one in leaves(inputs) if self.torch.is_tensor(one))
+            first = next((one for one in tensors if one.dim() and not one.is_nested), None)
+            self.reporter.tell(input_shape=[] if first is None else list(first.shape))
 
     def _on_switch(self, name: str, _: Any, value: Any, *__: Any, **___: Any) -> None:
         site = next(sites(), None)
@@ -192,16 +228,37 @@ class SiteLog:
 
     def _on_collect(self, *_: Any, **__: Any) -> None:
         """One that is made only once costs nothing."""
-        if site := next(sites(), None):
-            if site in self.collections:
-                self._note_call("collect", site)
-            else:
-                self.collections.append(site)
+        way = list(sites())
+        if way not in self.collected_once:
+            self.collected_once.append(way)
+        elif way and way not in self.collections:
+            self.collections.append(way)
+            self._tell()
 
     def _note_call(self, name: str, site: Site) -> None:
         if site not in self.calls.setdefault(name, []):
             self.calls[name].append(site)
             self._tell()
+
+
+def _names_for(model: Any) -> Iterator[str]:
+    """The variables, and their attributes, that hold it where the user's code has called it."""
+    frame: Any = sys._getframe()
+    while not is_own(frame.f_code.co_filename):
+        frame = frame.f_back
+    for name, value in {**frame.f_globals, **frame.f_locals}.items():
+        if value is model:
+            yield name
+        elif name in (*frame.f_code.co_names, *frame.f_code.co_varnames):
+            own = getattr(value, "__dict__", {})
+            parts = {**own, **own.get("_modules", {})}
+            yield from (f"{name}.{part}" for part, one in parts.items() if one is model)
+
+
+def _images_in(output: Any) -> str:
+    if is_images(output):
+        return "images"
+    return "nested images" if any(map(is_images, leaves(output))) else ""
 
 
 def _is_an_experiment() -> bool:
