@@ -57,7 +57,7 @@ def copy_of(script, folder):
 
 def by_corewise(script, folder, given):
     """The patched script, what was promised for it, and the seconds that tuning took."""
-    prefix = REFUSE_NAMESPACES if given.writes == "real" else ()
+    prefix = REFUSE_NAMESPACES if given.writes == "copy" else ()
     flags = ["--allow", given.allow] if given.allow else []
     project = copy_of(script, folder / "tuned")
     run, _ = tuned(project, [sys.executable, "train.py"], *flags, prefix=prefix)

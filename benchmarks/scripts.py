@@ -18,7 +18,7 @@ ROUNDS = 5
 # What the earlier commit's README gives.
 STOP_AFTER_S = 20
 CALIBRATIONS = 2
-# As Docker does by default. The script's writes are then real.
+# As Docker does by default. The script then runs in a copy of its project.
 REFUSE_NAMESPACES = [
     *("unshare", "--map-root-user", "sh", "-ec"),
     *('echo 0 > /proc/sys/user/max_user_namespaces; exec "$@"', "-"),
@@ -46,7 +46,7 @@ def budget(given):
     header(
         "writes", "start-up", "step", f"time, of {BUDGET_S} s", "trials", "final rounds", "answer"
     )
-    for name, prefix in (("private", ()), ("real", REFUSE_NAMESPACES)):
+    for name, prefix in (("private", ()), ("copy", REFUSE_NAMESPACES)):
         flags = "--budget", str(BUDGET_S)
         run, study = tuned(given.folder / f"budget-{name}", slow_start(), *flags, prefix=prefix)
         profile = study.work.profile

@@ -22,3 +22,9 @@ def isolated_environment(tmp_path_factory):
 @pytest.fixture
 def project(tmp_path):
     return Project(tmp_path)
+
+
+@pytest.fixture
+def real_writes(project):
+    """For a test that learns what a run did from the files that it leaves."""
+    project.keys["writes"] = "real"

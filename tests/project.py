@@ -52,7 +52,9 @@ def wait_until(condition, seconds=60):
 
 
 class Project:
-    def __init__(self, folder):
+    def __init__(self, folder, **keys):
+        """`keys` go into every config."""
+        self.keys = keys
         self.folder = Path(folder)
         self.results = self.folder / "results"
         self.mark = uuid.uuid4().hex
@@ -64,7 +66,7 @@ class Project:
         return path
 
     def config(self, *workloads, **top):
-        top = {"rounds": 1, "seconds": 0.02, "threads": [2], "inspect": False, **top}
+        top = {"rounds": 1, "seconds": 0.02, "threads": [2], "inspect": False, **self.keys, **top}
         self.write("config.yaml", json.dumps({**top, "workloads": workloads}, ensure_ascii=False))
 
     def start(self, *flags, env=None, command=SNAKEMAKE, **more):

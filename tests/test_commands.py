@@ -25,6 +25,7 @@ def measure(project, command, of=None, **keys):
     return project.measure(work, of or cell("intra_op", 2))
 
 
+@pytest.mark.usefixtures("real_writes")
 def test_each_run_is_one_item_with_an_empty_scratch_folder_and_the_modes_variables(project):
     command = """
         echo $OMP_NUM_THREADS $(ls -A "$COREWISE_SCRATCH" | wc -l) $COREWISE_SCRATCH >> log
@@ -37,11 +38,13 @@ def test_each_run_is_one_item_with_an_empty_scratch_folder_and_the_modes_variabl
     assert [(turn.steps, turn.items) for turn in found.cell.turns] == [(1, 1)]
 
 
+@pytest.mark.usefixtures("real_writes")
 def test_copies_run_side_by_side(project):
     found = measure(project, "echo >> log; sleep 0.01", cell("multiprocessing", 3))
     assert (found.cell.turns[0].items, len((project.folder / "log").read_text())) == (3, 4)
 
 
+@pytest.mark.usefixtures("real_writes")
 def test_a_long_script_is_timed_by_its_progress_and_stopped_with_its_children(project):
     project.write(
         "long.py",
@@ -107,6 +110,7 @@ def test_a_command_that_cannot_be_timed_fails_with_the_reason(project, command, 
     assert reason in found.reason
 
 
+@pytest.mark.usefixtures("real_writes")
 def test_a_broken_pipe_is_no_crash_and_what_follows_it_runs(project):
     found = measure(project, "yes | head -1 && echo >> followed")
     assert found.status == "ok" and (project.folder / "followed").exists()
@@ -162,6 +166,7 @@ def test_only_a_plain_start_of_one_script_may_be_forked(command, words):
     assert CommandLine.of(command).python_words == words
 
 
+@pytest.mark.usefixtures("real_writes")
 def test_a_variable_in_front_of_the_command_is_todays_and_is_varied_and_mended(project):
     project.write("t.py", "import os\nprint(os.environ['OMP_NUM_THREADS'], file=open('log', 'a'))")
     [(work, _)] = project.plan({"command": "OMP_NUM_THREADS=3 X=1 python t.py", "seconds": 0.001})

@@ -63,7 +63,7 @@ def compared(ratios, margin=None, **more):
 def script(name="w", step_s=0.1, **steps):
     usual = {"kind": "optimizer", "can_park": True, "items": 32.0, "unit": "samples", "seen": 60}
     profile = Profile("command", steps=Steps(**usual | steps), step_s=step_s, startup_s=3)
-    return work(name=name, profile=profile, use=None, command="python train.py")
+    return work(name=name, profile=profile, use=None, command="python train.py", finds_steps=True)
 
 
 def git(project, *words):
@@ -165,9 +165,65 @@ def test_two_surveys_means_over_short_batches_are_no_change(before, after, taken
     assert joined.against.profile.steps.items == taken_as
 
 
-def test_unlike_steps_are_refused():
-    with pytest.raises(ConfigError, match="old is timed by line steps and w by samples"):
-        Pairing(parse("c", b"{}"), 0).joined(script(), [script("old", kind="line", unit="steps")])
+def joined(before, after):
+    return Pairing(parse("c", b"{}"), 0).joined(script(**after), [script("old", **before)])
+
+
+PADDED = [[32, 250], [32, 180], [32, 211]]
+
+
+@pytest.mark.parametrize(
+    ("before", "after", "why"),
+    [
+        ({"kind": "line", "unit": "steps"}, {}, "of different kinds"),
+        ({"shapes": PADDED}, {"shapes": [[32, 250], [32, 120]]}, "inputs of different sizes"),
+        ({"shapes": [[32, 256]] * 3}, {"shapes": [[32, 250]] * 3}, "inputs of different sizes"),
+        ({"has_ended": True}, {"has_ended": True, "seen": 30}, "different amounts of work"),
+    ],
+)
+def test_steps_that_are_not_the_same_work_give_way_to_whole_runs(before, after, why):
+    found = joined(before, after)
+    assert why in found.unlike_steps
+    assert target_of(found).unit == target_of(found.against).unit == "runs"
+
+
+@pytest.mark.parametrize(
+    ("before", "after"),
+    [
+        ({"shapes": PADDED}, {"shapes": PADDED[:2]}),
+        ({"shapes": [[32, 3, 8, 8]]}, {"shapes": [[64, 3, 8, 8]], "items": 64.0}),
+    ],
+    ids=["the same batches", "another batch size"],
+)
+def test_like_steps_are_timed_as_steps(before, after):
+    assert target_of(joined(before, after)).unit == "samples"
+
+
+def test_unlike_steps_of_a_long_job_get_no_verdict():
+    with pytest.raises(ConfigError, match=r"no verdict: their models get inputs.* about 9,994 s"):
+        joined({"shapes": PADDED, "epoch": 10**5}, {"shapes": [[32, 250], [32, 120]]})
+
+
+SORTS = """
+import sys, time, torch
+
+model, lengths = torch.nn.Embedding(1, 1), [60, 2, 2, 2] * 24
+if "sorted" in sys.argv:
+    lengths.sort(reverse=True)
+for start in range(0, len(lengths), 4):
+    padded = max(lengths[start : start + 4])
+    model(torch.zeros(4, padded, dtype=torch.long))
+    time.sleep(padded / 250)
+"""
+
+
+@pytest.mark.slow
+def test_sorting_by_length_is_faster_though_its_first_steps_are_not(project):
+    project.write("embed.py", SORTS)
+    sides = ["python embed.py", "python embed.py sorted"]
+    output = " ".join(project.run("compare", *sides, "--rounds", 3, command=COREWISE).split())
+    assert project.advice()[-1]["comparison"]["ratio"] > 1.2
+    assert "Each run was timed whole" in output
 
 
 @pytest.mark.parametrize(

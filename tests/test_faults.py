@@ -72,6 +72,7 @@ class TestBrokenWorkloads:
         assert "Failed: faulty (fault=raise)" in broken.output
         assert "Error in rule" not in broken.output
 
+    @pytest.mark.usefixtures("real_writes")
     def test_no_more_rounds_are_spent_on_a_failed_cell(self, broken):
         assert (broken.folder / "tries").read_text() == "\n"
 
@@ -116,6 +117,7 @@ def test_a_lost_rank_fails_its_cell_and_an_indivisible_batch_is_skipped(project)
         pytest.param(signal.SIGKILL, os.killpg, id="sigkill-group", marks=pytest.mark.slow),
     ],
 )
+@pytest.mark.usefixtures("real_writes")
 def test_a_killed_run_leaves_nothing_behind_and_goes_on(project, number, send):
     params = {"name": project.mark}
     project.config(

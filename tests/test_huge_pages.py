@@ -42,6 +42,7 @@ def test_it_is_validated_and_in_the_schema(project):
 
 
 @needs_huge_pages
+@pytest.mark.usefixtures("real_writes")
 def test_it_reaches_torch_and_only_on_its_own_side(project):
     project.write("w.py", LOOKS)
     [(planned, _)] = project.plan({"use": "w.py:inputs"})

@@ -63,6 +63,7 @@ def with_params(**params):
     return cell("serial", 1, params=params)
 
 
+@pytest.mark.usefixtures("real_writes")
 def test_a_heat_has_one_baseline_and_each_fork_gets_its_own_threads(project, importers):
     found = heat(project, importers, planned(project), cell("intra_op", 2), cell("threading", 2))
     assert [(each.status, each.forked) for each in found] == [("ok", True)] * 2
@@ -87,6 +88,7 @@ def build():
 """
 
 
+@pytest.mark.usefixtures("real_writes")
 def test_retain_takes_hold_in_a_fork_of_the_baselines_importer(project, importers):
     work = planned(project, LARGE_BLOCKS)
     [found] = heat(project, importers, work, cell("serial", allocator="retain"))
@@ -97,6 +99,7 @@ def test_retain_takes_hold_in_a_fork_of_the_baselines_importer(project, importer
 @pytest.mark.parametrize(
     ("stage", "keys"), [("confirm", {}), ("tune", {"fresh": True}), ("matrix", {"heap": "off"})]
 )
+@pytest.mark.usefixtures("real_writes")
 def test_proof_and_those_who_ask_get_new_interpreters(project, importers, stage, keys):
     [found] = heat(project, importers, planned(project, **keys), cell("intra_op", 2), stage=stage)
     assert (found.status, found.forked) == ("ok", False)
@@ -183,6 +186,7 @@ def test_a_function_with_no_library_is_forked_too(project, importers):
 
 
 @pytest.mark.parametrize("victim", ["measure", "serve"])
+@pytest.mark.usefixtures("real_writes")
 def test_a_jobs_fork_and_its_work_die_with_the_job_and_with_the_server(project, victim):
     project.write("w.py", NOTES)
     project.config({"use": "w.py:build", "modes": []}, seconds=600)

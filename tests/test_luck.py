@@ -89,6 +89,7 @@ def test_a_heap_may_be_each_sides_own_or_left_alone():
     assert (len(seeds("shared")), len(seeds("independent")), seeds("off")) == (1, 2, {None})
 
 
+@pytest.mark.usefixtures("real_writes")
 def test_neither_side_is_always_the_last_to_warm_up(project):
     project.write(
         "w.py",

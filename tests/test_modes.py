@@ -36,6 +36,7 @@ def notes(project):
         ("multiprocessing", 3, 3),
     ],
 )
+@pytest.mark.usefixtures("real_writes")
 def test_each_mode_does_exactly_the_steps_that_it_reports(project, mode, processes, threads):
     found = project.measure(tallied(project, "steps", log="log"), cell(mode, 3))
     assert found.status == "ok", found.reason
@@ -107,6 +108,7 @@ def test_an_iterable_dataset_that_does_not_shard_itself_is_noticed(project, stre
     assert found.cell.unsharded == (stream == "repeated")
 
 
+@pytest.mark.usefixtures("real_writes")
 def test_sides_that_do_not_fit_in_memory_together_run_one_after_the_other(project, monkeypatch):
     monkeypatch.setattr(round_module, "available_memory_mb", lambda: 1.0)
     found = project.measure(tallied(project, "steps", log="log"), cell("serial"))
@@ -115,6 +117,7 @@ def test_sides_that_do_not_fit_in_memory_together_run_one_after_the_other(projec
     assert pids == [pids[0]] * found.baseline.total_steps + [pids[-1]] * found.cell.total_steps
 
 
+@pytest.mark.usefixtures("real_writes")
 def test_the_resting_side_is_suspended_with_children_that_left_its_session(project):
     project.write(
         "w.py",

@@ -76,6 +76,7 @@ def test_other_files_share_a_folder_of_the_first_release(project):
     assert [row["status"] for row in project.summary()] == ["ok"]
 
 
+@pytest.mark.usefixtures("real_writes")
 def test_what_the_command_itself_writes_there_is_not_replaced_at_the_end(project):
     project.config({"command": "sleep 0.03; echo mine > results/summary.csv", "modes": []})
     output = project.run(status=1)

@@ -7,7 +7,7 @@ import textwrap
 import pytest
 
 from corewise.flow import patches
-from corewise.records.sites import LoaderSite, ModelSite, OptimizerSite, Site, Sites
+from corewise.records.sites import Call, LoaderSite, ModelSite, OptimizerSite, Site, Sites
 from corewise.records.work import Profile
 from corewise.targets import target_of
 from made_up import cell, machine, work
@@ -37,6 +37,10 @@ def at(line, is_direct=True, file="train.py"):
     return Site(file, line, is_direct)
 
 
+def collections(*lines, file="train.py"):
+    return [Call(at(line, file=file), "collect") for line in lines]
+
+
 def patch_of(folder, source, change, name="train.py", env=None, **sites):
     """The patch, and the file once git has applied it."""
     source = source if isinstance(source, bytes) else textwrap.dedent(source).encode()
@@ -60,11 +64,18 @@ def changed(patch):
 def everything(name="train.py"):
     return {
         "models": [
-            ModelSite("Net", [at(10, file=name)], calls=[at(14, file=name)], has_images=True)
+            ModelSite(
+                "Net",
+                [at(10, file=name)],
+                calls=[at(14, file=name)],
+                has_images=True,
+                names=["model"],
+                images=0,
+            )
         ],
         "optimizers": [OptimizerSite("Adam", at(12, file=name), {"fused": False})],
         "loaders": [LoaderSite("DataLoader", at(6, file=name))],
-        "calls": {"collect": [at(16, file=name)]},
+        "needless_collections": collections(16, file=name),
     }
 
 
@@ -89,10 +100,9 @@ def test_each_change_goes_to_its_line_and_comments_stay(tmp_path):
         )
         model = Net()
         model.load_state_dict(torch.load("model.pt"))
-        model.to(memory_format=torch.channels_last)
         optimizer = torch.optim.Adam(model.parameters(), fused=True)  # née SGD
         for batch in loader:
-            model(batch).backward()
+            model(batch.to(memory_format=torch.channels_last)).backward()
             # Then the next one.
             print("step")
         """)
@@ -224,15 +234,15 @@ def test_anomaly_detection_is_turned_off_where_it_was_turned_on(tmp_path, line, 
 
 def test_a_block_that_loses_its_only_line_still_parses(tmp_path):
     source = "import gc\nif step % 2:\n    gc.collect()\nelse: gc.collect()\ndel x; gc.collect()\n"
-    calls = {"collect": [at(3), at(4), at(5)]}
-    _, patched = patch_of(tmp_path, source, cell("intra_op", 2, gc_collect=False), calls=calls)
+    given = {"needless_collections": collections(3, 4, 5)}
+    _, patched = patch_of(tmp_path, source, cell("intra_op", 2, gc_collect=False), **given)
     assert patched.decode().split("\n")[1:4] == ["if step % 2:", "    pass", "else: pass"]
     assert b"collect" not in patched and b"del x" in patched
 
 
 def test_a_secret_near_the_change_stays_out_of_the_patch(tmp_path):
     change, secret = cell("intra_op", 2, gc_collect=False), "hunter2hunter2hunter2"
-    given = {"calls": {"collect": [at(4)]}, "env": {"API_TOKEN": secret}}
+    given = {"needless_collections": collections(4), "env": {"API_TOKEN": secret}}
     patch, _ = patch_of(
         tmp_path, f"import gc\nlogin('{secret}')\n\ngc.collect()\ngo()\n", change, **given
     )

@@ -10,6 +10,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from corewise.measure.secrets import redact
+from corewise.plan.secret_words import Hider
+from project import COREWISE
 
 TOKEN = "tk9Zq4Lw7Xv2Rb8Nc5Hd3Jf6Mg1Ps0Yu"
 AWKWARD = "Zq4L\"w7Xv'2Rb8\\Nc5H é/d3Jf<6Mg1&Ps0Y"
@@ -87,3 +89,58 @@ def test_none_reaches_a_results_folder_through_a_long_error(project):
     assert b"$PEM" in stored and b"(at w.py:5)" in stored
     for part in (TOKEN[:5], "Qm9vZ2ll", "hunter2"):
         assert part.encode() not in stored and part not in output
+
+
+@pytest.mark.parametrize(
+    ("command", "shown"),
+    [
+        ("run --api-key abc123 --lr 1", "run --api-key ${API_KEY} --lr 1"),
+        ("run --hf_token='a b' -v", "run --hf_token=${HF_TOKEN} -v"),
+        ("TOKEN=x PGPASSWORD=y run", "TOKEN=${TOKEN} PGPASSWORD=${PGPASSWORD} run"),
+        ("run wandb.apiKey=abc", "run wandb.apiKey=${WANDB_APIKEY}"),
+        ("run postgres://me:p@ss@db/x", "run postgres://me:${SECRET}@db/x"),
+        ("run 'https://a.example/x?token=abc&n=1'", "run 'https://a.example/x?token=${TOKEN}&n=1'"),
+        ("run -H 'Authorization: Bearer abcdefgh1'", "run -H 'Authorization: Bearer ${SECRET}'"),
+        (f"run --as {TOKEN}", "run --as ${MY_TOKEN}"),
+        (f"run hf_{'a1' * 17}", "run ${SECRET}"),
+    ],
+)
+def test_a_secret_in_a_command_gets_a_placeholder(command, shown):
+    assert Hider({"MY_TOKEN": TOKEN}).text(command) == shown
+    assert Hider({"MY_TOKEN": TOKEN}).text(shown) == shown
+
+
+def test_what_only_sounds_like_a_secret_stays():
+    command = (
+        "TOKENIZERS_PARALLELISM=false run --max-tokens 4096 --tokenizer bert --pad-token PAD "
+        "--sort-key length --use-auth-token true --token $HF_TOKEN --keypoints all --bypass some"
+    )
+    assert Hider({"USER": "somebody1", "SSH_KEY": "/keys/mine"}).text(command) == command
+
+
+@pytest.mark.slow
+def test_none_reaches_the_results_from_a_command_params_or_settings(project):
+    secrets = [f"{word}Zq4Lw7Xv" for word in ("flag", "url", "front", "one", "two", "param")]
+    flag, url, front, one, two, param = secrets
+    project.write("job.py", "import os, sys, time\nprint(sys.argv, os.environ)\ntime.sleep(0.05)")
+    project.write("w.py", "def build(api_key):\n    print(api_key)\n    return int")
+    command = f"TOKEN={front} python job.py --api-key {flag} --as {TOKEN} redis://me:{url}@db"
+    settings = {"env": [{"DB_PASSWORD": one}, {"DB_PASSWORD": two}]}
+    project.config(
+        {"command": command, "modes": ["serial"], "settings": settings},
+        {"use": "w.py:build", "params": {"api_key": param}, "modes": []},
+    )
+    output = project.run(env={"MY_TOKEN": TOKEN})
+    stored = b"".join(path.read_bytes() for path in project.results.rglob("*") if path.is_file())
+    tables = str(project.summary()) + project.timings().to_csv()
+    assert "${DB_PASSWORD_2}" in tables and "--api-key ${API_KEY}" in project.advice()[0]["command"]
+    for secret in (*secrets, TOKEN):
+        assert secret.encode() not in stored and secret not in tables + output
+    ran = project.run(
+        "exec",
+        "--",
+        command,
+        command=COREWISE,
+        env={"MY_TOKEN": TOKEN, "DB_PASSWORD": one, "DB_PASSWORD_2": two},
+    )
+    assert flag in ran and "the command was" not in ran

@@ -47,6 +47,7 @@ def build(n_jobs=1):
     ],
     ids=lambda value: value if isinstance(value, str) else "",
 )
+@pytest.mark.usefixtures("real_writes")
 def test_the_workload_sees_the_setting(project, of, expected):
     project.write("w.py", LOOKS)
     [(planned, _)] = project.plan({"use": "w.py:build"})

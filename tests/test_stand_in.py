@@ -105,11 +105,14 @@ def test_calls_with_other_arguments_go_to_torch_and_are_counted():
     [
         lambda model: model.body[0].weight.mul_(2),
         lambda model: model.load_state_dict({k: v + 1 for k, v in model.state_dict().items()}),
+        lambda model: model.body[0].weight.data[0, 0].add_(5),
+        lambda model: model.body[0].weight.detach().numpy().fill(0),
+        lambda model: setattr(model.body[0].weight, "data", model.body[0].weight.data * 2),
         lambda model: setattr(model, "factor", 3.0),
         lambda model: model.body.__setitem__(1, nn.Tanh()),
         lambda model: model.body[0].register_forward_hook(lambda _, __, out: out + 1),
     ],
-    ids=["weights", "checkpoint", "attribute", "layer", "hook"],
+    ids=["weights", "checkpoint", "data", "numpy", "new data", "attribute", "layer", "hook"],
 )
 def test_a_model_that_is_changed_later_is_not_answered_from_its_old_export(change):
     plain, fast = pair(Net)
@@ -119,6 +122,34 @@ def test_a_model_that_is_changed_later_is_not_answered_from_its_old_export(chang
     change(plain)
     change(fast)
     assert_alike(plain, fast, x)
+
+
+@pytest.mark.parametrize("owner", ["torch", "numpy"])
+def test_so_is_one_that_is_changed_through_an_array_from_before_the_export(owner):
+    _, fast = pair(Net)
+    layer, x = fast.body[0], torch.randn(3, 5, 8)
+    array = layer.weight.detach().numpy()
+    if owner == "numpy":
+        array = array.copy()
+        layer.weight.data = torch.from_numpy(array)
+    for _ in range(3):
+        fast(x)
+    assert not fast.forward.summary()["left_to_torch"]
+    array[0, 0] += 5
+    assert_alike(copy.deepcopy(fast), fast, x)
+
+
+@pytest.mark.parametrize("is_mapped", [False, True])
+def test_weights_that_are_only_read_need_no_checksum_at_each_call(tmp_path, is_mapped):
+    model, x = Net().eval(), torch.randn(3, 5, 8)
+    torch.save(model.state_dict(), tmp_path / "first.pt")
+    model.load_state_dict(torch.load(tmp_path / "first.pt", mmap=is_mapped), assign=True)
+    run_with(model, "onnxruntime")
+    for _ in range(3):
+        model(x)
+        torch.save(model.state_dict(), tmp_path / "again.pt")
+    assert not model.forward.summary()["left_to_torch"]
+    assert not model.forward.stand_in.state.weights.exposed
 
 
 def test_a_changed_global_is_caught_by_the_next_check(monkeypatch):

@@ -18,6 +18,7 @@ from corewise.measure.target import Contender
 from corewise.targets import target_of
 from project import WORKLOADS, wait_until
 
+pytestmark = pytest.mark.usefixtures("real_writes")
 SLOW_SAVE = """
 import time
 

@@ -83,7 +83,7 @@ def finished(tmp_path_factory):
         "else where/c.yaml", "workloads: {name: nap, use: 模型 file.py:build, modes: threading}"
     )
     project.results = project.folder / "out $(put)"
-    overrides = ["results=out $(put)", "rounds=2", "seconds=0.05", "threads=[8]"]
+    overrides = ["results=out $(put)", "rounds=2", "seconds=0.05", "threads=[8]", "writes=real"]
     flags = ["--configfile", "else where/c.yaml", "--max-threads", "1", "--config", *overrides]
     project.output = project.run(*flags, env={"MKL_NUM_THREADS": "7"})
     return project

@@ -19,8 +19,6 @@ jobs:
           pip install -r requirements.txt "$COREWISE"
         env:
           COREWISE: ${{ vars.COREWISE }}
-      # Ubuntu 24.04 restricts user namespaces. Without them the two sides cannot take turns.
-      - run: sudo sysctl kernel.apparmor_restrict_unprivileged_userns=0
       - run: >
           corewise compare --rev HEAD^1 --fail-slower 5 --markdown "$GITHUB_STEP_SUMMARY"
           -- python train.py

@@ -57,6 +57,7 @@ class Net(nn.Module):
 
     def forward(self, x):
         x = self.norm(self.conv(x))
+        self.has_channels_last = x.stride(1) == 1
         x = nn.functional.dropout(Corrupts.apply(x) if "corrupts" in HABITS else x, 0.3)
         return self.head(x.view(len(x), -1) if "views" in HABITS else x.flatten(1))
 
@@ -64,7 +65,7 @@ class Net(nn.Module):
 def tell(model, optimizer, loader):
     seen = {
         "threads": torch.get_num_threads(),
-        "channels_last": model.conv.weight.stride(1) == 1,
+        "channels_last": model.has_channels_last,
         "fused": bool(optimizer.param_groups[0]["fused"]),
         "workers": loader.num_workers,
         "persistent": loader.persistent_workers,
