@@ -350,6 +350,7 @@ def test_a_side_that_fails_is_named_and_gives_no_verdict(project):
 
 
 @pytest.mark.slow
+@pytest.mark.usefixtures("real_writes")
 def test_scripts_results_are_checked_in_a_launch_that_is_not_timed(project):
     checks = "sys.modules['torch.optim.optimizer']._global_optimizer_pre_hooks"
     tells = f"print(len({checks}), file=open('hooks', 'a'))"

@@ -28,7 +28,7 @@ def test_an_example_runs_with_every_cell_ok(project, config):
             "gil.yaml",
             path.read_text().replace("300_000_000", "300_000").replace("s: 1000", "s: 2"),
         )
-    if "command:" in path.read_text():  # where writes cannot be private, they must not land here
+    if "command:" in path.read_text():  # one example's writes are real, and must not land here
         shutil.copytree(path.parent, project.folder, dirs_exist_ok=True)
         path = project.folder / path.name
     project.run("--configfile", path, *SMALL)

@@ -49,7 +49,13 @@ def broken(tmp_path_factory):
             "env": {"KEY": SECRET[::-1]},
         },
         {"name": "flood", "use": f"{FAULTS}:floods_the_log", "modes": []},
-        {"name": "thrice", "command": "echo >> tries; false", "modes": [], "rounds": 3},
+        {
+            "name": "thrice",
+            "command": "echo >> tries; false",
+            "modes": [],
+            "rounds": 3,
+            "writes": "real",
+        },
     )
     project.output = project.run(status=1, env={"MY_TOKEN": SECRET})
     project.rows = project.summary()
@@ -72,7 +78,6 @@ class TestBrokenWorkloads:
         assert "Failed: faulty (fault=raise)" in broken.output
         assert "Error in rule" not in broken.output
 
-    @pytest.mark.usefixtures("real_writes")
     def test_no_more_rounds_are_spent_on_a_failed_cell(self, broken):
         assert (broken.folder / "tries").read_text() == "\n"
 

@@ -159,6 +159,7 @@ def test_only_a_runs_own_children_borrow_its_importers():
 
 @pytest.mark.parametrize("send", [os.kill, os.killpg])
 @pytest.mark.slow
+@pytest.mark.usefixtures("real_writes")
 def test_a_killed_run_leaves_no_importer_and_no_fork(project, send):
     project.write("w.py", NOTES)
     workload = {"use": "w.py:build", "modes": ["multiprocessing"]}

@@ -185,6 +185,7 @@ def test_a_command_that_is_over_at_once_gets_no_cause(project):
 
 
 @pytest.mark.slow
+@pytest.mark.usefixtures("real_writes")
 def test_a_tuner_says_why_first_and_takes_that_from_its_survey(project):
     counting = "open('starts', 'a').write('x')\nimport itertools, time\n"
     project.write(

@@ -5,7 +5,7 @@ import subprocess
 
 import pytest
 
-from project import AS_USER, ROOT, has_namespaces
+from project import AS_USER, ROOT
 
 pytestmark = pytest.mark.slow
 CLAIMED = re.search(r"Python (3\.\d+) to (3\.\d+)", (ROOT / "README.md").read_text()).groups()
@@ -36,4 +36,4 @@ def test_a_small_matrix_runs_in_conda_forges_python(project, version):
     rows = project.summary()
     assert [row["status"] for row in rows] == ["ok"] * 9
     assert rows[0]["python_version"].startswith(f"{version}.")
-    assert (project.folder / "ran").exists() != has_namespaces()
+    assert not (project.folder / "ran").exists()

@@ -123,6 +123,7 @@ def test_a_thread_that_was_moved_is_free_to_leave_again():
 
 
 @pytest.mark.slow
+@pytest.mark.usefixtures("real_writes")
 def test_both_copies_of_a_script_get_the_same_heap_at_their_models_first_call(project):
     project.write(
         "train.py",

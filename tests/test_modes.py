@@ -65,6 +65,7 @@ def test_an_async_function_is_awaited_in_any_mode(project):
 
 @pytest.mark.parametrize("mode", ["dataloader", "ddp", "hogwild"])
 @pytest.mark.slow
+@pytest.mark.usefixtures("real_writes")
 def test_training_modes_do_their_steps_even_after_a_threaded_op_in_the_build(project, mode):
     found = project.measure(tallied(project, "training", "training", log="log"), cell(mode, 2))
     assert found.status == "ok", found.reason

@@ -46,6 +46,7 @@ def test_it_is_validated_and_in_the_schema(project):
 
 
 @pytest.mark.slow
+@pytest.mark.usefixtures("real_writes")
 def test_each_way_runs_its_own_kernels_and_trains_alike(project):
     project.write("w.py", TRAINING)
     [(planned, _)] = project.plan({"use": "w.py:training"})

@@ -226,6 +226,7 @@ def test_make_refuses_a_python_that_the_pins_do_not_fit(project, version, path, 
 
 
 @pytest.mark.slow
+@pytest.mark.usefixtures("real_writes")
 def test_default_starts_loader_workers_as_the_users_python_would(project):
     project.write(
         "w.py",

@@ -208,7 +208,7 @@ def test_a_dry_run_starts_no_command(project, flag):
 def test_a_run_surveys_the_script_and_reports_its_steps(project):
     project.write("prints.py", PRINTS)
     project.config({"command": "python prints.py", "stop_after": "auto", "modes": []})
-    assert "once, to find its steps. Its writes are real." in project.run()
+    assert "once, to find its steps. Its writes are thrown away" in project.run()
     [advice], [row] = project.advice(), project.summary()
     assert "a line that begins “step”" in advice["timing"] and row["unit"] == "steps"
 

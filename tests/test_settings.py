@@ -60,6 +60,7 @@ def test_the_workload_sees_the_setting(project, of, expected):
 
 
 @pytest.mark.slow
+@pytest.mark.usefixtures("real_writes")
 def test_torch_settings_hold_and_lower_precision_shows_in_the_output(project):
     project.write(
         "w.py",

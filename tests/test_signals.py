@@ -51,6 +51,7 @@ def start_held(project, workload, where, **more):
     ids=["command", "function", "planning"],
 )
 @pytest.mark.slow
+@pytest.mark.usefixtures("real_writes")
 def test_ctrl_z_suspends_the_work_and_it_is_measured_again(project, workload, where):
     process, work = start_held(project, workload, where)
     os.killpg(process.pid, signal.SIGTSTP)
@@ -76,6 +77,7 @@ def test_ctrl_z_suspends_the_work_and_it_is_measured_again(project, workload, wh
     ids=["ctrl-c planning", "sigterm planning", "ctrl-c", "sigterm", "sigterm to all"],
 )
 @pytest.mark.slow
+@pytest.mark.usefixtures("real_writes")
 def test_a_stop_says_one_line(project, where, number, send, command):
     process, _ = start_held(project, {"use": "w.py:build"}, where, command=command)
     send(process.pid, number)

@@ -11,6 +11,7 @@ from slurm_cluster import cluster
 pytestmark = pytest.mark.slurm
 
 
+@pytest.mark.usefixtures("real_writes")
 def test_a_matrix_and_a_tuning_run_in_batches_on_whole_nodes(project):
     project.write(
         "w.py",

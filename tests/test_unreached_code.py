@@ -15,7 +15,8 @@ import pytest
 import torch
 
 from corewise.measure.collections_in_source import needless_collections
-from corewise.measure.loaders_in_source import with_later_uses
+from corewise.measure.outline import Outline
+from corewise.measure.sites import with_later_uses
 from corewise.records.sites import Call, LoaderSite, Site
 from corewise.settings.optimizer import usable_options
 from corewise.worker.script.shared_state import held_by
@@ -72,8 +73,10 @@ def later_uses(loop, before=""):
     """The loader is made at line 1, and its batches are taken at line 3."""
     source = "loader = DataLoader(data)\n" + textwrap.dedent(loop).strip() + textwrap.dedent(before)
     made, fetched = Site("t.py", 1), [Site("t.py", 3)]
-    loader = LoaderSite("", made, "Data", reads=["TABLE"], attributes=["scale"], fetched=fetched)
-    return with_later_uses(loader, {"t.py": ast.parse(source)})
+    loader = LoaderSite(
+        "DataLoader", made, "Data", reads=["TABLE"], attributes=["scale"], fetched=fetched
+    )
+    return with_later_uses(loader, Outline({"t.py": ast.parse(source)}))
 
 
 EPOCHS = "for epoch in range(9):\n    for x, y in loader:\n        {}\n    {}\n"
@@ -124,10 +127,19 @@ def test_an_ordinary_loop_keeps_its_workers(line):
         ("if late: kept.append(y)", ""),
         ("z = y.to(device); kept.append((out, z.cpu().numpy()))", ""),
         ("pass", "for at, batch in enumerate(loader): kept += [batch['labels']]"),
+        ("pass", "score(net, loader)\ndef score(net, it):\n    for x, y in it: kept.append(y)"),
     ],
 )
 def test_a_line_that_keeps_batches_counts_against_workers(in_loop, afterwards):
     assert ".clone()" in later_uses(EPOCHS.format(in_loop, afterwards)).against_workers
+
+
+def test_a_model_that_is_passed_beside_a_new_loader_is_not_its_dataset():
+    source = (
+        "train(net, DataLoader(data))\ndef train(net, batches):\n for x in batches: net.train()"
+    )
+    loader = LoaderSite("DataLoader", Site("t.py", 1), fetched=[Site("t.py", 3)])
+    assert not with_later_uses(loader, Outline({"t.py": ast.parse(source)})).against_workers
 
 
 def test_keeping_another_loaders_batches_does_not():
@@ -145,7 +157,10 @@ def test_keeping_another_loaders_batches_does_not():
 )
 def test_a_collection_is_dropped_only_on_the_way_that_was_timed(helper, later, expected):
     tree = ast.parse(f"def tidy(): {helper}\nfor step in steps: tidy()\n{later}")
-    assert needless_collections([[Site("t.py", 1), Site("t.py", 2)]], {"t.py": tree}) == expected
+    assert (
+        needless_collections([[Site("t.py", 1), Site("t.py", 2)]], Outline({"t.py": tree}))
+        == expected
+    )
 
 
 @pytest.mark.parametrize(("momentum", "is_offered"), [(0.9, False), (0, True)])

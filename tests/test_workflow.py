@@ -170,6 +170,7 @@ def test_an_invalid_config_runs_and_writes_nothing(project, mistake):
 
 
 @pytest.mark.slow
+@pytest.mark.usefixtures("real_writes")
 def test_the_plan_warns_of_a_commands_writes_and_its_outputs_do_not_make_it_stale(project):
     project.write("job.sh", 'sleep 0.03; date +%N > "$1"; echo >> runs')
     project.config({"command": "sh job.sh out.txt"})

@@ -36,7 +36,7 @@ def _work(work: Work) -> Work:
     hider = _hider(work)
     return replace(
         work,
-        command=work.command and hider.text(work.command),
+        command=hider.data(work.command),
         params=_json(work.params, hider),
         today=_cell(work.today, hider),
         interpreters={name: replace(one, executable="") for name, one in work.interpreters.items()},

@@ -35,7 +35,9 @@ WAYS_ON = (
 
 
 def without_secrets(text: str, work: Work) -> str:
-    return redact(text.encode(errors="replace").decode(), os.environ, work.env | work.secrets)
+    text = redact(text.encode(errors="replace").decode(), os.environ, work.env)
+    # A secret in the command may have the name of a variable that holds another value.
+    return redact(text, {}, work.secrets)
 
 
 def describe(error: Exception, log: str, work: Work) -> tuple[str, str]:

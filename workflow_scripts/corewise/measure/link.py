@@ -8,6 +8,7 @@ from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import Any, Protocol
 
+from corewise.measure import piped_input
 from corewise.measure.launch import Launch
 from corewise.measure.log import Log
 from corewise.measure.pausing import raise_if_paused
@@ -90,6 +91,8 @@ class Link:
 
     def _parse(self) -> dict[str, Any]:
         reply, self.inbox = json.loads(with_real_paths(self.inbox)), b""
+        if piped_input.was_read(self.tree.keeper):
+            raise CellError(piped_input.REFUSAL, self.side)
         if "refusal" in reply:
             raise BY_STATUS[reply["refusal"]["status"]](reply["refusal"]["reason"], self.side)
         return dict(reply["result"])

@@ -8,9 +8,9 @@ from corewise.sandbox.processes import read_bytes
 # Set while planning, for every job that follows.
 VARIABLE = "COREWISE_PIPED_INPUT"
 REFUSAL = (
-    "the command reads its standard input, and what was piped to corewise cannot reach each of "
-    "its runs. Put the input inside the command, as in -- 'python train.py < data.txt'. If it "
-    "needs none, start corewise with < /dev/null"
+    "it reads its standard input, and what was piped to corewise cannot reach each of its runs. "
+    "Have it read a file, as in -- 'python train.py < data.txt'. If it needs no input, start "
+    "corewise with < /dev/null"
 )
 
 
@@ -19,7 +19,7 @@ def note_ours() -> None:
         mode = os.fstat(0).st_mode
     except OSError:  # it is closed
         return
-    if stat.S_ISFIFO(mode) or stat.S_ISREG(mode):
+    if stat.S_ISFIFO(mode) or stat.S_ISREG(mode) or stat.S_ISSOCK(mode):
         os.environ[VARIABLE] = "1"
 
 

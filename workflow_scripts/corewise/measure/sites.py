@@ -8,10 +8,12 @@ from dataclasses import replace
 from typing import Any
 
 from corewise.measure.collections_in_source import needless_collections
+from corewise.measure.dataset_changes import DatasetChanges
 from corewise.measure.events import Events
-from corewise.measure.loaders_in_source import with_later_uses
+from corewise.measure.kept_batches import line_that_keeps_batches
+from corewise.measure.outline import Outline
 from corewise.measure.source_code import SourceCode
-from corewise.records.sites import Site, Sites
+from corewise.records.sites import LoaderSite, Site, Sites
 
 # By the dotted name that is called.
 MENTIONS = {
@@ -40,15 +42,26 @@ def read_sites(events: Events, pid: int | None, folder: str, env: dict[str, str]
         variables.get(n) != env.get(n) for n in ("OMP_NUM_THREADS", "MKL_NUM_THREADS")
     )
     loaders = sorted(sites.loaders, key=lambda loader: -loader.batches)
+    outline = Outline(trees)
     return replace(
         sites,
         main=main if main in trees else "",
         has_main_guard=main in trees and _is_guarded(trees[main]),
         sets_threads=sets_variable or "set_num_threads" in sites.calls,
-        loaders=[with_later_uses(one, trees) for one in loaders],
-        needless_collections=needless_collections(sites.collections, trees),
+        loaders=[with_later_uses(one, outline) for one in loaders],
+        needless_collections=needless_collections(sites.collections, outline),
         files=list(trees),
         mentions=_mentions(trees),
+    )
+
+
+def with_later_uses(loader: LoaderSite, outline: Outline) -> LoaderSite:
+    changes = DatasetChanges(loader, outline)
+    return replace(
+        loader,
+        changed_in_epoch=changes.within_an_epoch(),
+        changed_at=changes.after_it_is_made(),
+        kept_at=line_that_keeps_batches(loader, outline),
     )
 
 

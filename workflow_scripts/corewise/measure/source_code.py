@@ -82,11 +82,3 @@ class SourceCode:
             return f"corewise{path.removeprefix(PACKAGE)}"
         real = Path(os.path.realpath(path))
         return str(real.relative_to(self.folder) if real.is_relative_to(self.folder) else real)
-
-
-def called_name(node: ast.AST) -> str:
-    """The last part of a name such as `gc.collect`; empty for any other node."""
-    match node:
-        case ast.Name(id=name) | ast.Attribute(attr=name):
-            return name
-    return ""

@@ -7,7 +7,7 @@ import hashlib
 import sys
 from typing import Any
 
-from corewise.runtimes.weights import Weights, memory_of
+from corewise.runtimes.weights import WeightWatch, memory_of
 
 HELD_BY_TORCH = ("_parameters", "_buffers", "_modules", "_forward_hooks", "_forward_pre_hooks")
 
@@ -24,7 +24,7 @@ class Snapshot:
             own = [value for name, value in vars(layer).items() if name not in torchs_own]
             self.live += [vars(layer), *(one for one in own if isinstance(one, (dict, list)))]
         self.copies = [dict(one) if isinstance(one, dict) else list(one) for one in self.live]
-        self.weights = Weights(_tensors_of(model))
+        self.weights = WeightWatch(_tensors_of(model))
 
     def holds(self) -> bool:
         try:

@@ -20,7 +20,7 @@ SHAPE_OF = operator.attrgetter("shape")
 SOLE_HOLDERS = 2
 
 
-class Weights:
+class WeightWatch:
     def __init__(self, tensors: Sequence[Any]) -> None:
         import torch
 

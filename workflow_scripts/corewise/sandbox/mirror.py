@@ -16,6 +16,8 @@ MARK = "/./"
 AT_FDCWD, RENAME_EXCHANGE = -100, 2
 # The kernel's own limit for one path.
 MOST_LINKS = 40
+# A link to one of these, such as `train.log -> /dev/stdout`, leads to no file.
+STREAMS = ("/dev/std", "/dev/null", "/dev/fd/", "/proc/")
 
 
 def stands_for(path: str) -> str | None:
@@ -77,7 +79,8 @@ class Mirror:
             with contextlib.suppress(FileNotFoundError):
                 if entry.is_symlink():
                     target = os.readlink(entry.path)
-                    target = self.root + target if target.startswith("/") else target
+                    if target.startswith("/") and not target.startswith(STREAMS):
+                        target = self.root + target
                 else:
                     target = MARK + entry.path.lstrip("/")
                 os.symlink(target, f"{folder}/{entry.name}")

@@ -11,7 +11,7 @@ from typing import Any
 from corewise.sandbox import landlock
 from corewise.sandbox.foreign import MOST_COPIED_BYTES
 from corewise.sandbox.mirror import Mirror, stands_for
-from corewise.sandbox.mounts import is_system, is_within, nearest
+from corewise.sandbox.mounts import SYSTEM_FOLDERS, is_system, is_within, nearest
 
 # A folder with more entries is data, and is read in place.
 MOST_IN_A_FOLDER = 1000
@@ -49,7 +49,8 @@ class _Copy:
     """Copies small things beforehand, because only Python's writes can be seen as they come."""
 
     def __init__(self, root: str, projects: list[str], real: list[str]) -> None:
-        self.mirror, self.projects, self.real = Mirror(root), projects, real
+        self.mirror, self.real = Mirror(root), real
+        self.projects = [one for one in projects if one != "/"]  # a container's default folder
         self.mirror.create()
         self.entries_left = MOST_ENTRIES
         self.filled: set[str] = set()
@@ -97,7 +98,7 @@ class _Copy:
                 self.fill(real)
 
     def _is_small(self, folder: str) -> bool:
-        if any(is_within(path, folder) for path in self.real):
+        if folder in SYSTEM_FOLDERS or any(is_within(path, folder) for path in self.real):
             return False
         most = min(MOST_IN_A_FOLDER, self.entries_left)
         names = (name for _, folders, files in os.walk(folder) for name in (*folders, *files))

@@ -1,7 +1,7 @@
 """Images in the order that the CPU's convolutions prefer.
 
 In a script only the model's input is reordered. Reordered weights would reach code that was never
-seen: `parameters_to_vector` and safetensors raise on them, and a fused optimizer may go wrong.
+seen: `parameters_to_vector` and safetensors raise on them.
 """
 
 from __future__ import annotations

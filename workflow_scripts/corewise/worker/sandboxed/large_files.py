@@ -23,7 +23,8 @@ def open_in_place(started_at: float) -> None:
     """A file that has changed since `started_at` is the run's own."""
     is_large = functools.partial(_is_large, started_at)
     # Unlike a function, a partial does not become a method when a class keeps it.
-    builtins.open = io.open = functools.partial(_open, is_large, builtins.open)
+    opener = functools.partial(_open, is_large, builtins.open)
+    builtins.open = io.open = functools.update_wrapper(opener, builtins.open)
     after_import("mmap", _map_privately)
     after_import("sqlite3", functools.partial(_read_databases_only, is_large))
 

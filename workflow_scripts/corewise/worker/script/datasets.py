@@ -5,6 +5,7 @@ from __future__ import annotations
 import contextlib
 import inspect
 import itertools
+import logging
 import random
 import types
 from collections.abc import Iterator, Mapping
@@ -17,7 +18,7 @@ MOST_DEPTH = 8
 # Of a long list, so many are looked at, and fewer the deeper it lies.
 MOST_PARTS = 16
 PLAIN = (int, float, str, bytes, bool, type(None))
-NO_STATE = (types.ModuleType, type, types.FunctionType, types.BuiltinFunctionType)
+NO_STATE = (types.ModuleType, type, types.FunctionType, types.BuiltinFunctionType, logging.Logger)
 
 
 def state_of(dataset: Any) -> int:
