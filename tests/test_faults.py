@@ -165,6 +165,7 @@ def test_a_full_disk_and_damaged_files_lose_only_themselves(project):
 
 
 @pytest.mark.slow
+@pytest.mark.usefixtures("real_writes")
 def test_a_workload_edited_during_the_run_is_not_filed_under_the_old_code(project):
     project.write("job.sh", "sleep 0.03; echo '# edited' >> job.sh\n")
     project.config({"command": "sh job.sh", "modes": []})
