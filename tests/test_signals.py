@@ -82,7 +82,7 @@ def test_a_stop_says_one_line(project, where, number, send, command):
     process, _ = start_held(project, {"use": "w.py:build"}, where, command=command)
     send(process.pid, number)
     output = process.communicate(timeout=60)[0]
-    said = output.rpartition("Leave the machine idle until it is done.")[2].strip()
+    said = output.rpartition("and may use the network.")[2].strip()
     assert (process.returncode, said) == (
         1,
         "Stopped. Finished rounds are kept; run again to go on.",

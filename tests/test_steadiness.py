@@ -189,6 +189,7 @@ def test_an_epochs_end_is_declared_or_looked_at_and_can_reverse_the_gain():
 
 
 @pytest.mark.slow
+@pytest.mark.usefixtures("real_writes")
 def test_a_command_whose_later_runs_do_nothing_gets_no_cause(project):
     project.config({"command": "test -e done || sleep 1.5; touch done", "seconds": 0.001}, rounds=2)
     project.run()

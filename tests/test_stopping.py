@@ -151,8 +151,8 @@ def test_stopping_corewise_spoils_no_file_either(project, number):
 def test_the_warning_comes_whenever_a_command_is_about_to_run(project):
     workload = {"command": "sleep 0.03", "modes": []}
     project.config(workload)
-    assert "Its writes are real" in project.run("--quiet", "all")
-    assert "writes are real" not in project.run("-n")
+    assert "Writes are real" in project.run("--quiet", "all")
+    assert "Writes are real" not in project.run("-n")
     project.config({**workload, "tune": True})
     output = project.run("-n")
-    assert "measured already" in output and "Its writes are real" in output
+    assert "measured already" in output and "Writes are real" in output
