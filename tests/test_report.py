@@ -10,7 +10,7 @@ from playwright.sync_api import sync_playwright
 
 from corewise.records.exports import ExportUse
 from corewise.records.modes import MODES
-from corewise.report import page, terminal, words
+from corewise.report import exports, page, terminal, words
 from corewise.report.answer import answer_for
 from corewise.report.charts import Charts
 from corewise.settings import SETTINGS
@@ -149,6 +149,12 @@ def test_the_page_says_once_why_only_a_part_is_exported():
     text = page.render([answer_for(study(outcome(cell("default"), 1.0), *slower))])
     assert text.count("the rest of Net stays in torch, since it returns a Box") == 1
     assert text.count("2 of 8 calls went to torch: another shape") == 1
+
+
+def test_the_cost_of_an_export_has_its_peak_memory():
+    use = ExportUse("onnxruntime", "Net", "", "a/model.onnx", export_s=5.0, export_peak_mb=415.2)
+    faster = outcome(cell("intra_op", 2, runtime="onnxruntime"), 2.0, exports=[use])
+    assert "exports the model in 5.0 s with a peak of 415 MiB" in exports.cost(faster)
 
 
 def test_every_mode_has_a_colour_of_its_own():

@@ -4,6 +4,7 @@ import copy
 import io
 import logging
 import os
+import resource
 import sys
 import threading
 
@@ -87,6 +88,8 @@ def test_one_export_serves_every_size_and_gives_back_the_same_types(runtime):
     said = fast.forward.summary()
     assert (said["part"], said["calls"], said["left_to_torch"]) == ("Net", 5, {})
     assert (said["threads"], said["precision"]) == (torch.get_num_threads(), "float32")
+    # Importing torch alone takes over 100 MiB.
+    assert 100 < said["export_peak_mb"] <= resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024
 
 
 def test_calls_with_other_arguments_go_to_torch_and_are_counted():

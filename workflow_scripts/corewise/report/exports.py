@@ -40,7 +40,9 @@ def cost(outcome: Outcome) -> str:
     extra_s = (outcome.startup_s or 0) - (outcome.baseline.startup_s() or 0)
     steps = payback_steps(seconds + max(0.0, extra_s), outcome)
     payback = f", paid off after {steps:,} steps" if steps else ""
-    return f"the first run exports the model in {words.duration(seconds)}{payback}"
+    peak_mb = max(use.export_peak_mb for use in outcome.own.exports)
+    memory = f" with a peak of {peak_mb:,.0f} MiB" if peak_mb else ""
+    return f"the first run exports the model in {words.duration(seconds)}{memory}{payback}"
 
 
 def notes(outcome: Outcome) -> Iterator[str]:

@@ -8,6 +8,7 @@ import hashlib
 import json
 import math
 import os
+import resource
 import shutil
 import time
 from collections.abc import Iterator, Sequence
@@ -98,6 +99,8 @@ def _fill(folder: Path, module: Any, inputs: Parts, sizes_vary: bool) -> None:
         facts = write_onnx(module, inputs, str(folder / "model.onnx"), sizes_vary)
     except NotCoveredError as error:
         facts = {"refusal": str(error)}
+    facts["seconds"] = time.monotonic() - began
+    facts["peak_mb"] = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024
     partial = folder / f"{MARK}.partial"
-    partial.write_text(json.dumps({**facts, "seconds": time.monotonic() - began}), encoding="utf-8")
+    partial.write_text(json.dumps(facts), encoding="utf-8")
     partial.replace(folder / MARK)

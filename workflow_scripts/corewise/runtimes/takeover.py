@@ -69,6 +69,7 @@ class Takeover(Forward):
             "left_to_torch": dict(self.stand_in.left),
             "file": f"{self.stand_in.file.parent.name}/{self.stand_in.file.name}",
             "export_s": self.stand_in.export.facts["seconds"],
+            "export_peak_mb": self.stand_in.export.facts.get("peak_mb", 0.0),
             "inputs": example.inputs.described(),
         }
 
