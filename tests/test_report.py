@@ -154,7 +154,7 @@ def test_the_page_says_once_why_only_a_part_is_exported():
 def test_the_cost_of_an_export_has_its_peak_memory():
     use = ExportUse("onnxruntime", "Net", "", "a/model.onnx", export_s=5.0, export_peak_mb=415.2)
     faster = outcome(cell("intra_op", 2, runtime="onnxruntime"), 2.0, exports=[use])
-    assert "exports the model in 5.0 s with a peak of 415 MiB" in exports.cost(faster)
+    assert "exports the model in 5.0 s with a peak of at least 415 MiB" in exports.cost(faster)
 
 
 def test_every_mode_has_a_colour_of_its_own():

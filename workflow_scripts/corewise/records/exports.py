@@ -19,7 +19,7 @@ class ExportUse:
     inputs: list[str] = field(default_factory=list)
     export_s: float = 0.0
     export_peak_mb: float = 0.0
-    """The peak memory of the process that made the export. It is 0 where it is not known."""
+    """Of the process that made the export, before it loaded the runtime; 0 if it is not known."""
     calls: int = 0
     left_to_torch: dict[str, int] = field(default_factory=dict)
     """The calls that the export did not cover, by the reason."""

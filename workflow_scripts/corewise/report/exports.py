@@ -41,7 +41,7 @@ def cost(outcome: Outcome) -> str:
     steps = payback_steps(seconds + max(0.0, extra_s), outcome)
     payback = f", paid off after {steps:,} steps" if steps else ""
     peak_mb = max(use.export_peak_mb for use in outcome.own.exports)
-    memory = f" with a peak of {peak_mb:,.0f} MiB" if peak_mb else ""
+    memory = f" with a peak of at least {peak_mb:,.0f} MiB" if peak_mb else ""
     return f"the first run exports the model in {words.duration(seconds)}{memory}{payback}"
 
 
