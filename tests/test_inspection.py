@@ -1,6 +1,7 @@
 """Real inspections of wasteful work. Each waste takes most of the time, so noise cannot hide it."""
 
 import json
+import os
 import shutil
 import subprocess
 import sys
@@ -13,6 +14,7 @@ from corewise.cli import main
 from corewise.measure import py_spy
 from corewise.records.orders import Order
 from corewise.report.answer import first_answer
+from corewise.sandbox import processes
 from corewise.targets import target_of
 from project import COREWISE, ROOT, WORKLOADS, contents, wait_until
 
@@ -212,3 +214,11 @@ def test_a_secret_in_a_hot_line_is_not_stored(project, monkeypatch):
     project.write("w.py", f"import time\ndef build():\n    return lambda: {step}")
     [line] = inspected(project, {"use": "w.py:build"})["hot_lines"]
     assert line["text"].endswith("len('$SERVICE_TOKEN'))")
+
+
+def test_a_process_that_has_just_ended_can_still_be_asked_about():
+
+    with subprocess.Popen(["true"]) as ended:
+        os.waitid(os.P_PID, ended.pid, os.WEXITED | os.WNOWAIT)
+        assert not py_spy.is_free_threaded(ended.pid)
+        assert [processes.link(ended.pid, name) for name in ("exe", "cwd")] == ["", ""]

@@ -83,7 +83,7 @@ def _sample(pid: int, seconds: float) -> Inspection:
         while sampler.main and time.monotonic() < began + seconds and not sampler.refusal:
             sampler.tick()
             time.sleep(TICK_EVERY_S)
-    folder = os.path.realpath(f"/proc/{sampler.main}/cwd")
+    folder = processes.link(sampler.main, "cwd") or os.sep
     source = SourceCode(folder, root=f"/proc/{sampler.main}/root")
     found = of_stacks(sampler, source, began, time.monotonic())
     files = {os.path.join(folder, frame.file) for frame in found.frames if frame.is_own}

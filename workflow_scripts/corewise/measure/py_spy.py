@@ -19,6 +19,7 @@ from typing import Any
 
 from corewise.measure.exclusive import die_with
 from corewise.measure.view import with_real_paths
+from corewise.sandbox import processes
 
 # A file, a line and a function.
 Call = tuple[str, int, str]
@@ -50,9 +51,11 @@ def program() -> str | None:
 
 def is_free_threaded(pid: int) -> bool:
     """Its program is python3.14t, or has a link or a copy of that name."""
-    path = os.path.realpath(f"/proc/{pid}/exe")
-    has_twin = os.path.exists(f"{path}t") and os.path.getsize(f"{path}t") == os.path.getsize(path)
-    return has_twin or re.search(r"python3\.\d+t$", path) is not None
+    path = processes.link(pid, "exe")
+    with contextlib.suppress(OSError):  # it has no twin, or was deleted while it runs
+        if os.path.getsize(f"{path}t") == os.path.getsize(path):
+            return True
+    return re.search(r"python3\.\d+t$", path) is not None
 
 
 class Spy:

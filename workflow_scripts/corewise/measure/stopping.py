@@ -175,4 +175,4 @@ def _ignores_sigterm(pid: int) -> bool:
 
 
 def _program(pid: int) -> str:
-    return os.path.realpath(f"/proc/{pid}/exe")
+    return processes.link(pid, "exe")

@@ -38,10 +38,7 @@ def own_sockets() -> set[int]:
     found = set()
     for pid in processes.descendants(os.getpid()):
         for fd in processes.descriptors(pid):
-            try:
-                target = os.readlink(f"/proc/{pid}/fd/{fd}")
-            except OSError:
-                continue
+            target = processes.link(pid, f"fd/{fd}")
             if target.startswith("socket:["):
                 found.add(int(target[len("socket:[") : -1]))
     return found

@@ -16,6 +16,17 @@ def read_bytes(path: str) -> bytes:
         return b""
 
 
+def link(pid: int | None, name: str) -> str:
+    """Where its `exe`, its `cwd` or an `fd/N` leads; empty if it has ended or is closed to us.
+
+    `os.path.realpath` would raise for a process that has ended and is not yet reaped.
+    """
+    try:
+        return os.readlink(f"/proc/{pid}/{name}")
+    except OSError:
+        return ""
+
+
 def stat_fields(path: str) -> list[bytes]:
     """Of a process's or thread's folder, from the state on: the name may hold anything."""
     return read_bytes(f"{path}/stat").rpartition(b")")[2].split()
