@@ -2,7 +2,7 @@
 #
 #   results/rounds/<hash>/<n>.json   round n of one cell; the hash covers all that could change it
 #   results/report.html              the answer, beside the Parquet tables and advice.json
-#   .snakemake/corewise/             the plan, the tuner's stages and caches
+#   .snakemake/corewise/             the plan, each search's orders, and caches
 
 import sys
 from pathlib import Path
@@ -27,7 +27,7 @@ with start.stopping_quietly(for_good=workflow.modifier.is_main_snakefile()):
 
 include: "rules/machine.smk"
 include: "rules/measure.smk"
-include: "rules/decide.smk"
+include: "rules/search.smk"
 include: "rules/report.smk"
 
 

@@ -1,7 +1,7 @@
 # The tables, the advice and the page. The conclusion has their checksums and the terminal's text.
 rule report:
     input:
-        lambda wildcards: RUN.everything(checkpoints.decide),
+        RUN.everything,
     output:
         RUN.outputs,
         conclusion=f"{RUN.plan_folder}/conclusion.json",
@@ -10,7 +10,8 @@ rule report:
         corewise_machine=1,
     params:
         job=RUN.job,
+        plan=str(RUN.plan_folder),
     message:
         "corewise: writing the report"
     shell:
-        "{params.job} report {input[0]:q}"
+        "{params.job} report {params.plan:q}"

@@ -1,15 +1,14 @@
-"""Runs the search on a made-up machine, whose clock and noise are ours."""
+"""Runs the real search loop on a made-up machine, whose clock and noise are ours."""
 
 import random
 from dataclasses import dataclass, replace
 
 import made_up
-from corewise.analyse.study import studies
-from corewise.flow.batch import batches
 from corewise.plan.cells import layout_of
 from corewise.records.orders import Order
-from corewise.search.costs import JOB_OVERHEAD_S, MOST_IN_HEAT, STAGE_S
-from corewise.search.policy import POLICY
+from corewise.search.bench import Bench
+from corewise.search.costs import JOB_OVERHEAD_S
+from corewise.search.loop import search
 from corewise.targets import target_of
 
 # As a small torch model's on 2 cores.
@@ -30,40 +29,31 @@ class Simulation:
     compile_s: tuple = (30, 0)
     """With a cold cache, and with a warm one."""
 
+    def __post_init__(self):
+        self.draw, self.rounds, self.spent_s = random.Random(self.seed), {}, 0.0
+
     def run(self, *cells):
         """The study, once `default` and these cells and all that follows have been measured."""
-        self.draw, self.rounds, self.spent_s = random.Random(self.seed), {}, 0.0
-        work, orders = self.work, []
-        new = [
+        work = self.work
+        matrix = [
             Order(cell, "matrix", work.rounds, has_looks=work.auto_rounds).placed(work)
             for cell in (work.default, *cells)
         ]
-        while new:
-            self.waited_s = STAGE_S
-            for order in (order for order in new if not order.shares_a_job):
-                while len(self.rounds.get(order.id, [])) < order.rounds:
-                    self._heat([order])
-            for batch in batches(new, orders, is_forced=False):
-                self._batch([order for order in new if order.id in batch.order_ids])
-            orders += [order for order in new if order.id in self.rounds]
-            [study] = studies(target_of(work), orders, self.rounds)
-            new = POLICY.next_orders(study, orders)
-        return study
+        bench = Bench(target_of(work), self, matrix)
+        search(bench)
+        return bench.study
 
-    def _batch(self, waiting):
-        began_s, within_s = self.spent_s, waiting[0].within_s or float("inf")
-        while waiting:
-            room = (within_s - self.spent_s + began_s) / SIDE_S - 1
-            if room < 0 and self.spent_s > began_s:
-                return
-            count = max(1, int(min(MOST_IN_HEAT, room)))
-            self._heat(waiting[:count])
-            waiting = waiting[count:]
+    def heat(self, orders, number, allowed_s):
+        self._heat(orders)
+        return [self.rounds[order.id][number - 1] for order in orders]
+
+    def announce(self, study, done, coming):
+        pass
 
     def _heat(self, orders):
         is_final, sides = orders[0].stage == "confirm", 1 + len(orders)
         elapsed_s = IMPORT_S + sides * FINAL_SIDE_S if is_final else sides * SIDE_S
-        overhead_s, self.waited_s = JOB_OVERHEAD_S + self.waited_s, 0.0
+        overhead_s = JOB_OVERHEAD_S
         self.luck = {}
         baseline = self._rate(orders[0].baseline(self.work))
         for order in orders:

@@ -53,7 +53,7 @@ def test_tune_leaves_its_config_and_goes_through_every_stage(project):
         "--config",
         "seconds=0.03",
         "-R",
-        "decide",
+        "search",
         command=COREWISE,
     )
     assert project.rounds() == measured

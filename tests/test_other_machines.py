@@ -4,6 +4,7 @@ import os
 import subprocess
 import sys
 from dataclasses import replace
+from types import SimpleNamespace
 
 import pytest
 
@@ -15,7 +16,7 @@ from corewise.measure.target import Contender
 from corewise.records.errors import SkipError
 from corewise.records.rounds import ReadBack
 from corewise.report.answer import answer_for
-from corewise.search.policy import POLICY
+from corewise.search.loop import search
 from corewise.settings.allocator import RETAIN
 from corewise.targets import target_of
 from corewise.worker import native
@@ -200,7 +201,9 @@ def test_and_gets_one_sentence_in_place_of_a_diagnosis():
     found = study(on_gpu, outcome(cell("intra_op", 2), 2.0))
     advice = answer_for(found)
     assert names(advice.causes) == ["unknown"] and "It uses a GPU" in advice.causes[0].evidence
-    assert advice.best is None and POLICY.next_orders(found, [on_gpu.order]) == []
+    asked = []
+    search(SimpleNamespace(work=found.work, study=found, measure=lambda _, new: asked.extend(new)))
+    assert advice.best is None and asked == []
     assert "gpu" in libraries("1000-2000 rw-s 0 0:5 9 /dev/nvidia-uvm")
     assert "gpu" not in libraries("1000-2000 r-xp 0 0:5 9 /usr/lib/libcuda.so.1")
 

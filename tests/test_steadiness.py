@@ -12,7 +12,8 @@ from corewise.records.rounds import Round, Turn
 from corewise.records.steps import Cycle, Steps
 from corewise.records.work import Goal, Profile
 from corewise.report.answer import answer_for
-from corewise.search.policy import POLICY
+from corewise.search import endurance
+from corewise.search.budget import Budget
 from corewise.targets import target_of
 from made_up import cell, machine, outcome, side, study, work
 
@@ -55,8 +56,11 @@ def answer(*more, **keys):
 
 
 def next_after(step, *more, **keys):
-    made, orders = measured(*more, **keys)
-    return POLICY.next_orders(made, [replace(order, step=step) for order in orders])
+    """What the first of the later steps that wants anything asks for."""
+    made, _ = measured(*more, **keys)
+    later = [endurance.second_look, endurance.whole_cycles, endurance.whole_epoch]
+    steps = later if step == "endure" else [endurance.first_look, *later]
+    return next(filter(None, (one(made, Budget(made)) for one in steps)), [])
 
 
 STEADY = long_run(running((80, 200)))

@@ -6,14 +6,14 @@ from dataclasses import replace
 import pytest
 
 import made_up
-from corewise.analyse.study import Outcome, studies
+from corewise.analyse.study import Outcome
 from corewise.plan.cells import layout_of
 from corewise.records.orders import Order
 from corewise.records.storage import as_stored
 from corewise.records.work import Goal, Profile
 from corewise.report import page, tables
 from corewise.report.answer import answer_for
-from corewise.search.policy import Policy, SearchStep
+from corewise.search.bench import Bench
 from corewise.targets import target_of
 from simulation import IMPORT_S, Simulation
 
@@ -134,25 +134,15 @@ def test_limits_goal_and_allow_are_honoured():
     assert any(outcome.output_error == 0.05 for outcome in advice.study.cells)
 
 
-@pytest.mark.parametrize(("repeats", "asked"), [(True, [2, 3, 4, 5]), (False, [2, 5])])
-def test_a_step_may_repeat_until_it_wants_nothing_new(repeats, asked):
-    threads = made_up.cell("intra_op", 2)
+@pytest.mark.parametrize(("way", "rounds"), [("take", 2), ("repeat", 4)])
+def test_a_step_may_repeat_until_it_wants_nothing_new(way, rounds):
+    threads, work = made_up.cell("intra_op", 2), made_up.work()
 
     def one_more_round(study, budget):
         known = study.find(threads, "tune")
         return [Order(threads, "tune", min(4, len(known.rounds) + 1) if known else 2)]
 
-    policy = Policy(
-        [
-            SearchStep("more", lambda work: True, one_more_round, repeats),
-            SearchStep("last", lambda work: True, lambda *_: [Order(threads, "confirm", 5)]),
-        ]
-    )
-    work = made_up.work()
-    orders = [Order(work.default, "matrix", 5).placed(work)]
-    while not policy.is_done_after(work, orders[-1:]):
-        rounds = {order.id: made_up.rounds(2.0, order.rounds) for order in orders}
-        [study] = studies(target_of(work), orders, rounds)
-        [order] = policy.next_orders(study, orders)
-        orders.append(order)
-    assert [order.rounds for order in orders[1:]] == asked
+    matrix = [Order(work.default, "matrix", 5).placed(work)]
+    bench = Bench(target_of(work), Simulation(work, made_up.machine(2), speed), matrix)
+    getattr(bench, way)("more", one_more_round)
+    assert len(bench.study.find(threads, "tune").rounds) == rounds

@@ -62,17 +62,6 @@ class Folders:
         return self.state / "orders" / f"{order_id}.json"
 
     @property
-    def batches(self) -> Path:
-        """Beside the rounds, so that one rule can write either."""
-        return self.results / ".corewise-batches"
-
-    def batch_output(self, batch_id: str, number: int) -> Path:
-        return self.batches / batch_id / f"{number}.json"
-
-    def batch_file(self, batch_id: str) -> Path:
-        return self.batches / batch_id / "orders.json"
-
-    @property
     def tick(self) -> Path:
         """Its date is when the last timing job ended, and it holds Snakemake's process id."""
         return self.state / "tick"
@@ -91,7 +80,7 @@ class Folders:
     def is_job_output(self, name: str) -> bool:
         """Whether one of our rules writes this path. Other workflows may share the folder."""
         path = Path(name)
-        if path.parent.parent in (self.rounds, self.batches):
+        if path.parent.parent == self.rounds:
             return bool(ORDER_ID.fullmatch(path.parent.name))
         is_output = path.parent == self.results and path.name in OUTPUTS
         return is_output or path.is_relative_to(self.state)

@@ -18,8 +18,7 @@ EXPLAINED = 73
 SIGNAL_DELAY_S = 2.0
 JOBS = {
     "measure": "measure_job:measure",
-    "heats": "heats_job:heats",
-    "decide": "decide_job:decide",
+    "search": "search_job:run_search",
     "stopped": "stopped_job:tell",
     "report": "report_job:report",
     "conclude": "conclude_job:conclude",
@@ -28,8 +27,7 @@ JOBS = {
 # The jobs that a run has many of, and what the job server imports for each.
 SERVED = {
     "measure": ["corewise.flow.measure_job"],
-    "heats": ["corewise.flow.heats_job"],
-    "decide": ["corewise.flow.decide_job", "corewise.flow.deciding"],
+    "search": ["corewise.flow.search_job"],
 }
 
 
@@ -72,9 +70,9 @@ def run(results: str, snakemake: str, job: str, *arguments: str) -> int:
     from corewise.flow.store import StoreError
 
     stop_after_snakemake()
-    if job in ("decide", "report", "stopped", "serve"):
+    if job in ("search", "report", "stopped", "serve"):
         spare_the_collector()
-    if job in ("measure", "heats"):  # they borrow its importers
+    if job in ("measure", "search"):  # they borrow its importers
         arguments = (snakemake, *arguments)
     module, function = JOBS[job].split(":")
     try:

@@ -1,6 +1,6 @@
 """Imports what jobs need once, runs none of them, and forks for each.
 
-Those imports take a quarter of a short round, and most of a checkpoint. The fork takes over the
+Those imports take a quarter of a short round. The fork takes over the
 job's streams, variables and folder. It dies with the job, and with Snakemake.
 """
 

@@ -1,4 +1,4 @@
-"""The works and their orders, as the first plan, each stage and the results' index store them."""
+"""The works and their orders, as each search and the results' index store them."""
 
 from pathlib import Path
 from typing import Any
@@ -31,23 +31,15 @@ def round_paths(plan: Plan, folders: Folders) -> list[Path]:
     return list(dict.fromkeys(paths))
 
 
-def matrix_round_paths(plan: Plan, folders: Folders) -> list[Path]:
-    """Those that are each the output of a job of their own."""
-    own = [PlannedWork(work, [o for o in orders if not o.shares_a_job]) for work, orders in plan]
-    return round_paths(own, folders)
-
-
-def latest_stage(plan_folder: Path) -> Path:
-    stages = plan_folder.glob("stage-*.json")
-    first = plan_folder / "stage-0.json"
-    return max(stages, key=lambda path: int(path.stem.removeprefix("stage-")), default=first)
-
-
 def _planned_work(data: dict[str, Any]) -> PlannedWork:
     orders = list(map(Order.from_stored, data["orders"]))
     return PlannedWork(Work.from_stored(data["work"]), orders)
 
 
+def has_search(work: Work) -> bool:
+    """Whether anything may have to be measured after its matrix."""
+    return not work.only_inspects or work.against is not None
+
+
 def only_inspects(plan: Plan) -> bool:
-    """Then it has one job for each piece of work, and nothing to decide."""
     return all(work.only_inspects and not work.against for work, _ in plan)

@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from corewise.flow import exports, ownership, patches, plan_file, store
+from corewise.flow import exports, ownership, patches, plan_file, search_file, store
 from corewise.flow.folders import OUTPUTS, Folders
 from corewise.flow.public_plan import public
 from corewise.measure.exclusive import machine_to_ourselves
@@ -27,9 +27,9 @@ def write_outputs(folders: Folders) -> tuple[str, int]:
         return text, sum(len(study.failed) for study in studies)
 
 
-def report(folders: Folders, last_stage: str) -> None:
+def report(folders: Folders, plan_folder: str) -> None:
     ownership.check(folders)
-    plan = plan_file.read(Path(last_stage))
+    plan = search_file.plan_so_far(Path(plan_folder))
     store.write_json(folders.index, plan_file.to_json(public(plan)))
     text, failed = write_outputs(folders)
     written = [str(folders.index), *(str(folders.results / name) for name in OUTPUTS)]
@@ -39,4 +39,4 @@ def report(folders: Folders, last_stage: str) -> None:
         "failed": failed,
         "files": {name: hash_file(name) for name in written},
     }
-    store.write_json(Path(last_stage).with_name("conclusion.json"), conclusion)
+    store.write_json(Path(plan_folder, "conclusion.json"), conclusion)

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from corewise.measure.target import Comparison
 from corewise.records.orders import Order
 from corewise.records.work import Work
+from corewise.search import forecast
 from corewise.search.costs import MOST_IN_HEAT
 from corewise.targets import target_of
 
@@ -14,15 +15,23 @@ MEMORY_MARGIN = 2
 TIME_MARGIN = 3
 
 
-def memory_mb(work: Work, orders: Sequence[Order]) -> int:
-    """Enough for the largest cell beside its baseline. A heat makes do with what it gets."""
-    needed_mb = max(Comparison.of(target_of(work), order).memory_mb for order in orders)
-    others_mb = (min(len(orders), MOST_IN_HEAT) - 1) * work.profile.memory_mb
-    return int(BASE_MEMORY_MB + MEMORY_MARGIN * needed_mb + others_mb)
+def memory_mb(work: Work, order: Order) -> int:
+    return int(BASE_MEMORY_MB + MEMORY_MARGIN * Comparison.of(target_of(work), order).memory_mb)
 
 
-def minutes(work: Work, orders: Sequence[Order]) -> int:
+def minutes(work: Work, order: Order) -> int:
     """Long enough for the job's own timeout to strike first, and record why."""
-    rounds_s = sum(target_of(work).round_seconds(order, cores=1) for order in orders)
-    imports_s = len(orders) * work.profile.import_s  # a node has no importer waiting
-    return int((TIME_MARGIN * (rounds_s + imports_s) + (1 + len(orders)) * work.timeout) / 60) + 1
+    round_s = target_of(work).round_seconds(order, cores=1) + work.profile.import_s
+    return int((TIME_MARGIN * round_s + 2 * work.timeout) / 60) + 1
+
+
+def search_memory_mb(work: Work, matrix: Sequence[Order]) -> int:
+    """Enough for the matrix's largest cell in a full heat. A heat makes do with what it gets."""
+    others_mb = (MOST_IN_HEAT - 1) * work.profile.memory_mb
+    return int(max(memory_mb(work, order) for order in matrix) + others_mb)
+
+
+def search_minutes(work: Work, matrix: Sequence[Order]) -> int:
+    """With room for every side of one heat to time out."""
+    search_s = max(work.goal.budget_s, forecast.search_s(target_of(work), matrix, cores=1))
+    return int((TIME_MARGIN * search_s + (1 + MOST_IN_HEAT) * work.timeout) / 60) + 1

@@ -2,11 +2,11 @@
 
 import functools
 import os
-import re
 import shlex
 import shutil
 import subprocess
 import sys
+import time
 import zlib
 from collections.abc import Callable, Mapping
 from pathlib import Path
@@ -20,24 +20,25 @@ from corewise.flow import (
     ownership,
     plan_file,
     requests,
+    search_file,
     snakemake_fixes,
     store,
 )
-from corewise.flow.batch import Batch
 from corewise.flow.display import Display
 from corewise.flow.folders import OUTPUTS, Folders
 from corewise.flow.invocation import Invocation
 from corewise.flow.planner import Planner
+from corewise.flow.search_file import SearchFile
 from corewise.measure.fingerprint import hash_file
 from corewise.measure.importers import lend_importers
 from corewise.measure.notices import notify
 from corewise.plan.load import validate
 from corewise.plan.source import ConfigError
-from corewise.records.orders import Order, Plan
+from corewise.records.orders import Plan, PlannedWork
 from corewise.records.storage import digest
-from corewise.records.work import Work
-from corewise.report.announce import about_writes, announce, first_outlook
-from corewise.report.outlook import Outlook
+from corewise.report.announce import about_writes, announce, closing_s, first_outlook
+from corewise.search import forecast
+from corewise.targets import target_of
 
 PACKAGE = Path(__file__).parent.parent
 # All but measure/, whose changes METHOD_VERSION stands for, and the command line.
@@ -59,6 +60,7 @@ class WorkflowRun:
         self.display = Display()
         self.plan: Plan = []
         self.plan_id = "unplanned"
+        snakemake_fixes.share_resources(workflow, "measure", "search")
         try:
             self._make_plan(module_config)
         except (ConfigError, store.StoreError) as error:
@@ -66,15 +68,11 @@ class WorkflowRun:
         self.launcher = [sys.executable, str(PACKAGE / "flow/job.py"), str(self.folders.results)]
         self.job = f"exec {shlex.join(self.launcher)} $PPID"
         self.plan_folder = self.folders.plan_folder(self.plan_id)
-        self.timing_output = str(self.folders.results / "{kind}/{id}/{round}.json")
-        kinds = (self.folders.rounds.name, self.folders.batches.name)
-        self.timing_kinds = "|".join(map(re.escape, kinds))
+        self.round_output = str(self.folders.round("{id}", "{round}"))
+        self.search_output = str(self.folders.plan_folder("{plan}") / "searched-{index}")
         self.outputs = [str(self.folders.results / name) for name in OUTPUTS]
         self._order_file = functools.cache(functools.partial(store.read_order_file, self.folders))
         self._planned = {order.id: (work, order) for work, orders in self.plan for order in orders}
-
-    def timing_job(self, wildcards: Any) -> str:
-        return f"{self.job} {'heats' if self._is_batch(wildcards) else 'measure'}"
 
     def priority(self, wildcards: Any) -> int:
         """By round, then shuffled, so that no cell is always measured at the same point."""
@@ -85,35 +83,40 @@ class WorkflowRun:
         return (10_001 - int(wildcards.round)) * 1000 + shuffle
 
     def memory_mb(self, wildcards: Any) -> int:
-        return requests.memory_mb(*self._orders(wildcards))
+        work, order = self._planned.get(wildcards.id) or self._order_file(wildcards.id)
+        return requests.memory_mb(work, order)
 
     def minutes(self, wildcards: Any) -> int:
-        return requests.minutes(*self._orders(wildcards))
-
-    def measured_before(self, stage: int, checkpoint: Any) -> list[str]:
-        """What a stage decides from; `checkpoint.get` defers until the stage before has run."""
-        if stage == 1:
-            return list(map(str, plan_file.round_paths(self.plan, self.folders)))
-        previous = checkpoint.get(stage=stage - 1).output[0]
-        plan = plan_file.read(Path(previous))
-        batches = store.read_json(Path(previous))["batches"]
-        return [previous, *batches, *map(str, plan_file.matrix_round_paths(plan, self.folders))]
-
-    def everything(self, checkpoint: Any) -> list[str]:
-        """The last stage's list, and every round in it."""
-        stage = 1
-        while not store.read_json(Path(checkpoint.get(stage=stage).output[0]))["last"]:
-            stage += 1
-        return self.measured_before(stage + 1, checkpoint)
-
-    def _is_batch(self, wildcards: Any) -> bool:
-        return bool(wildcards.kind == self.folders.batches.name)
-
-    def _orders(self, wildcards: Any) -> tuple[Work, list[Order]]:
-        if self._is_batch(wildcards):
-            return Batch.read(self.folders, wildcards.id).orders(self.folders)
         work, order = self._planned.get(wildcards.id) or self._order_file(wildcards.id)
-        return work, [order]
+        return requests.minutes(work, order)
+
+    def search_path(self, wildcards: Any) -> str:
+        return str(search_file.path_of(self.folders.plan_folder(wildcards.plan), wildcards.index))
+
+    def search_priority(self, wildcards: Any) -> int:
+        """After the whole matrix, and in the config's order."""
+        return -1 - int(wildcards.index)
+
+    def search_memory_mb(self, wildcards: Any) -> int:
+        return requests.search_memory_mb(*self._searched(wildcards))
+
+    def search_minutes(self, wildcards: Any) -> int:
+        return requests.search_minutes(*self._searched(wildcards))
+
+    def matrix_rounds(self, wildcards: Any) -> list[str]:
+        return list(map(str, plan_file.round_paths([self._searched(wildcards)], self.folders)))
+
+    def everything(self, _: Any) -> list[str]:
+        """What the report waits for. Work with nothing to search is spared that job's imports."""
+        searched = (at for at, (work, _) in enumerate(self.plan) if plan_file.has_search(work))
+        searches = [self.search_output.format(plan=self.plan_id, index=at) for at in searched]
+        return [*map(str, plan_file.round_paths(self.plan, self.folders)), *searches]
+
+    def _searched(self, wildcards: Any) -> PlannedWork:
+        """A cluster node has no plan, and reads what the submitting process wrote."""
+        if self.plan:
+            return self.plan[int(wildcards.index)]
+        return plan_file.read(Path(self.search_path(wildcards)))[0]
 
     def _make_plan(self, module_config: Mapping[str, Any]) -> None:
         invocation = self.invocation
@@ -183,26 +186,24 @@ class WorkflowRun:
             if missing[order.id] or not self.folders.order_file(order.id).exists():
                 store.write_order_file(self.folders, work, order)
         if not is_finished:
-            # Snakemake would not notice that a checkpoint's inputs have been taken away.
             shutil.rmtree(self.plan_folder.parent, ignore_errors=True)
-            shutil.rmtree(self.folders.batches, ignore_errors=True)
-            first = plan_file.to_json(self.plan, batches=[], forced=forced)
-            store.write_json(self.plan_folder / "stage-0.json", first, private=True)
+        self._write_searches(forced)
         if will_run:
             lend_importers()
             if not plan_file.only_inspects(self.plan):  # three jobs would not pay for it
                 job_server.start(self.launcher)
             store.write_text(self.folders.tick, str(os.getpid()))
-            outlook = first_outlook(self.plan, missing, self.planner.host.machine)
-            self.display.follow(outlook, self._latest_outlook)
+            self.display.follow(first_outlook(self.plan, missing, self.planner.host.machine))
 
-    def _latest_outlook(self) -> Outlook:
-        stage = store.read_json(plan_file.latest_stage(self.plan_folder), {})
-        return Outlook(**stage.get("outlook", {}))
+    def _write_searches(self, is_forced: bool) -> None:
+        later_s, cores = closing_s(self.plan), self.planner.host.machine.usable
+        for index, (work, matrix) in reversed(list(enumerate(self.plan))):
+            path, how = search_file.path_of(self.plan_folder, index), self.invocation
+            SearchFile(path, work, matrix, is_forced, how.is_silent, time.time(), later_s).write()
+            later_s += forecast.search_s(target_of(work), matrix, cores)
 
     def _tell_what_is_known(self) -> None:
-        stage = plan_file.latest_stage(self.plan_folder)
-        subprocess.run([*self.launcher, str(os.getpid()), "stopped", stage], check=False)
+        subprocess.run([*self.launcher, str(os.getpid()), "stopped", self.plan_folder], check=False)
 
     def _lock(self) -> None:
         self.folders.results.mkdir(parents=True, exist_ok=True)

@@ -106,3 +106,10 @@ def forget_killed_runs(is_ours: Callable[[str], bool]) -> None:
         with contextlib.suppress(ValueError):
             if is_ours(os.fsdecode(base64.urlsafe_b64decode(encoded))):
                 mark.unlink()
+
+
+def share_resources(workflow: Any, rule: str, other: str) -> None:
+    """What a profile sets for one rule then holds for the other too, unless it names that one."""
+    by_rule = workflow.resource_settings._parsed_overwrite_resources
+    for name in [name for name in by_rule if name.endswith(rule)]:  # a module's may have a prefix
+        by_rule.setdefault(name.removesuffix(rule) + other, by_rule[name])

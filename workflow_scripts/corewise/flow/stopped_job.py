@@ -5,7 +5,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from corewise.analyse.study import merged
-from corewise.flow import plan_file
+from corewise.flow import search_file
 from corewise.flow.folders import Folders
 from corewise.flow.reading import load_main_study
 from corewise.measure.notices import show
@@ -14,9 +14,9 @@ from corewise.report import terminal
 from corewise.report.answer import answer_for
 
 
-def tell(folders: Folders, stage_file: str) -> None:
+def tell(folders: Folders, plan_folder: str) -> None:
     studies = []
-    for work, orders in plan_file.read(Path(stage_file)):
+    for work, orders in search_file.plan_so_far(Path(plan_folder)):
         begun = [_as_far_as_stored(folders, order) for order in merged(orders)]
         if begun := [order for order in begun if order.rounds]:
             studies.append(load_main_study(folders, work, begun))

@@ -82,7 +82,7 @@ class Pace:
                 turn_s = min(turn_s, COMPARE_TURN_S)
             most_s = COMPARE_S if order.is_comparison else CONFIRM_S
             seconds = max(seconds, min(most_s, work.profile.startup_s / 2))
-        elif work.goal.tune and order.shares_a_job:
+        elif work.goal.tune and order.shares_a_baseline:
             seconds = CONFIRM_S if is_costly(order.cell.settings) else min(seconds, TRIAL_S)
         elif order.stage == "probe":  # it looks for a large effect
             seconds = max(seconds / 2, min(seconds, TRIAL_S))

@@ -45,8 +45,8 @@ class Order:
     """And its baseline for this long; with 0, a long run has none."""
 
     @property
-    def shares_a_job(self) -> bool:
-        """A round of the matrix is a job of its own; the others meet one baseline together."""
+    def shares_a_baseline(self) -> bool:
+        """A round of the matrix has a baseline of its own; the others meet one together."""
         return self.stage not in ("matrix", "inspect", "compare")
 
     @property

@@ -17,7 +17,7 @@ from corewise.records.work import Work
 from corewise.report import words
 from corewise.report.outlook import Outlook
 from corewise.search import forecast
-from corewise.search.costs import CHARTS_S, MOST_PROBES, REPORT_S, STAGE_S
+from corewise.search.costs import CHARTS_S, MOST_PROBES, REPORT_S
 from corewise.targets import target_of
 
 # One screen.
@@ -74,7 +74,7 @@ class Forecast:
 
 def closing_s(plan: Plan) -> float:
     """What a run takes beside its timing jobs."""
-    return REPORT_S + 2 * STAGE_S + CHARTS_S * min(len(plan), MOST_CHARTED)
+    return REPORT_S + CHARTS_S * min(len(plan), MOST_CHARTED)
 
 
 def announce(plan: Plan, missing: Mapping[str, int], machine: Machine) -> str:
@@ -105,13 +105,11 @@ def announce(plan: Plan, missing: Mapping[str, int], machine: Machine) -> str:
 
 
 def first_outlook(plan: Plan, missing: Mapping[str, int], machine: Machine) -> Outlook:
-    outlook = Outlook(jobs=sum(missing.values()), later_s=closing_s(plan))
+    matrix_s = all_s = 0.0
     for work, orders in plan:
-        target = target_of(work)
-        matrix_s = forecast.matrix_s(target, orders, missing, machine.usable)
-        outlook.stage_s += matrix_s
-        outlook.later_s += forecast.seconds(target, orders, missing, machine.usable) - matrix_s
-    return outlook
+        matrix_s += forecast.matrix_s(target_of(work), orders, missing, machine.usable)
+        all_s += forecast.seconds(target_of(work), orders, missing, machine.usable)
+    return Outlook(sum(missing.values()), matrix_s, all_s - matrix_s + closing_s(plan))
 
 
 def about_writes(plan: Plan, missing: Mapping[str, int]) -> str:

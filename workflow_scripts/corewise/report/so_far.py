@@ -1,4 +1,4 @@
-"""What the progress line says between two stages."""
+"""What the progress line says during a search."""
 
 from collections.abc import Sequence
 
@@ -8,28 +8,24 @@ from corewise.analyse.study import Study
 from corewise.records.cells import Cell
 from corewise.records.orders import Order
 from corewise.report import words
-from corewise.report.outlook import Outlook
 from corewise.search import forecast
 from corewise.search.budget import Budget
 
 
-def add_to_outlook(outlook: Outlook, study: Study, new: Sequence[Order]) -> None:
-    if not new:
-        return
+def seconds_left(study: Study, step: Sequence[Order]) -> float:
+    """Of a search that is in the step with these orders."""
     target, cores = study.target, study.machine.usable
     had = {outcome.order.id: outcome.order.rounds for outcome in (*study.outcomes, *study.aside)}
-    stage_s = 0.0
-    for number in range(1, 1 + max(order.rounds for order in new)):
-        due = [order for order in new if had.get(order.id, 0) < number <= order.rounds]
-        for job in [due] if due and due[0].shares_a_job else [[order] for order in due]:
-            outlook.jobs += 1
-            stage_s += forecast.heat_s(target, job, cores)
-    outlook.stage_s += stage_s
-    if new[0].is_comparison:
-        return
-    spent_s = study.work.goal.budget_s - Budget(study).left_s + stage_s
+    step_s = 0.0
+    for number in range(1, 1 + max(order.rounds for order in step)):
+        due = [order for order in step if had.get(order.id, 0) < number <= order.rounds]
+        for heat in [due] if due and due[0].shares_a_baseline else [[order] for order in due]:
+            step_s += forecast.heat_s(target, heat, cores)
+    if study.default is None or step[0].is_comparison:
+        return step_s
+    spent_s = study.work.goal.budget_s - Budget(study).left_s + step_s
     matrix = [outcome.order for outcome in study.stage("matrix")]
-    outlook.later_s += forecast.later_s(target, matrix, new[0].step, cores, spent_s)
+    return step_s + forecast.later_s(target, matrix, step[0].step, cores, spent_s)
 
 
 def best(studies: Sequence[Study]) -> str:

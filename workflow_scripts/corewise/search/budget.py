@@ -18,7 +18,7 @@ from corewise.settings import replaces_kernels, start_cost
 
 # The rest is for a last round that takes longer than those before it.
 USABLE_SHARE = 0.96
-# Measured on 2 cores: Snakemake's start, and the last checkpoint.
+# Measured on 2 cores: Snakemake's start, and the search job's.
 OPENING_S = 3.0
 # The values of a sweep share the start, the survey and the report, and each may have few seconds.
 MOST_FIXED_SHARE = 0.3
@@ -48,7 +48,9 @@ class Budget:
     @property
     def left_s(self) -> float:
         """Other cells of the user's matrix are not the tuner's to pay for."""
-        spent = [o for o in self.study.outcomes if o.order.shares_a_job or o is self.study.default]
+        spent = [
+            o for o in self.study.outcomes if o.order.shares_a_baseline or o is self.study.default
+        ]
         aside = [outcome for outcome in self.study.aside if not outcome.order.is_comparison]
         spent_s = sum(outcome.elapsed_s for outcome in (*spent, *aside))
         if all(outcome.order.is_inspection for outcome in aside):  # the long run is still to come

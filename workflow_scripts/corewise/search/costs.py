@@ -8,9 +8,8 @@ from corewise.records.cells import Cell
 from corewise.records.orders import Order
 from corewise.records.work import Work
 
-# Measured on 2 cores: Snakemake, the supervisor and the warm-up; and one stage's checkpoint.
+# Measured on 2 cores: Snakemake, the supervisor and the warm-up.
 JOB_OVERHEAD_S = 0.25
-STAGE_S = 0.5
 # And the report's imports and tables, and one piece of work's charts.
 REPORT_S = 3.0
 CHARTS_S = 1.2
@@ -30,11 +29,10 @@ def may_be_unsteady(target: Target) -> bool:
 
 
 def long_run_s(target: Target, cores: float) -> float:
-    """With its checkpoint."""
     if not may_be_unsteady(target):
         return 0.0
     order = Order(target.work.default, "endurance", 1, long_run_s=LONG_RUN_S)
-    return target.round_seconds(order, cores) + STAGE_S
+    return target.round_seconds(order, cores)
 
 
 def crowding(work: Work, cell: Cell, cores: float) -> float:

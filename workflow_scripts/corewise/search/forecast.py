@@ -6,7 +6,7 @@ from collections.abc import Mapping, Sequence
 from corewise.measure.target import Target
 from corewise.records.orders import LEAST_USEFUL_ROUNDS, Order
 from corewise.records.work import Work
-from corewise.search.costs import CHARTS_S, MOST_IN_HEAT, REPORT_S, STAGE_S, long_run_s
+from corewise.search.costs import CHARTS_S, MOST_IN_HEAT, REPORT_S, long_run_s
 from corewise.settings import SETTINGS
 
 # What the diagnosis and the ranking will ask for cannot be known yet; these are typical.
@@ -21,7 +21,6 @@ STEPS = (
 )
 # Rounds that aim for a margin end at the third look or so.
 USUAL_MORE_ROUNDS = 5
-USUAL_STAGES = 10
 REPEATED = ("narrow", "settle")
 # The leader and its rivals; all kinds are seldom there at once.
 MOST_FINALISTS = 3
@@ -37,6 +36,12 @@ def seconds(
         return total_s
     fresh = missing[matrix[0].id]  # rounds of `default`, and so of all that follows from it
     return total_s + (later_s(target, matrix, "", cores) if fresh else 0)
+
+
+def search_s(target: Target, orders: Sequence[Order], cores: float) -> float:
+    """All that follows the matrix, if none of it is stored."""
+    matrix = [order for order in orders if order.stage == "matrix"]
+    return later_s(target, matrix, "", cores) if matrix else 0.0
 
 
 def matrix_s(
@@ -82,7 +87,7 @@ def budget_for(target: Target, trials: int, cores: float) -> float:
     timing_s = round_s("matrix") + sides * round_s("tune") / 2
     timing_s += LEAST_USEFUL_ROUNDS * round_s("confirm") + long_run_s(target, cores)
     timing_s += _once_s(work)
-    return work.profile.survey_s + timing_s + USUAL_STAGES * STAGE_S + REPORT_S + CHARTS_S
+    return work.profile.survey_s + timing_s + REPORT_S + CHARTS_S
 
 
 def _once_s(work: Work) -> float:
