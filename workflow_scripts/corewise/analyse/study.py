@@ -188,7 +188,7 @@ class Study:
     machine: Machine
     outcomes: Sequence[Outcome]
     aside: Sequence[Outcome] = ()
-    """What gives no speedup: the inspection, long runs, a comparison, and replaced rounds."""
+    """What gives no speedup: an inspection, rehearsals, long runs, comparisons, replaced rounds."""
 
     @property
     def work(self) -> Work:
@@ -242,7 +242,7 @@ class Study:
     def asked(self) -> list[Outcome]:
         """Those whose failure the user must hear of. An inspection's, only if it was all."""
         if self.work.only_inspects and not self.work.is_compared:
-            return list(self.aside)
+            return [outcome for outcome in self.aside if not outcome.order.is_rehearsal]
         return [*self.stage("matrix", "confirm"), *filter(None, [self.compared])]
 
     @property
@@ -282,7 +282,7 @@ def _study(target: Target, machine: Machine, outcomes: Sequence[Outcome]) -> Stu
     whole = [outcome.order for outcome in outcomes if outcome.order.cycle_steps]
 
     def is_aside(order: Order) -> bool:
-        if order.stage in ("endurance", "inspect", "compare"):
+        if order.stage in ("endurance", "inspect", "compare") or order.is_rehearsal:
             return True
         same_stage = [other.cell for other in whole if other.stage == order.stage]
         is_replaced = bool(same_stage) if order.stage == "confirm" else order.cell in same_stage

@@ -42,7 +42,7 @@ from corewise.targets import target_of
 
 PACKAGE = Path(__file__).parent.parent
 # All but measure/, whose changes METHOD_VERSION stands for, and the command line.
-ANALYSING = "advise analyse flow plan records report search settings targets worker"
+ANALYSING = "advise analyse flow plan records rehearse report search settings targets worker"
 
 
 def _analysis_version() -> str:

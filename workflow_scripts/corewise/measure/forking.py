@@ -25,7 +25,7 @@ from corewise.settings import SETTINGS, each_of, is_costly
 
 def may_fork(work: Work, order: Order) -> bool:
     states_a_gain = order.stage in ("confirm", "compare") or order.baseline_run_s
-    if work.fresh or states_a_gain or work.only_inspects:
+    if work.fresh or states_a_gain or work.only_inspects or order.is_rehearsal:
         return False
     if order.is_delivered and work.profile.sites and _as_variables(order.cell):
         return False  # its patch may set them before the imports

@@ -16,7 +16,9 @@ from corewise.measure.launch import Launch, prepare
 from corewise.measure.machine import available_memory_mb
 from corewise.measure.pace import Pace, first_side
 from corewise.measure.pausing import without_a_pause
+from corewise.measure.rehearsed_run import rehearse
 from corewise.measure.target import Comparison, Side
+from corewise.records.counters import Counters
 from corewise.records.edits import Patch, PatchedCopy
 from corewise.records.errors import OutOfTimeError, RefusalError
 from corewise.records.machine import Host
@@ -155,7 +157,7 @@ class Supervisor:
         target = self.comparisons[0].challenger.target
         clashes = self._was_refused("together")
         fits = len(self.comparisons) > 1 or fit_together(self.comparisons)
-        runs_alone = self.order.long_run_s or self.order.is_inspection
+        runs_alone = self.order.long_run_s or self.order.is_solo
         runs_apart = target.runs_apart or self.comparisons[0].baseline.target.runs_apart
         is_together = fits and not (runs_apart or clashes or runs_alone)
         ways = [Way(False, is_together, clashes)]
@@ -287,6 +289,10 @@ class Supervisor:
                 return
             if self.order.is_inspection:
                 self._inspect(each, launches[each])
+                continue
+            if self.order.is_rehearsal:
+                found = rehearse(launches[each], self.order, self.number, each.log)
+                each.record = SideRecord([], Counters(0.0, 0.0, cpus=0), rehearsal=found)
                 continue
             with each.may_refuse():
                 side = self._start(each, launches[each])

@@ -22,7 +22,10 @@ class Order:
 
     cell: Cell
     stage: str
-    """`matrix`, `inspect`, `probe`, `tune`, `confirm`, `endurance` or `compare`."""
+    """`matrix`, `inspect`, `probe`, `tune`, `confirm`, `endurance` or `compare`.
+
+    Or a rehearsal: `rehearse`, or `nudge` for that of the original which sets the tolerances.
+    """
     rounds: int
     step: str = ""
     """The step of the search that asked for it."""
@@ -43,15 +46,21 @@ class Order:
     """The cell runs for this long with no rest, instead of taking turns."""
     baseline_run_s: float = 0.0
     """And its baseline for this long; with 0, a long run has none."""
+    cuts: str = ""
+    """For a rehearsal, `Cuts` as JSON. The original's first has none, and chooses them."""
 
     @property
     def shares_a_baseline(self) -> bool:
         """A round of the matrix has a baseline of its own; the others meet one together."""
-        return self.stage not in ("matrix", "inspect", "compare")
+        return self.stage in ("probe", "tune", "confirm", "endurance")
 
     @property
     def is_inspection(self) -> bool:
         return self.stage == "inspect"
+
+    @property
+    def is_rehearsal(self) -> bool:
+        return self.stage in ("rehearse", "nudge")
 
     @property
     def is_comparison(self) -> bool:
@@ -61,12 +70,13 @@ class Order:
     @property
     def is_delivered(self) -> bool:
         """Its cell runs in the very form that is handed over."""
-        return self.stage in ("confirm", "endurance")
+        return self.stage in ("confirm", "endurance") or self.is_rehearsal
 
     @property
     def is_solo(self) -> bool:
         """It has no baseline."""
-        return self.is_inspection or bool(self.long_run_s and not self.baseline_run_s)
+        is_long_run = bool(self.long_run_s and not self.baseline_run_s)
+        return self.is_inspection or self.is_rehearsal or is_long_run
 
     @property
     def against(self) -> str:
@@ -106,6 +116,8 @@ class Order:
         used = {**work.today.settings, **self.cell.settings}
         if packages := work.interpreters[self.cell.python].packages_for(used):
             identity["packages"] = packages
+        if self.cuts:
+            identity["cuts"] = self.cuts
         if self.is_inspection:
             identity["alone"] = work.only_inspects
         if self.is_comparison and work.against:

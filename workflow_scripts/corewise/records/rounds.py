@@ -9,6 +9,7 @@ from corewise.records.edits import Patch
 from corewise.records.exports import ExportUse
 from corewise.records.inspection import Inspection
 from corewise.records.machine import Machine
+from corewise.records.rehearsal import Rehearsal
 from corewise.records.steps import Steps
 
 # The `output_error` of outputs that cannot be compared: another shape, or NaN for a number.
@@ -86,6 +87,7 @@ class SideRecord:
     exports: list[ExportUse] = field(default_factory=list)
     score: float | None = None
     """The workload's own, in a round that judges a change to the results."""
+    rehearsal: Rehearsal | None = None
 
     @property
     def wall_s(self) -> float:

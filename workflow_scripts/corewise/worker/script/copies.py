@@ -10,7 +10,7 @@ import os
 import sys
 from typing import Any
 
-from corewise.worker.own_code import real_path
+from corewise.worker.own_code import is_own, real_path
 
 RUN_MAIN = "from corewise.worker.script.forked import main; main()"
 
@@ -28,7 +28,7 @@ class NewFiles:
         return None
 
 
-def read_instead(copies: dict[str, str]) -> None:
+def read_instead(copies: dict[str, str], rewrites_main: bool) -> None:
     loader: Any = importlib.machinery.SourceFileLoader
     plain_code, plain_open = loader.get_code, io.open_code
 
@@ -53,7 +53,8 @@ def read_instead(copies: dict[str, str]) -> None:
 
     sys.meta_path.append(NewFiles([path for path in copies if not os.path.exists(path)]))
     loader.get_code, io.open_code = get_code, open_code
-    if "__file__" not in vars(sys.modules["__main__"]) and real_path(sys.argv[0]) in copies:
+    is_replaced = real_path(sys.argv[0]) in copies or (rewrites_main and is_own(sys.argv[0]))
+    if "__file__" not in vars(sys.modules["__main__"]) and is_replaced:
         _start_again_through_runpy()
 
 

@@ -11,7 +11,6 @@ from typing import Any
 
 from corewise.records.changes import Piece
 from corewise.runtimes.ambient import random_state
-from corewise.settings.base import has_images
 from corewise.worker.imports import after_import
 from corewise.worker.script import seeding
 from corewise.worker.script.loader_changes import before_epochs
@@ -105,13 +104,7 @@ class FirstStepLog:
         return output
 
     def _in_logical_order(self, model: Any) -> Any:
-        """Only images get another layout. The context would make torch compile twice."""
-        layers = list(model.modules())
-        is_compiled = any(
-            "_orig_mod" in layer._modules or vars(layer).get("_compiled_call_impl")
-            for layer in layers
-        )
-        if is_compiled or not (model.training and has_images(model)):
+        if not (model.training and seeding.may_draw_by_layout(model)):
             return contextlib.nullcontext()
         return seeding.in_logical_order(self.torch, self._tell)
 

@@ -30,10 +30,11 @@ class Hook:
         checks: bool = False,
         is_seeded: bool = False,
         heap_seed: int | None = None,
+        rehearsal: dict[str, Any] | None = None,
     ) -> None:
         """It counts the steps of these `kinds`; with a `key`, those of that one source.
 
-        With `checks`, it notes the first step's results.
+        With `checks`, it notes the first step's results. `rehearsal` has `rehearse`'s arguments.
         """
         self.kinds, self.is_survey = kinds, is_survey
         self.reporter = Reporter(folder, variables)
@@ -42,6 +43,10 @@ class Hook:
             from corewise.worker.libraries import ImportLog
 
             self.reporter.import_log = ImportLog()
+        if rehearsal:
+            from corewise.worker.rehearsal.session import rehearse
+
+            rehearse(self.reporter, **rehearsal)
         after_import("torch", self._on_torch)
         if heap_seed is not None:
             from corewise.worker.script.seeded_heap import shuffle_at_first_call
@@ -95,13 +100,18 @@ class Hook:
 
 def install() -> None:
     sandboxed.install_if_asked()
-    if COPIES in os.environ:
+    asked = json.loads(os.environ.get(VARIABLE, "{}"))
+    if asked.get("rehearsal"):
+        from corewise.worker.rehearsal.source import rewrite_imports
+
+        rewrite_imports()
+    if COPIES in os.environ or asked.get("rehearsal"):
         from corewise.worker.script.copies import read_instead
 
-        read_instead(json.loads(os.environ[COPIES]))
-    if VARIABLE in os.environ:
+        read_instead(json.loads(os.environ.get(COPIES, "{}")), bool(asked.get("rehearsal")))
+    if asked:
         observers.install_if_asked()
-        Hook(**json.loads(os.environ[VARIABLE]))
+        Hook(**asked)
     else:
         from corewise.worker.script.for_real import put_into_force
 

@@ -1,9 +1,10 @@
-"""Takes the randomness out of a script's first step, so that two runs can be compared."""
+"""Takes the randomness out of a script, so that two runs can be compared."""
 
 from __future__ import annotations
 
 import contextlib
 import functools
+import itertools
 import os
 import random
 import sys
@@ -12,6 +13,7 @@ from collections.abc import Callable, Iterator
 from typing import Any
 
 from corewise.runtimes.ambient import random_state
+from corewise.settings.base import has_images
 from corewise.worker.imports import after_import
 from corewise.worker.values import mark
 
@@ -64,7 +66,56 @@ def seed_fetches(torch: Any, is_over: Callable[[], bool], tell: Callable[..., No
     watch(module._IterableDatasetFetcher, is_iterable=True)
 
 
-def in_logical_order(torch: Any, tell: Callable[..., None]) -> Any:
+def seed_loaders(torch: Any, untimed: Callable[[], Any]) -> None:
+    """For a whole run: each epoch's order and each batch's draws are the same with any workers."""
+    data, epochs = torch.utils.data, itertools.count()
+
+    def seeding(owner: Any, name: str, seed_for: Callable[..., Any]) -> None:
+        plain = getattr(owner, name)
+
+        def seeded(*args: Any) -> Any:
+            if (key := seed_for(*args)) is None:
+                return plain(*args)
+            context = _seeded(zlib.crc32(repr(key).encode()))
+            with untimed():
+                context.__enter__()
+            try:
+                return plain(*args)
+            finally:
+                with untimed():
+                    context.__exit__(None, None, None)
+
+        setattr(owner, name, seeded)
+
+    def for_an_epoch(iterator: Any) -> int | None:
+        """A sampler draws its order when it is first asked, which workers do earlier."""
+        if vars(iterator).get("_corewise_order") is iterator._sampler_iter:
+            return None
+        iterator._corewise_order = iterator._sampler_iter
+        return next(epochs)
+
+    def for_a_stream(fetcher: Any, _: Any) -> tuple[int, int]:
+        fetcher._corewise_fetches = vars(fetcher).get("_corewise_fetches", 0) + 1
+        return getattr(data.get_worker_info(), "id", 0), fetcher._corewise_fetches
+
+    starts = itertools.count()
+    seeding(data.DataLoader, "__iter__", lambda _: ("start", next(starts)))
+    seeding(data.dataloader._BaseDataLoaderIter, "_next_index", for_an_epoch)
+    seeding(data._utils.fetch._MapDatasetFetcher, "fetch", lambda _, indices: indices)
+    seeding(data._utils.fetch._IterableDatasetFetcher, "fetch", for_a_stream)
+
+
+def may_draw_by_layout(model: Any) -> bool:
+    """Only images get another layout. `in_logical_order` would make torch compile twice."""
+    is_compiled = any(
+        "_orig_mod" in layer._modules or vars(layer).get("_compiled_call_impl")
+        for layer in model.modules()
+    )
+    return has_images(model) and not is_compiled
+
+
+@functools.cache
+def in_logical_order(torch: Any, tell: Callable[..., Any]) -> Any:
     """A context in which random masks do not depend on how their tensor lies in memory."""
 
     class Mode(torch.overrides.TorchFunctionMode):  # type: ignore[misc]

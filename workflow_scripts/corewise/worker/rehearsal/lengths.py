@@ -1,0 +1,60 @@
+"""How long a loop would have run: by what it goes over, or by a counter that nears its limit."""
+
+from __future__ import annotations
+
+import contextlib
+import operator
+import types
+from dataclasses import dataclass
+from typing import Any
+
+
+def length_of(items: Any) -> int | None:
+    """Without taking an item. It looks through `enumerate`, `zip`, `map` and progress bars."""
+    with contextlib.suppress(Exception):  # a length may raise anything
+        if isinstance(items, (enumerate, zip, map)):
+            parts: Any = items.__reduce__()[1]
+            lengths = [length_of(one) for one in parts if hasattr(one, "__next__")]
+            return min(length for length in lengths if length is not None)
+        if isinstance(items, types.GeneratorType):
+            frame: Any = items.gi_frame
+            is_of_a_container = frame.f_code.co_name == "__iter__"
+            return len(frame.f_locals["self"]) if is_of_a_container else None
+        hint = operator.length_hint(items, -1)
+        return hint if hint >= 0 else None
+    return None
+
+
+def last_of(items: Any) -> list[Any]:
+    """The last item, if it can be had without the others."""
+    if type(items).__name__.startswith("tqdm"):
+        items = items.iterable
+    return list(items[-1:]) if type(items) in (range, list, tuple) else []
+
+
+@dataclass
+class Countdown:
+    """The gap between the two sides of a comparison, which a loop makes once in each iteration."""
+
+    is_exit: bool
+    first_gap: int
+    gap: int
+    position: int
+    step: int = 0
+    sightings: int = 1
+    is_steady: bool = True
+    was_true: bool = False
+
+    def see(self, gap: int, position: int) -> None:
+        step = self.gap - gap
+        is_next = position == self.position + 1
+        self.is_steady &= is_next and step * self.gap > 0 and self.step in (0, step)
+        self.gap, self.position, self.step = gap, position, step
+        self.sightings += 1
+
+    @property
+    def ends_at(self) -> int | None:
+        """The iteration in which the gap closes."""
+        if not (self.is_steady and self.step):
+            return None
+        return self.position + max(0, -(-self.gap // self.step))

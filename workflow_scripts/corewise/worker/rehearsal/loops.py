@@ -1,0 +1,292 @@
+"""Follows a script through its loops, and cuts those in which a model runs.
+
+The first rehearsal decides by the clock where to cut. Later ones get its counts, and read no clock.
+A loop that is cut runs one closing iteration. That has the loop's last item, and takes the
+branches that were still to come, such as `if step % 1000 == 0`.
+"""
+
+from __future__ import annotations
+
+import contextlib
+import itertools
+import operator
+import os
+import threading
+from collections import Counter, defaultdict
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import replace
+from typing import Any
+
+from corewise.records.rehearsal import (
+    ONLY_TRAINING,
+    SKIP_AHEAD,
+    START_UP,
+    CutLoop,
+    Cuts,
+    JobPart,
+)
+from corewise.worker.rehearsal import costs
+from corewise.worker.rehearsal.costs import Parts
+from corewise.worker.rehearsal.lengths import Countdown, last_of, length_of
+from corewise.worker.rehearsal.spans import Pass, Span
+
+# With twelve steps a side, identical copies differed by 1 to 5%; with six, once by 28%.
+INNER = 12
+# With the closing iteration that is three epochs, so a second and a last one are both seen.
+OUTER = 2
+# A quicker pass costs little to finish, and may be one over layers, whose result needs them all.
+LEAST_S = 0.7
+# Slow iterations are steady enough for few to do, and a growing cost shows within this time.
+MOST_S = 3.0
+# After so many iterations or passes with no model in them, a loop runs unwatched for as many.
+IDLE_FROM = 256
+# By this iteration, caches and a loader's queues have reached their usual size.
+SETTLED_AT = 4
+
+
+class Loops:
+    """Its public methods are called by the code that `source` has rewritten."""
+
+    forever = staticmethod(itertools.count)
+
+    def __init__(self, cuts: Cuts, is_first: bool, clock: Callable[[], float]) -> None:
+        self.level, self.limits, self.is_first = cuts.level, dict(cuts.limits), is_first
+        self.clock, self.charged_until = clock, clock()
+        self.thread = threading.get_ident()
+        self.stack: list[Span] = [Span(START_UP, "", START_UP)]
+        self.finished: list[Parts] = []
+        self.activity = 0
+        self.is_inside_model = False
+        self.is_compiling: Callable[[], bool] = bool
+        self.has_peers: Callable[[], bool] = bool
+        self.idle: set[str] = set()
+        self.idle_passes: Counter[str] = Counter()
+        self.longest: Counter[str] = Counter()
+        self.branch_costs: dict[str, list[Parts]] = defaultdict(list)
+        self.last_gaps: dict[str, tuple[int, int]] = {}
+        self.most_iterations: dict[str, int] = {}
+        self.cut: dict[str, CutLoop] = {}
+        os.register_at_fork(after_in_child=lambda: setattr(self, "thread", 0))
+
+    @property
+    def is_followed(self) -> bool:
+        """Only the main thread is, and not within a model, where a loop is part of one step."""
+        if self.is_compiling() or self.is_inside_model:
+            return False
+        return threading.get_ident() == self.thread
+
+    @property
+    def is_recorded(self) -> bool:
+        """Recording slows a step, so most iterations are only timed."""
+        return all(span.is_recorded for span in self.stack if isinstance(span, Pass))
+
+    def note(self, role: str) -> None:
+        self.activity += 1
+        self.stack[-1].roles.add(role)
+
+    @contextlib.contextmanager
+    def untimed(self) -> Iterator[None]:
+        self._charge()
+        try:
+            yield
+        finally:
+            self.charged_until = self.clock()
+
+    @contextlib.contextmanager
+    def timed_as(self, name: str, place: str) -> Iterator[None]:
+        span = Span(name, place, name)
+        self._open(span)
+        try:
+            yield
+        finally:
+            self._close(span).inner.append(span.parts())
+
+    def parts(self) -> list[JobPart]:
+        self._charge()
+        return list(costs.added([*self.finished, self.stack[0].parts()]).values())
+
+    def over(self, key: str, place: str, exit_place: str, is_library: bool, items: Any) -> Any:
+        if not self.is_followed or self.idle_passes[key] > IDLE_FROM:
+            return items
+        # A library's own conditions may end its loop at any step.
+        size = None if is_library and exit_place else length_of(items)
+        loop = Pass(key, place, size, OUTER if key in self.longest else INNER)
+        return itertools.chain.from_iterable(self._batches(loop, exit_place, items))
+
+    def is_due(self, key: str, branch: str, result: Any, period: Any) -> Any:
+        loop = self._pass_of(key)
+        if loop is None or type(period) is not int or period < 1:
+            return result
+        loop.shares_due[branch] += 1 / period
+        if result or not self._may_force(loop) or len(self.branch_costs[branch]) > 1:
+            return result
+        loop.forced = branch
+        return True
+
+    @contextlib.contextmanager
+    def branch(self, key: str, branch: str, place: str) -> Iterator[None]:
+        loop = self._pass_of(key)
+        if loop is None or branch not in loop.shares_due:
+            yield
+            return
+        span = Span(branch, place, "periodic work")
+        self._open(span)
+        try:
+            yield
+        finally:
+            self._close(span)
+            self.branch_costs[branch].append(span.parts())
+            if loop.forced != branch:
+                loop.branches.append(span.parts())
+
+    def compare(self, key: str, site: str, is_exit: bool, left: Any, how: str, right: Any) -> Any:
+        result = getattr(operator, how)(left, right)
+        if not (type(left) is type(right) is int) or (loop := self._pass_of(key)) is None:
+            return result
+        gap = right - left
+        seen = loop.countdowns.get(site)
+        if seen is None:
+            seen = loop.countdowns[site] = Countdown(is_exit, gap, gap, loop.position)
+        elif not loop.is_closing:
+            seen.see(gap, loop.position)
+        seen.was_true |= result
+        is_to_come = seen.ends_at is not None and seen.ends_at <= (loop.length or seen.ends_at)
+        return result or (is_to_come and not seen.was_true and self._may_force(loop))
+
+    def _may_force(self, loop: Pass) -> bool:
+        return loop.is_closing and self.level == SKIP_AHEAD
+
+    def _pass_of(self, key: str) -> Pass | None:
+        span = self.stack[-1]
+        return span if self.is_followed and isinstance(span, Pass) and span.key == key else None
+
+    def _batches(self, loop: Pass, exit_place: str, items: Any) -> Iterator[Iterable[Any]]:
+        """The items one by one; or many at once, at no cost, for as long as no model runs."""
+        self._open(loop)
+        began_with, since_s, settled = self.activity, 0.0, (0.0, 0)
+        try:
+            iterator = iter(items)
+            for item in iterator:
+                before = self.activity
+                loop.position += 1
+                if loop.position > IDLE_FROM and before == began_with:
+                    self.idle.add(loop.key)
+                    yield itertools.chain([item], itertools.islice(iterator, IDLE_FROM - 1))
+                    self.idle.discard(loop.key)
+                    loop.position += IDLE_FROM - 1
+                    self._charge()
+                    loop.idle_s, loop.own_s = loop.idle_s + loop.own_s, 0.0
+                    continue
+                yield (last_of(items) if self._may_force(loop) else []) or [item]
+                if self.activity == began_with:
+                    continue
+                with self.untimed():
+                    loop.end_iteration()
+                    loop.busy += self.activity > before
+                    since_s = since_s or self.clock()  # the first iteration may compile
+                    if loop.is_closing:
+                        return
+                    if loop.busy == SETTLED_AT:
+                        settled = _resources()
+                    if self._is_enough(loop, self.clock() - since_s):
+                        loop.is_closing = True
+                        self._note_cut(loop, exit_place, settled)
+        finally:
+            self._end(loop, self.activity > began_with)
+
+    def _is_enough(self, loop: Pass, elapsed_s: float) -> bool:
+        if loop.position + 1 >= (loop.length or loop.position + 2):
+            return False
+        if loop.key in self.limits or not self.is_first:
+            return loop.position == self.limits.get(loop.key)
+        if loop.busy < OUTER or loop.position < self.longest[loop.key]:
+            return False  # an earlier pass that ran whole must do so in later rehearsals too
+        if self.level == ONLY_TRAINING and not (loop.is_outer or "training" in loop.roles):
+            return False
+        if self.has_peers():  # ranks must cut alike, and their clocks differ
+            return loop.is_outer or loop.busy >= INNER
+        if loop.is_outer or elapsed_s >= MOST_S:
+            return True
+        if loop.busy < INNER or elapsed_s < LEAST_S or costs.may_grow(loop.seconds):
+            return False
+        return loop.length is None or loop.length > 2 * loop.position
+
+    def _note_cut(self, loop: Pass, exit_place: str, settled: tuple[float, int]) -> None:
+        self.limits[loop.key] = loop.position
+        now = _resources() if loop.busy > SETTLED_AT else settled
+        leaves = "" if loop.counted_end is not None else exit_place
+        piled = now[0] - settled[0], now[1] - settled[1]
+        self.cut.setdefault(loop.key, CutLoop(loop.key, loop.place, loop.length, leaves, *piled))
+
+    def _end(self, loop: Pass, is_busy: bool) -> None:
+        if loop not in self.stack or threading.get_ident() != self.thread:
+            return
+        outside = self._close(loop)
+        if not is_busy:
+            self.idle_passes[loop.key] += loop.key not in self.longest
+            if self.idle_passes[loop.key] > IDLE_FROM:
+                self.idle.add(loop.key)
+            outside.own_s += loop.idle_s + loop.own_s
+            outside.inner += [*loop.inner, *loop.branches]
+            return
+        self.idle.discard(loop.key)
+        self.longest[loop.key] = max(self.longest[loop.key], loop.position)
+        outside.has_cut_inside |= loop.is_closing or loop.is_outer or loop.has_cut_inside
+        self._note_shared_counters(loop)
+        parts = loop.whole(self.branch_costs)
+        if outside is self.stack[0]:
+            self._begin_the_rest()
+            parts = self._within_counters(parts)
+        outside.inner.append(parts)
+        self.charged_until = self.clock()
+
+    def _begin_the_rest(self) -> None:
+        """Start-up ends where the first loop with a model begins."""
+        if not self.finished:
+            root = self.stack[0]
+            root.roles.clear()
+            self.finished.append(root.parts())
+            root.key = root.name = "the rest"
+            root.own_s, root.inner = 0.0, []
+
+    def _note_shared_counters(self, loop: Pass) -> None:
+        """A counter that goes on from pass to pass, as with `max_steps`, limits all of them."""
+        for site, seen in loop.countdowns.items():
+            if seen.is_exit and seen.ends_at is not None:
+                first, last = self.last_gaps.get(site, (seen.first_gap, 0))
+                if last and abs(seen.first_gap) <= abs(last):
+                    self.most_iterations[loop.key] = 1 + first // seen.step
+                self.last_gaps[site] = first, seen.gap
+
+    def _within_counters(self, parts: Parts) -> Parts:
+        shares = [
+            most / parts[key].count for key, most in self.most_iterations.items() if key in parts
+        ]
+        share = min([1.0, *shares])
+        return {
+            key: replace(one, count=share * one.count, seconds=share * one.seconds)
+            for key, one in parts.items()
+        }
+
+    def _open(self, span: Span) -> None:
+        self._charge()
+        self.stack.append(span)
+
+    def _close(self, span: Span) -> Span:
+        """Returns the span around it."""
+        self._charge()
+        self.stack.remove(span)
+        self.stack[-1].has_cut_inside |= span.has_cut_inside
+        return self.stack[-1]
+
+    def _charge(self) -> None:
+        now = self.clock()
+        self.stack[-1].own_s += now - self.charged_until
+        self.charged_until = now
+
+
+def _resources() -> tuple[float, int]:
+    """This process's memory in MiB, and its open files."""
+    with open("/proc/self/statm", "rb") as file:
+        pages = int(file.read().split()[1])
+    return pages * os.sysconf("SC_PAGE_SIZE") / 2**20, len(os.listdir("/proc/self/fd"))

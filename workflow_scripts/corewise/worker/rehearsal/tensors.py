@@ -1,0 +1,213 @@
+"""Records what a script does with torch: batches, calls of models, losses, updates and saves."""
+
+from __future__ import annotations
+
+import contextlib
+import functools
+import itertools
+import math
+import os
+import random
+import sys
+import weakref
+from collections.abc import Callable, Iterable
+from typing import Any
+
+from corewise.worker.own_code import own_place
+from corewise.worker.rehearsal.loops import Loops
+from corewise.worker.rehearsal.output import plain_name
+from corewise.worker.rehearsal.record import Record
+from corewise.worker.script import seeding
+from corewise.worker.script.outermost import ByIdentity, around_models
+from corewise.worker.script.pieces import piece_of
+from corewise.worker.values import leaves
+
+# The tensors that are looked at in one batch, call or save.
+MOST_LEAVES = 3
+# Of each model's or optimizer's weights, so many tensors are followed, at so many places each.
+FOLLOWED_TENSORS = 8
+FOLLOWED_PLACES = 64
+# A script may make a new model in each iteration.
+MOST_FOLLOWED = 4 * FOLLOWED_TENSORS
+# Another order of sums costs about this many roundings of a tensor's dtype.
+ROUNDINGS = 4
+
+
+class Tensors:
+    def __init__(self, torch: Any, loops: Loops, record: Record, nudge: int) -> None:
+        """With a `nudge`, each model's weights are moved by one rounding, from that seed."""
+        self.torch, self.loops, self.record, self.nudge = torch, loops, record, nudge
+        self.known = ByIdentity()
+        self.followed: list[_Followed] = []
+        loops.is_compiling = getattr(getattr(torch, "compiler", None), "is_compiling", bool)
+        loops.has_peers = getattr(torch.distributed, "is_initialized", bool)
+        around_models(torch, self._call)
+        sys.modules["torch.optim.optimizer"].register_optimizer_step_pre_hook(self._on_update)
+        self._before(torch.autograd, "backward", self._on_backward)
+        self._before(torch.autograd, "grad", self._on_backward)
+        for name in ("clip_grad_norm_", "clip_grad_value_"):
+            self._before(torch.nn.utils, name, self._on_clipping)
+        for kind in list(vars(torch.optim.lr_scheduler).values()):
+            if isinstance(kind, type) and "step" in vars(kind) and "optim.lr_" in kind.__module__:
+                self._before(kind, "step", self._on_schedule)
+        self._watch_batches(torch.utils.data.dataloader._BaseDataLoaderIter)
+        self._watch_saves()
+
+    def _before(self, owner: Any, name: str, action: Callable[..., None]) -> None:
+        plain = getattr(owner, name)
+
+        @functools.wraps(plain)
+        def watched(*args: Any, **kwargs: Any) -> Any:
+            if self.loops.is_followed:
+                action(*args, **kwargs)
+            return plain(*args, **kwargs)
+
+        setattr(owner, name, watched)
+
+    def _call(self, call: Callable[..., Any], model: Any, args: Any, kwargs: Any) -> Any:
+        loops = self.loops
+        if not loops.is_followed or self.torch.jit.is_tracing():
+            return call(*args, **kwargs)
+        if self.known.get(model) is None:
+            with loops.untimed():
+                self._meet(model)
+        name, has_images = self.known.get(model)
+        loops.note("inference")
+        self.record.counts[f"calls of {name} in {'train' if model.training else 'eval'} mode"] += 1
+        self._note("input", name, (args, kwargs))
+        draws_by_layout = has_images and model.training
+        order = seeding.in_logical_order(self.torch, dict) if draws_by_layout else None
+        loops.is_inside_model = True
+        try:
+            with order or contextlib.nullcontext():
+                output = call(*args, **kwargs)
+        finally:
+            loops.is_inside_model = False
+        self._note("output", name, output)
+        return output
+
+    def _meet(self, model: Any) -> None:
+        name = type(getattr(model, "_orig_mod", model)).__name__
+        self.known.set(model, (name, seeding.may_draw_by_layout(model)))
+        self._follow(model.parameters())
+
+    def _follow(self, weights: Iterable[Any]) -> None:
+        with contextlib.suppress(Exception), self.torch.no_grad():  # weights may be of any kind
+            new = [one for one in weights if self.known.get(one) is None]
+            new = [one for one in new if one.is_floating_point() and one.numel()]
+            for weight in new:
+                self.known.set(weight, True)
+                if self.nudge:
+                    self._nudge(weight)
+            spread = new[:: math.ceil(len(new) / FOLLOWED_TENSORS) or 1]
+            room = MOST_FOLLOWED - len(self.followed)
+            self.followed += [_Followed(self.torch, weight) for weight in spread[:room]]
+
+    def _nudge(self, weight: Any) -> None:
+        generator = self.torch.Generator().manual_seed(self.nudge)
+        is_up = self.torch.rand(weight.shape, generator=generator) < 0.5
+        # Towards zero or away from it, so that a pruned weight stays zero.
+        weight.data.copy_(weight.nextafter((2 * weight * is_up).to(weight.dtype)))
+
+    def _on_backward(self, *args: Any, **kwargs: Any) -> None:
+        self.loops.note("training")
+        self.record.counts["backward passes"] += 1
+        self._note("loss", "", args[:1])
+        if self.loops.is_recorded:
+            with self.loops.untimed():
+                for number, followed in enumerate(self.followed):
+                    if moved := followed.moved():
+                        self.record.add("weights", str(number), moved, (), followed.resolution)
+
+    def _on_update(self, optimizer: Any, *_: Any) -> None:
+        if not self.loops.is_followed:
+            return
+        name, groups = type(optimizer).__name__, optimizer.param_groups
+        self.loops.note("training")
+        self.record.counts[f"updates by {name}"] += 1
+        if not self.loops.is_recorded:
+            return
+        with self.loops.untimed():
+            self._follow(weight for group in groups for weight in group["params"])
+            options = [group[key] for group in groups for key in sorted(group) if key != "params"]
+            self.record.add("settings", name, _plain_numbers(options))
+            self.record.add("gradients", name, [n for one in self.followed for n in one.gradient()])
+
+    def _on_clipping(self, *args: Any, **kwargs: Any) -> None:
+        """It may clip nothing in the first steps, and still matter later."""
+        self.record.counts["clippings of the gradients"] += 1
+        if self.loops.is_recorded:
+            self.record.add("settings", "clipping", _plain_numbers((args[1:], kwargs)))
+
+    def _on_schedule(self, scheduler: Any, *_: Any, **__: Any) -> None:
+        self.record.counts[f"steps of {type(scheduler).__name__}"] += 1
+
+    def _watch_batches(self, iterators: Any) -> None:
+        plain = iterators.__next__
+
+        def take(iterator: Any) -> Any:
+            batch = plain(iterator)
+            if self.loops.is_followed:
+                self._note("batch", type(iterator._dataset).__name__, batch)
+            return batch
+
+        iterators.__next__ = take
+
+    def _watch_saves(self) -> None:
+        plain = self.torch.save
+
+        @functools.wraps(plain)
+        def save(what: Any, *args: Any, **kwargs: Any) -> Any:
+            where = args[0] if args else kwargs.get("f")
+            if not self.loops.is_followed:
+                return plain(what, *args, **kwargs)
+            if isinstance(where, (str, os.PathLike)):
+                self.record.files.add(plain_name(where))
+                self._note("saved", plain_name(where), getattr(what, "state_dict", lambda: what)())
+            with self.loops.timed_as("saving", own_place()):
+                return plain(what, *args, **kwargs)
+
+        self.torch.save = save
+
+    def _note(self, kind: str, name: str, value: Any) -> None:
+        if not self.loops.is_recorded:
+            return
+        with self.loops.untimed():
+            tensors = itertools.islice(filter(self.torch.is_tensor, leaves(value)), MOST_LEAVES)
+            for number, tensor in enumerate(tensors):
+                with contextlib.suppress(Exception):  # a nested or a lazy tensor has no numbers
+                    piece = piece_of(self.torch, kind, tensor)
+                    is_float = tensor.is_floating_point()
+                    coarseness = ROUNDINGS * self.torch.finfo(tensor.dtype).eps if is_float else 0
+                    resolution = coarseness * math.hypot(*piece.numbers)
+                    numbers, shape = piece.numbers[: tensor.numel()], piece.shape
+                    series = f"{name} {number}"
+                    self.record.add(kind, series, numbers, [*shape, piece.not_finite], resolution)
+
+
+class _Followed:
+    """Some of one tensor's weights, and where they began."""
+
+    def __init__(self, torch: Any, weight: Any) -> None:
+        count = min(FOLLOWED_PLACES, weight.numel())
+        self.weight = weakref.ref(weight)
+        self.places = torch.tensor(random.Random(0).sample(range(weight.numel()), count))
+        self.began = self._sample(weight)
+        self.resolution = ROUNDINGS**2 * torch.finfo(weight.dtype).eps * math.hypot(*self.began)
+
+    def moved(self) -> list[float]:
+        return [now - self.began[at] for at, now in enumerate(self._sample(self.weight()))]
+
+    def gradient(self) -> list[float]:
+        return self._sample(getattr(self.weight(), "grad", None))
+
+    def _sample(self, tensor: Any) -> list[float]:
+        with contextlib.suppress(Exception):  # it may be gone, sparse or resized
+            return list(tensor.detach().take(self.places).double().nan_to_num(0, 0, 0).tolist())
+        return []
+
+
+def _plain_numbers(values: Any) -> list[float]:
+    """Flags are left out: they choose how an update is computed."""
+    found = [float(one) for one in leaves(values) if type(one) in (int, float)]
+    return list(filter(math.isfinite, found))
