@@ -13,6 +13,7 @@ from corewise.analyse.objections import objection
 from corewise.analyse.probes import WORTHWHILE, if_faster
 from corewise.analyse.study import Outcome, Study
 from corewise.analyse.ties import is_tie
+from corewise.analyse.whole_job import Standing, WholeJob
 from corewise.records.cells import Cell
 from corewise.records.fix import Delivery, Fix
 from corewise.search.finalists import is_behind
@@ -41,6 +42,7 @@ class Lack(Enum):
     ALL_BEHIND = auto()
     ALL_SEEM_BEHIND = auto()
     # The rest are about the best of the finalists.
+    FAILS_REHEARSAL = auto()
     BARRED = auto()
     TOO_NOISY = auto()
     TIE = auto()
@@ -89,7 +91,10 @@ def _variables_only(study: Study) -> Choice | None:
         return [o for o in fresh if not needs_code(study.target, o.cell, o)]
 
     stage = "confirm" if plain(study.stage("confirm")) else "probe"
-    return _choice(study, plain(ranking.proven(study, stage)))
+    job, welcome = WholeJob(study), (Standing.GOOD, Standing.NOT_REHEARSED)
+    return _choice(
+        study, [o for o in plain(ranking.faster(study, stage)) if job.standing(o) in welcome]
+    )
 
 
 def _no_winner(study: Study) -> NoWinner:
@@ -98,6 +103,8 @@ def _no_winner(study: Study) -> NoWinner:
         return NoWinner(Lack.FAILED if failed else Lack.MEASURED_ELSEWHERE, outcome=failed)
     if study.uses_gpu:
         return NoWinner(Lack.USES_GPU)
+    if fastest := ranking.winner(ranking.faster(study), study.work):
+        return NoWinner(Lack.FAILS_REHEARSAL, fastest.cell, fastest)
     finals = {outcome.cell: outcome for outcome in study.stage("confirm") if outcome.ok}
     for probe in study.stage("probe"):
         is_usable = probe.ok and not objection(probe, study.target)

@@ -11,6 +11,7 @@ from corewise.analyse.objections import objection
 from corewise.analyse.ranking import proven, winner
 from corewise.analyse.steadiness import Steadiness
 from corewise.analyse.study import Outcome, Study
+from corewise.analyse.whole_job import WholeJob
 from corewise.records.machine import Machine
 from corewise.records.rounds import UNLIKE
 from corewise.records.steps import Cycle
@@ -100,6 +101,8 @@ def refused(outcome: Outcome) -> set[str]:
 
 def _about_pauses(study: Study) -> list[Caution]:
     seen = Steadiness(study)
+    if WholeJob(study).is_mapped:
+        return []
     if seen.left_out and not isinstance(doubt(study), MayReverse):
         return [Caution(Concern.PAUSE_LEFT_OUT, cycle=seen.left_out)]
     short = [outcome for outcome in study.cells if outcome.ok and not outcome.order.cycle_steps]

@@ -9,6 +9,7 @@ from corewise.analyse.objections import splits_state
 from corewise.analyse.steadiness import Steadiness
 from corewise.analyse.study import Outcome, Study
 from corewise.analyse.ties import is_close
+from corewise.analyse.whole_job import WholeJob
 from corewise.records.cells import Cell
 from corewise.records.modes import MODES
 from corewise.records.steps import Cycle
@@ -88,6 +89,8 @@ def doubt(study: Study) -> Doubt | None:
     seen = Steadiness(study)
     if idle := seen.idle_runs:
         return IdleRuns(*idle)
+    if WholeJob(study).is_mapped:  # its rehearsals have seen all that the signs below guess at
+        return None
     if (failed := seen.failed_look) and failed.failure:
         return FailsLater(failed.cell, failed.failure.reason)
     found = suspicion(seen)

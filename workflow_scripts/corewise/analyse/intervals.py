@@ -75,7 +75,7 @@ class Estimate:
         value = self.value * other.value
         if self.high is None or other.high is None:
             return Estimate(value)
-        factor = math.exp(math.hypot(self._half_width, other._half_width))
+        factor = math.exp(math.hypot(self.half_width, other.half_width))
         return Estimate(value, value / factor, value * factor)
 
     def over(self, other: "Estimate") -> "Estimate":
@@ -89,10 +89,10 @@ class Estimate:
         """Whether the difference between two independent estimates stands out from their noise."""
         if self.high is None or other.high is None:
             return False
-        return math.log(self.value / other.value) > math.hypot(self._half_width, other._half_width)
+        return math.log(self.value / other.value) > math.hypot(self.half_width, other.half_width)
 
     @property
-    def _half_width(self) -> float:
+    def half_width(self) -> float:
         return math.log((self.high or self.value) / self.value)
 
     def printed_bounds(self) -> tuple[str, str]:

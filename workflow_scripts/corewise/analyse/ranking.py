@@ -11,6 +11,7 @@ from corewise.analyse.probes import WORTHWHILE
 from corewise.analyse.restarts import left_out_factor
 from corewise.analyse.study import Outcome, Study
 from corewise.analyse.ties import is_close, is_tie
+from corewise.analyse.whole_job import Standing, WholeJob
 from corewise.records.cells import Cell
 from corewise.records.work import Work
 
@@ -94,8 +95,14 @@ def leader(field: Sequence[Candidate], work: Work) -> Candidate | None:
     return min(filter(is_as_good, field), key=simplest_first)
 
 
-def proven(study: Study, stage: str = "confirm") -> list[Outcome]:
-    """Those of a stage against `default` that beat it, and may be recommended."""
+def proven(study: Study) -> list[Outcome]:
+    """The final rounds' cells that may be recommended. A script's must pass its rehearsal too."""
+    job = WholeJob(study)
+    return [final for final in faster(study) if job.standing(final) is Standing.GOOD]
+
+
+def faster(study: Study, stage: str = "confirm") -> list[Outcome]:
+    """Those of a stage against `default` that beat it, and to which nothing objects so far."""
 
     def is_proven(outcome: Outcome) -> bool:
         gain = score(outcome, study.work).value

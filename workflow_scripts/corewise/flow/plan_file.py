@@ -8,6 +8,7 @@ from corewise.flow.store import StoreError, check_version, read_json
 from corewise.records.orders import Order, Plan, PlannedWork
 from corewise.records.storage import FORMAT_VERSION, as_stored
 from corewise.records.work import Work
+from corewise.targets import target_of
 
 
 def to_json(plan: Plan, **more: Any) -> dict[str, Any]:
@@ -38,7 +39,11 @@ def _planned_work(data: dict[str, Any]) -> PlannedWork:
 
 def has_search(work: Work) -> bool:
     """Whether anything may have to be measured after its matrix."""
-    return not work.only_inspects or work.against is not None
+    return not work.only_inspects or work.against is not None or _is_mapped(work)
+
+
+def _is_mapped(work: Work) -> bool:
+    return target_of(work).is_program and not work.is_compared
 
 
 def only_inspects(plan: Plan) -> bool:

@@ -190,7 +190,7 @@ class WorkflowRun:
         self._write_searches(forced)
         if will_run:
             lend_importers()
-            if not plan_file.only_inspects(self.plan):  # three jobs would not pay for it
+            if not plan_file.only_inspects(self.plan):  # four jobs would not pay for it
                 job_server.start(self.launcher)
             store.write_text(self.folders.tick, str(os.getpid()))
             self.display.follow(first_outlook(self.plan, missing, self.planner.host.machine))

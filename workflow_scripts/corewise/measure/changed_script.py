@@ -5,7 +5,6 @@ from dataclasses import replace
 from corewise.measure.command_copy import Copy
 from corewise.measure.fingerprint import hash_file
 from corewise.measure.source_code import SourceCode
-from corewise.measure.step_facts import PAUSE_MARKS
 from corewise.records.changes import FirstStep, Piece
 from corewise.records.errors import SkipError
 from corewise.records.exports import ExportUse
@@ -52,12 +51,9 @@ def with_changes(record: SideRecord, copy: Copy, pid: int | None) -> SideRecord:
     if launch.patched is None:
         return record
     source = SourceCode(launch.work.folder)
-    began = copy.launched + (record.startup_s or 0)
-    passed = {name for name, at in events.marks if name in PAUSE_MARKS and at > began}
     return replace(
         record,
         patch=launch.patched.patch,
-        passed=sorted(passed),
         code={source.name(path): hash_file(path) for path in sorted(events.files())},
     )
 

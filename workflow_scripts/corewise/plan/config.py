@@ -17,6 +17,7 @@ from pydantic import (
 from corewise.plan.source import whole
 from corewise.plan.suggestions import suggest
 from corewise.records.modes import MODES
+from corewise.records.rehearsal import UNCHECKED
 from corewise.records.work import Goal
 from corewise.settings import SETTINGS
 from corewise.settings.base import Setting
@@ -167,7 +168,7 @@ Inspect: Any = Annotated[
 Counts: Any = several(Count)
 Texts: Any = several(Text, as_list)
 ModeNames: Any = several(ModeName, least=0)
-Changes: Any = several(one_of("mode or setting", [*SETTINGS, *MODES]), least=0)
+Changes: Any = several(one_of("mode or setting", [*SETTINGS, *MODES, UNCHECKED]), least=0)
 SweepValues = Annotated[
     list[Any], Field(min_length=1), BeforeValidator(as_sweep, json_schema_input_type=Any)
 ]
@@ -299,7 +300,7 @@ class Workload(SharedKeys):
     rev: Text | None = None
     """A git commit, whose files it runs in place of the working tree's."""
     allow: Changes = Field(default=[])
-    """Changes to the results that may be recommended."""
+    """Changes to the results that may be recommended; `unchecked` for any that cannot be told."""
     max_error: Error = None
     """The largest `output_error` that `allow` accepts."""
     max_score_drop: Drop = Goal.max_score_drop

@@ -5,6 +5,9 @@ from __future__ import annotations
 from dataclasses import dataclass, field
 
 START_UP = "start-up"
+THE_REST = "the rest"
+# The verdict on results that could not be compared. Under `allow`, it has such changes offered.
+UNCHECKED = "unchecked"
 # How freely loops are cut. A script that fails at one level is rehearsed again at the next.
 SKIP_AHEAD, ONLY_STOP, ONLY_TRAINING = range(3)
 

@@ -80,10 +80,8 @@ class SideRecord:
     inspection: Inspection | None = None
     patch: Patch | None = None
     """Of a script that ran in the form that is handed over."""
-    passed: list[str] = field(default_factory=list)
-    """Which of `epoch`, `validation` and `checkpoint` it then went through."""
     code: dict[str, str] = field(default_factory=dict)
-    """And the hash of each of the user's files that it loaded."""
+    """With a patch, the hash of each of the user's files that it loaded."""
     exports: list[ExportUse] = field(default_factory=list)
     score: float | None = None
     """The workload's own, in a round that judges a change to the results."""

@@ -82,7 +82,7 @@ def compare(
     if other_work := next(_other_work(original, nudged, changed), None):
         return Results("different", first.text if first else other_work, is_final=False)
     if first and may_redraw and _variety(changed) >= _variety(original):
-        return Results("other_draws", "it does the same work with other random numbers")
+        return Results("other_draws", "it draws other random numbers")
     if first:
         return Results("different", first.text, is_of_values=True, is_final=False)
     return Results("identical" if values.are_equal(changed) else "rounding")

@@ -156,7 +156,7 @@ def _how_often(planned: PlannedWork, missing: Mapping[str, int]) -> str:
     if work.is_compared:
         return "will start at least once for each round of the comparison"
     if work.only_inspects:
-        return "will start once, and be stopped soon" if work.finds_steps else "will run once"
+        return "will run twice: to be watched, and with its long loops cut short"
     runs = sum(missing[order.id] * _runs(work, order) for order in orders)
     if not runs:
         return "may run again, to explain, tune or confirm"
@@ -172,5 +172,5 @@ def _how_often(planned: PlannedWork, missing: Mapping[str, int]) -> str:
             )
         more = f", and up to {later} more to explain and confirm"
     if work.profile.steps:
-        return f"will start {runs} times{more}, and be stopped after its first steps"
+        return f"will start {runs} times{more}, and be stopped early or have its loops cut short"
     return f"will run {runs} times{more} (oftener if a run times under {work.seconds:g} s)"

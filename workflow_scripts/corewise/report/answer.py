@@ -6,19 +6,23 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from corewise.advise.recommendation import Lack, NoWinner, recommend
+from corewise.analyse import ranking
 from corewise.analyse.causes import FALLBACKS
 from corewise.analyse.cautions import cautions
 from corewise.analyse.contributions import relieved_by
 from corewise.analyse.diagnosis import diagnose_study
 from corewise.analyse.facts import of_default
 from corewise.analyse.study import Outcome, Study
+from corewise.analyse.whole_job import Standing, WholeJob
 from corewise.records.cells import Cell
-from corewise.report import doubts, so_far, words
+from corewise.records.rehearsal import UNCHECKED
+from corewise.report import doubts, job, so_far, words
 from corewise.report.batch_sizes import BatchCurve
 from corewise.report.breakdown import Breakdown
 from corewise.report.causes import Cause, in_words
 from corewise.report.cautions import caution_text, more_rounds, unread_counters
 from corewise.report.comparison import Verdict
+from corewise.report.job import JobMap
 from corewise.report.objections import why_barred
 from corewise.report.recipe import Recipe
 from corewise.report.timing import pace, timing
@@ -146,24 +150,39 @@ def answer_for(study: Study, is_stopped: bool = False) -> Answer:
         best = Recipe.of(found.best, study)
         if found.variables_only:
             variables_only = Recipe.of(found.variables_only, study)
-        headline, detail = _gain(best, study.target.unit)
+        headline, detail = _gain(best, study)
     if is_searched and not (is_stopped or doubt) and (study.work.goal.tune or not best):
         detail += _not_tried(likely, study) + _not_installed(study)
     warnings = [caution_text(caution, study.work) for caution in cautions(study)]
+    warnings += _not_offered(study, best)
     said = headline, detail, warnings, Breakdown.of_study(study), timing(study), doubt is not None
     return Answer(study, causes, best, variables_only, *said)
 
 
-def _gain(best: Recipe, unit: str) -> tuple[str, str]:
-    outcome = best.outcome
+def _gain(best: Recipe, study: Study) -> tuple[str, str]:
+    outcome, mapped, unit = best.outcome, JobMap.of(study), study.target.unit
     before, after = words.rate(outcome.baseline.rate.value), words.rate(outcome.own.rate.value)
-    low, high = outcome.ratio.printed_bounds()
-    gain = f"At least {low}" if outcome.ratio.is_useless else f"{outcome.ratio.value:.2f}"
+    low, high = best.gain.printed_bounds()
+    gain = f"At least {low}" if best.gain.is_useless else f"{best.gain.value:.2f}"
+    change, whose = f"From {before} to {after} {unit} a second", "the gain"
+    if best.job_gain and mapped and mapped.seconds:
+        was, now = (words.duration(mapped.seconds / by) for by in (1, best.job_gain.value))
+        change = f"The whole job goes from about {was} to {now}"
+    elif study.target.is_program and unit != "runs":
+        whose = "the gain, of a cycle of its loop," if best.job_gain else "the gain of these steps"
     return (
         f"{gain}× as fast with {best.name}.",
-        f"From {before} to {after} {unit} a second; the gain is between {low}× and {high}× with "
-        "95% confidence.",
+        f"{change}; {whose} is between {low}× and {high}× with 95% confidence.",
     )
+
+
+def _not_offered(study: Study, best: Recipe | None) -> list[str]:
+    """What the rehearsals kept from the answer."""
+    whole = WholeJob(study)
+    if whole.original and not whole.is_mapped and UNCHECKED not in study.work.goal.allow:
+        return [f"{JobMap(whole.original).sentence} {job.ONLY_VARIABLES}"]
+    ahead = [o for o in ranking.faster(study) if best and o.ratio.value > best.outcome.ratio.value]
+    return list(filter(None, (job.why_not_offered(study, final) for final in ahead)))[:1]
 
 
 def _stopped(study: Study) -> str:
@@ -219,6 +238,10 @@ def _not_good_enough(lack: Lack, outcome: Outcome, study: Study) -> tuple[str, s
             return KEEP, f"The best alternative is slower: {name} ran {speeds}.{barred}"
         unsure = "The best alternative looks slower, but the rounds are too noisy to be sure"
         return UNPROVEN, f"{unsure}: {name} ran {speeds}.{barred}"
+    if lack is Lack.FAILS_REHEARSAL:
+        standing = WholeJob(study).standing(outcome)
+        is_sure = standing in (Standing.DIFFERENT, Standing.NO_GAIN)
+        return KEEP if is_sure else UNPROVEN, job.why_not_offered(study, outcome)
     ran = f"{name} ran {outcome.ratio} as fast as today"
     if lack is Lack.PROBE_NOT_FOLLOWED:
         hint = f"add `{outcome.cell.mode}` to `modes`, or set `tune: true`"

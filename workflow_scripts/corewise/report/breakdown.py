@@ -1,11 +1,12 @@
 """Where the time goes, as people are shown it: phases, hot lines, operators and torch's hints."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 from corewise.analyse.study import Study
 from corewise.analyse.time_use import HotLine, TimeUse
 from corewise.records.inspection import Operator
+from corewise.report.job import JobMap
 
 # Less than this is a handful of samples.
 LEAST_SHARE = 0.01
@@ -21,6 +22,7 @@ class Breakdown:
     operators: list[Operator]
     notes: list[str]
     """torch's warnings, and what could not be seen."""
+    job: JobMap | None = None
 
     @classmethod
     def of(cls, time: TimeUse, more_notes: tuple[str, ...] = ()) -> "Breakdown":
@@ -40,14 +42,15 @@ class Breakdown:
     def of_study(cls, study: Study) -> "Breakdown":
         failure = study.inspection.failure if study.inspection and study.default else None
         notes = (f"Its inspection did not run: {failure.reason}",) if failure else ()
-        return cls.of(study.time_use, notes)
+        return replace(cls.of(study.time_use, notes), job=JobMap.of(study))
 
     @property
     def is_empty(self) -> bool:
-        return not (self.phases or self.lines or self.operators or self.notes)
+        return not (self.phases or self.lines or self.operators or self.notes or self.job)
 
     def to_json(self) -> dict[str, Any]:
         return {
+            "job": self.job and self.job.to_json(),
             "phases": self.phases,
             "hot_lines": [
                 {

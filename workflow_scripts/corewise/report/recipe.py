@@ -8,15 +8,19 @@ from dataclasses import asdict, dataclass, field
 from typing import Any
 
 from corewise.advise.recommendation import Choice
+from corewise.analyse.intervals import Estimate
 from corewise.analyse.losses import losses_in_equal_time
 from corewise.analyse.objections import splits_state
 from corewise.analyse.payback import payback_steps
 from corewise.analyse.study import Outcome, Study
+from corewise.analyse.whole_job import WholeJob
 from corewise.plan.command_line import CommandLine
 from corewise.records.edits import NO_FILE, Helper
 from corewise.records.fix import InForce
 from corewise.records.modes import MODES
-from corewise.report import exports, script_fix, words
+from corewise.records.rehearsal import UNCHECKED
+from corewise.rehearse.same_results import AGREEING, Results
+from corewise.report import exports, job, script_fix, words
 from corewise.report.exports import HandedExport, handed
 from corewise.settings import is_costly
 
@@ -33,6 +37,9 @@ class Recipe:
     script: str | None
     needs_script: bool
     costs: list[str]
+    job_gain: Estimate | None = None
+    """Of a script whose rehearsals have timed more than its steps."""
+    checked: Results | None = None
     patch: bytes = b""
     patch_path: str = "fix.patch"
     in_force: InForce | None = None
@@ -45,6 +52,7 @@ class Recipe:
     def of(cls, choice: Choice, study: Study) -> "Recipe":
         outcome, delivery = choice.outcome, choice.delivery
         patch, is_script = choice.fix.patch, delivery.in_force is not None
+        checked = job.results_of(study, outcome)
         return cls(
             outcome=outcome,
             name=words.describe(outcome.cell, study.target),
@@ -52,16 +60,28 @@ class Recipe:
             paste=delivery.paste,
             script=delivery.script,
             needs_script=delivery.needs_script,
-            costs=list(_costs(study, outcome)),
+            costs=list(_costs(study, outcome, checked)),
+            job_gain=WholeJob(study).gain(outcome),
+            checked=checked,
             patch=patch.diff.encode("latin-1") if patch else b"",
             in_force=delivery.in_force,
             parts=script_fix.parts(study, outcome) if is_script else [],
             notes=[
-                *(script_fix.notes(study, outcome) if is_script else ()),
+                *([job.results_sentence(checked)] if checked else []),
+                *script_fix.notes(outcome),
                 *exports.notes(outcome),
             ],
             helpers=choice.fix.lines.helpers,
         )
+
+    @property
+    def gain(self) -> Estimate:
+        return self.job_gain or self.outcome.ratio
+
+    @property
+    def gain_in_words(self) -> str:
+        is_of_steps = self.in_force and not self.job_gain and self.checked is None
+        return f"{self.gain} for what was timed" if is_of_steps else str(self.gain)
 
     @property
     def patch_text(self) -> str:
@@ -113,7 +133,8 @@ class Recipe:
         return _results(self.outcome)
 
     def to_json(self) -> dict[str, Any]:
-        cell, gain = self.outcome.cell, self.outcome.ratio
+        cell, gain = self.outcome.cell, self.gain
+        checked = self.checked or Results(UNCHECKED, f"there was no rehearsal; {self.results}")
         return {
             "python": cell.python,
             "mode": cell.mode,
@@ -122,6 +143,8 @@ class Recipe:
             "gain": gain.value,
             "gain_low": gain.low,
             "gain_high": gain.high,
+            "step_gain": self.outcome.ratio.value,
+            "results": {"verdict": checked.verdict, "reason": checked.reason},
             "apply": self.apply,
             "items_per_s_before": self.outcome.baseline.rate.value,
             "items_per_s_after": self.outcome.own.rate.value,
@@ -138,7 +161,7 @@ class Recipe:
         }
 
 
-def _costs(study: Study, outcome: Outcome) -> Iterator[str]:
+def _costs(study: Study, outcome: Outcome, checked: Results | None) -> Iterator[str]:
     own, before = outcome.own, outcome.baseline
     # Rounds of the first release have no figure for their baseline.
     memory_before = before.memory_mb or (study.default.own.memory_mb if study.default else None)
@@ -150,7 +173,8 @@ def _costs(study: Study, outcome: Outcome) -> Iterator[str]:
         yield startup
     if exporting := exports.cost(outcome):
         yield exporting
-    yield _results(outcome)
+    if checked is None or checked.verdict not in AGREEING:
+        yield _results(outcome)
     if own.score is not None and before.score is not None:
         yield f"score {before.score:.4g} → {own.score:.4g}"
     if MODES[outcome.cell.mode].changes_results and (losses := losses_in_equal_time(outcome)):

@@ -10,20 +10,13 @@ from corewise.analyse.study import Outcome, Study
 from corewise.records.changes import LOADER_WORKERS, THREADS
 from corewise.records.edits import Patch
 from corewise.report import words
-from corewise.report.timing import PAUSE_IS
+from corewise.report.job import REDRAWN
 
-REDRAWN = {
-    "model": "dropout gets other masks",
-    "layout": "dropout gets other masks",
-    "loading": "the data gets other random draws",
-    "order": "later epochs are shuffled in another order",
-}
 UNCOMPARED = {
     "random": "results not compared, since two runs begin from other numbers even when seeded",
     "draws": "results not compared, since no seed gives both the same random draws",
     "shards": "results not compared, since the workers deal out the data in another order",
 }
-PASSED = {**PAUSE_IS, "epoch": "a second epoch"}
 
 
 @dataclass(frozen=True)
@@ -61,30 +54,10 @@ def results(outcome: Outcome) -> str | None:
     return said
 
 
-def notes(study: Study, winner: Outcome) -> Iterator[str]:
-    patch, sites = winner.own.records[0].patch or Patch(), study.work.profile.sites
+def notes(winner: Outcome) -> Iterator[str]:
+    patch = winner.own.records[0].patch or Patch()
     if patch.lack:
         yield f"{'Not in the patch' if patch.diff else 'There is no patch'}: {patch.lack}."
-    if not (patch.diff and sites):
-        return
-    ran = [o for o in (*study.outcomes, *study.aside) if o.cell == winner.cell and o.ok]
-    records = [record for outcome in ran for record in outcome.own.records if record.patch]
-    passed = [name for name in PASSED if any(name in record.passed for record in records)]
-    steps = max(record.total_steps for record in records)
-    through = f", through {_listed([PASSED[name] for name in passed])}" if passed else ""
-    said = (
-        f"The gain is that of the patched copy. It ran for {words.count(steps, 'step')}{through}."
-    )
-    # A library that trains may validate and save with no line of the user's.
-    is_a_library = any(one.made and not one.made.is_direct for one in sites.optimizers)
-    is_a_library |= any(not call.is_direct for one in sites.models for call in one.calls)
-    never = []
-    for name in (name for name in PASSED if name not in passed and sites.trains):
-        if place := sites.mentions.get(name):
-            never.append(f"{PASSED[name]} ({place})")
-        elif sites.loaders if name == "epoch" else is_a_library:
-            never.append(PASSED[name] if name == "epoch" else f"{PASSED[name]}, if it has that")
-    yield f"{said} It never reached {'; '.join(never)}." if never else said
 
 
 def _name(name: str, value: Any) -> str:

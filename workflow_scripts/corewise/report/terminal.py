@@ -58,6 +58,8 @@ def _table(study: Study, most_rows: int) -> Table:
 def _first_answer(screen: Screen, answer: Answer, length: Length = FULL) -> None:
     screen.verbatim("")
     screen.line(f"{words.title(answer.study.work)}: {answer.detail}", "bold", 0)
+    if answer.breakdown.job:
+        screen.line(answer.breakdown.job.sentence)
     screen.breakdown(answer.breakdown)
     screen.causes(answer.causes[: length.causes + 1], "Why", answer.remedy)
     for caution in answer.cautions:
@@ -137,7 +139,7 @@ def _answer(screen: Screen, answer: Answer, several_machines: bool, length: Leng
             4,
         )
     if plain := answer.variables_only:
-        screen.line(f"With no change to the code: {plain.outcome.ratio}, with {plain.name}.")
+        screen.line(f"With no change to the code: {plain.gain_in_words}, with {plain.name}.")
         screen.verbatim(plain.paste, "cyan", 4)
     if study.work.goal.tune and not answer.is_in_doubt:
         for sentence in sentences.not_recommended(study)[:1]:

@@ -4,6 +4,7 @@ from corewise.analyse.doubts import doubt
 from corewise.analyse.facts import Facts
 from corewise.analyse.steadiness import Steadiness
 from corewise.analyse.study import Study
+from corewise.analyse.whole_job import WholeJob
 from corewise.measure.pace import Pace
 from corewise.records.orders import Order
 from corewise.records.steps import Cycle, Steps
@@ -32,6 +33,8 @@ def timing(study: Study) -> str:
         why = ", since it has no steps that last long enough" if study.work.finds_steps else ""
         return f"Each run was timed whole, with its start-up{why}."
     said = [step_in_words(steps), _window(study, steps)] if steps else []
+    if WholeJob(study).is_mapped:
+        return " ".join(filter(None, said))
     cycle = seen.cycle or (steps.cycle if steps else None)
     if cycle and not seen.left_out:
         whole = "The gain is" if seen.cycle else "The figures are"
@@ -77,7 +80,7 @@ def _inspected(study: Study) -> str:
         said = [step_in_words(steps), *said]
         if record.startup_s:
             said.append(f"Start-up, {words.duration(record.startup_s)}, is not counted.")
-        if steps.unseen_epoch:
+        if steps.unseen_epoch and not WholeJob(study).is_mapped:
             said.append(f"The end of an epoch, after {steps.unseen_epoch:,} steps, was not seen.")
     return " ".join(said)
 
@@ -103,6 +106,8 @@ def _window(study: Study, steps: Steps) -> str:
     work = study.work
     startup_s = work.profile.startup_s or (study.default and study.default.startup_s)
     startup = f"Start-up, {words.duration(startup_s)}, is not counted" if startup_s else ""
+    if WholeJob(study).is_mapped:
+        startup = "Start-up and the job's other parts were timed apart"
     finals = study.stage("confirm")
     order = finals[0].order if finals else Order(work.default, "matrix", 1)
     course = Pace.of(work, order).course

@@ -4,7 +4,7 @@ import math
 
 from corewise.analyse.doubts import RunsOut, suspicion
 from corewise.analyse.steadiness import Steadiness
-from corewise.analyse.study import Outcome, Study
+from corewise.analyse.study import Study
 from corewise.measure.pace import NO_LEAD_IN_FROM_S
 from corewise.plan.cells import make_cell
 from corewise.records.cells import Cell
@@ -32,25 +32,7 @@ def first_look(study: Study, budget: Budget) -> list[Order]:
     chosen = odds[0] if odds else winner or seen.paused_in_turns
     if chosen is None or not study.target.stays_alive or work.profile.step_s >= NO_LEAD_IN_FROM_S:
         return []
-    patch = chosen.own.records[0].patch
-    if patch and patch.diff:
-        seconds = _through_an_epoch_s(study, budget, chosen)
-        return [Order(chosen.cell, "endurance", 1, long_run_s=seconds)]
     return [Order(_without_costly(chosen.cell), "endurance", 1, long_run_s=LONG_RUN_S)]
-
-
-def _through_an_epoch_s(study: Study, budget: Budget, final: Outcome) -> float:
-    """A patch is to meet validation, a checkpoint and a second epoch, if those are in reach."""
-    steps = study.work.profile.steps
-    if not (steps and steps.epoch) or "epoch" in final.own.records[0].passed:
-        return LONG_RUN_S
-    epoch_s = steps.epoch * final.own.items_per_step / final.own.rate.value
-    needed_s = math.ceil(
-        SLOWER_THAN_THOUGHT * epoch_s + (steps.cycle.pause_s if steps.cycle else 0)
-    )
-    # The budget has set the usual length aside already.
-    is_in_reach = needed_s <= LONG_RUN_S + _allowance_s(study, budget, MOST_EPOCH_S)
-    return max(LONG_RUN_S, needed_s) if is_in_reach else LONG_RUN_S
 
 
 def second_look(study: Study, budget: Budget) -> list[Order]:

@@ -13,11 +13,13 @@ from corewise.settings import SETTINGS
 USUAL_PROBES = 1.3
 USUAL_FINALISTS = 1.3
 USUAL_EXPORTS = 4
+# The original, the winner, and the original nudged.
+USUAL_REHEARSALS = 3
 USUAL_TRIALS = {"singles": 9, "combine": 4, "refine": 3, "race": 14}
 STEPS = (
-    *("narrow", "probe", "mend", "export", "singles", "combine", "refine", "rest", "race"),
+    *("map", "narrow", "probe", "mend", "export", "singles", "combine", "refine", "rest", "race"),
     *("costly", "other work", "confirm"),
-    *("fill", "settle", "endure", "endure again", "cycles", "settle cycles", "epoch"),
+    *("fill", "settle", "rehearse", "endure", "endure again", "cycles", "settle cycles", "epoch"),
 )
 # Rounds that aim for a margin end at the third look or so.
 USUAL_MORE_ROUNDS = 5
@@ -85,7 +87,7 @@ def budget_for(target: Target, trials: int, cores: float) -> float:
 
     sides = trials + math.ceil(trials / MOST_IN_HEAT) + 1  # a heat is seldom full
     timing_s = round_s("matrix") + sides * round_s("tune") / 2
-    timing_s += LEAST_USEFUL_ROUNDS * round_s("confirm") + long_run_s(target, cores)
+    timing_s += LEAST_USEFUL_ROUNDS * round_s("confirm") + USUAL_REHEARSALS * round_s("rehearse")
     timing_s += _once_s(work)
     return work.profile.survey_s + timing_s + REPORT_S + CHARTS_S
 
@@ -113,6 +115,9 @@ def _usual_steps(target: Target, matrix: Sequence[Order], cores: float) -> dict[
     if work.rounds > 1 and (work.goal.tune or len(matrix) > 1):
         by_step["confirm"] = work.rounds * shared_s("confirm", USUAL_FINALISTS)
         by_step["endure"] = long_run_s(target, cores)
+        if work.profile.sites:
+            rehearsal_s = target.round_seconds(Order(work.default, "rehearse", 1), cores)
+            by_step["rehearse"], by_step["endure"] = USUAL_REHEARSALS * rehearsal_s, 0.0
         if work.has_margin:
             by_step["settle"] = USUAL_MORE_ROUNDS * shared_s("confirm", 1)
     if work.goal.tune:

@@ -4,8 +4,10 @@ It depends on the rounds alone, so a second run asks for the same cells and find
 """
 
 from corewise.analyse.steadiness import Steadiness
-from corewise.search import comparing, endurance, proposals, steps
+from corewise.analyse.whole_job import WholeJob
+from corewise.search import comparing, endurance, proposals, rehearsals, steps
 from corewise.search.bench import Bench
+from corewise.search.finalists import finalists
 from corewise.search.space import EXPORT, MEND
 from corewise.search.steps import Race, Trials
 
@@ -14,6 +16,8 @@ def search(bench: Bench) -> None:
     work = bench.work
     while bench.measure("compare", comparing.next_orders(bench.study)):
         pass
+    if work.goal.tune or (work.only_inspects and not work.is_compared):
+        bench.measure("map", rehearsals.the_original(bench.study))
     if bench.study.default is None or bench.study.uses_gpu or Steadiness(bench.study).idle_runs:
         return
     if work.auto_rounds:
@@ -25,8 +29,12 @@ def search(bench: Bench) -> None:
     if work.goal.tune:
         _try_changes(bench)
     if has_intervals:
+        if finalists(bench.study):
+            bench.measure("map", rehearsals.the_original(bench.study))
         _prove(bench)
-        _run_long(bench)
+        bench.repeat("rehearse", rehearsals.of_the_winner)
+        if not WholeJob(bench.study).is_mapped:
+            _run_long(bench)
 
 
 def _try_changes(bench: Bench) -> None:
@@ -53,7 +61,7 @@ def _prove(bench: Bench) -> None:
 
 
 def _run_long(bench: Bench) -> None:
-    """A gain from short turns must hold when the work runs on without a rest."""
+    """For work with no last line to reach: a gain from short turns must hold with no rest too."""
     bench.take("endure", endurance.first_look)
     bench.take("endure again", endurance.second_look)
     bench.take("cycles", endurance.whole_cycles)

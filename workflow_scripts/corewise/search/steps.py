@@ -9,6 +9,7 @@ from corewise.analyse.facts import of_default
 from corewise.analyse.intervals import Estimate
 from corewise.analyse.ranking import EASIER_SHARE, Candidate, leader, score
 from corewise.analyse.study import Study
+from corewise.analyse.whole_job import WholeJob
 from corewise.records.cells import Cell
 from corewise.records.orders import LEAST_USEFUL_ROUNDS, LOOKS, Order
 from corewise.search.budget import Budget
@@ -73,6 +74,7 @@ def proposed(study: Study, propose: Proposer) -> list[Cell]:
     space = Space.of(study)
     in_matrix = {outcome.cell for outcome in study.stage("matrix")}
     cells = filter(space.is_one_fix, dict.fromkeys(propose(space, Scores.of(study, space))))
+    cells = filter(WholeJob(study).may_try, cells)
     return [cell for cell in cells if cell not in in_matrix and not equals_today(study, cell)]
 
 
@@ -169,9 +171,6 @@ def fill_finals(study: Study, budget: Budget) -> list[Order]:
     """
     work = study.work
     finals = [o for o in study.stage("confirm") if o.ok and not o.order.has_looks]
-    steps = work.profile.steps
-    if steps and (steps.epoch or steps.unseen_epoch):
-        return []  # a patch's run through an epoch needs that time more
     if not finals or expected_gain(study) >= SMALL_GAIN:
         return []
     wanted = LOOKS[1] if work.auto_rounds else _wanted_rounds(study)

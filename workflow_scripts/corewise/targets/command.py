@@ -40,6 +40,8 @@ GUESSED_RUN_S = 3.0
 STOP_S = 0.6
 # With a start-up of a few seconds. After a survey, which has inspected it, there is none.
 INSPECTION_S = 9.0
+# Three short epochs, each with a validation.
+REHEARSED_S = 6.0
 
 
 @dataclass
@@ -123,6 +125,8 @@ class CommandTarget:
         work, profile = self.work, self.work.profile
         if order.is_inspection:
             return JOB_OVERHEAD_S + (0 if profile.survey_s else INSPECTION_S)
+        if order.is_rehearsal:
+            return JOB_OVERHEAD_S + profile.startup_s + STOP_S + REHEARSED_S
         if profile.steps is None:
             return JOB_OVERHEAD_S + 2 * (work.stop_after or profile.step_s or GUESSED_RUN_S)
         sides = 1 if order.is_solo else 2

@@ -12,9 +12,11 @@ from corewise.records.rehearsal import JobPart
 # By their keys.
 Parts = dict[str, JobPart]
 
-# Noise puts so many stretches in rising order once in 720 tries.
-STRETCHES = 6
-LEAST_IN_A_STRETCH = 4
+# A growing cost rises from most of so many stretches to the next, where a change in the machine's
+# speed makes one step.
+STRETCHES = 12
+RISING_SHARE = 0.75
+LEAST_IN_A_STRETCH = 2
 # A core's own speed seldom moves by this much within seconds, and steadily.
 GROWTH_FROM = 1.5
 
@@ -45,16 +47,18 @@ def skipped_seconds(seconds: Sequence[float], skipped: int) -> tuple[float, bool
     if size >= LEAST_IN_A_STRETCH:
         ends = range(len(seconds) - (STRETCHES - 1) * size, len(seconds) + 1, size)
         paces = [statistics.median(seconds[end - size : end]) for end in ends]
-        if paces == sorted(paces) and paces[-1] >= GROWTH_FROM * paces[0]:
-            slope = (paces[-1] - paces[0]) / ((STRETCHES - 1) * size)
-            return skipped * (paces[-1] + slope * (size + skipped) / 2), True
+        rises = [paces[at + 1] - paces[at] for at in range(STRETCHES - 1)]
+        rise = statistics.median(rises)
+        is_steady = sum(one > 0 for one in rises) >= RISING_SHARE * len(rises)
+        if is_steady and paces[0] + len(rises) * rise >= GROWTH_FROM * paces[0]:
+            return skipped * (paces[-1] + rise / size * (size + skipped) / 2), True
     return skipped * statistics.fmean(seconds[len(seconds) // 2 :]), False
 
 
 def may_grow(seconds: Sequence[float]) -> bool:
     """Whether it is worth running on to find out."""
     third = len(seconds) // 3
-    if third < LEAST_IN_A_STRETCH:
+    if not third:
         return False
     early, late = statistics.median(seconds[:third]), statistics.median(seconds[-third:])
     return late >= math.sqrt(GROWTH_FROM) * early

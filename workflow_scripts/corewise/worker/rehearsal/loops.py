@@ -21,6 +21,7 @@ from corewise.records.rehearsal import (
     ONLY_TRAINING,
     SKIP_AHEAD,
     START_UP,
+    THE_REST,
     CutLoop,
     Cuts,
     JobPart,
@@ -246,7 +247,7 @@ class Loops:
             root = self.stack[0]
             root.roles.clear()
             self.finished.append(root.parts())
-            root.key = root.name = "the rest"
+            root.key = root.name = THE_REST
             root.own_s, root.inner = 0.0, []
 
     def _note_shared_counters(self, loop: Pass) -> None:

@@ -14,7 +14,7 @@ SURE_COUNTDOWN = 8
 # A loop of unknown length is taken to be so long that the job's shares are those of its cycle.
 ENDLESS = 10**6
 # What a stretch is called, by the first of these that it does itself.
-ROLES = ("training", "inference", "steps")
+ROLES = ("training", "forward passes", "inference", "steps")
 
 
 class Span:

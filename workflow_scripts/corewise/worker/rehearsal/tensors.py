@@ -72,7 +72,8 @@ class Tensors:
             with loops.untimed():
                 self._meet(model)
         name, has_images = self.known.get(model)
-        loops.note("inference")
+        is_for_training = model.training and self.torch.is_grad_enabled()
+        loops.note("forward passes" if is_for_training else "inference")
         self.record.counts[f"calls of {name} in {'train' if model.training else 'eval'} mode"] += 1
         self._note("input", name, (args, kwargs))
         draws_by_layout = has_images and model.training

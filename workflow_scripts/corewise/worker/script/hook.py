@@ -92,7 +92,7 @@ class Hook:
             loaders = Loaders(self.tracker, torch, self.is_survey)
             models = Models(self.tracker, torch, self.is_survey) if "model" in self.kinds else None
             Training(self.tracker, torch, loaders, models)
-            if self.tracker.key is None or CHANGES in os.environ:
+            if self.tracker.key is None:
                 mark_events(self.tracker, torch)
         except (KeyError, AttributeError) as error:
             print(f"corewise cannot count steps in this torch: {error}", file=sys.stderr)

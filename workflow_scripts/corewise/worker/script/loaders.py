@@ -41,7 +41,7 @@ class Loaders:
             asked = time.monotonic()
             iterator = get_iterator(loader)
             known = self._add_wait(iterator, asked)
-            if known.feeds_training and (is_survey or tracker.trial):
+            if known.feeds_training and is_survey:
                 tracker.mark("epoch")
             return iterator
 
