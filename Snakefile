@@ -20,7 +20,7 @@ from corewise import start
 
 start.require_linux()
 with start.stopping_quietly(for_good=workflow.modifier.is_main_snakefile()):
-    from corewise.flow.run import WorkflowRun
+    from corewise.workflow.run import WorkflowRun
 
     RUN = WorkflowRun(workflow, config)
 

@@ -16,11 +16,11 @@ import pyperf
 from scipy import stats
 
 from corewise.analyse.intervals import Estimate
-from corewise.flow import plan_file, store
-from corewise.flow.folders import Folders
-from corewise.flow.reading import load_studies
-from corewise.plan.cells import with_settings
+from corewise.config.cells import with_settings
 from corewise.records.orders import Order
+from corewise.workflow import plan_file, store
+from corewise.workflow.folders import Folders
+from corewise.workflow.reading import load_studies
 from harness import WORKLOADS, Run, header, options, planned, row
 
 WORKS = ("loop", "cnn1", "cnn2")

@@ -6,12 +6,12 @@ import subprocess
 import sys
 from dataclasses import replace
 
-from corewise.analyse.diagnosis import diagnose_study
 from corewise.analyse.study import Study
+from corewise.diagnose.diagnosis import diagnose_study
 from corewise.records.orders import Order
 from corewise.report.causes import in_words
-from corewise.search.steps import probe_cells
 from corewise.targets import target_of
+from corewise.tune.steps import probe_cells
 from harness import ROOT, WORKLOADS, header, measure, options, planned, row
 
 CORES = len(os.sched_getaffinity(0))

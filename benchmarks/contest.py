@@ -10,7 +10,7 @@ import re
 import sys
 import time
 
-from corewise.measure.tree import Tree
+from corewise.processes.tree import Tree
 
 SLICE_S = 0.4
 CYCLES = 4

@@ -9,16 +9,16 @@ import os
 import time
 
 from corewise.analyse.intervals import Estimate
-from corewise.measure import memory
+from corewise.config.cells import make_cell
 from corewise.measure.command_run import MEMORY_EVERY, SAMPLE_GAP_S, SAMPLING_SHARE
 from corewise.measure.function_side import FunctionSide
 from corewise.measure.launch import prepare
 from corewise.measure.link import replies
-from corewise.measure.log import Log
-from corewise.measure.machine import read_host
 from corewise.measure.pace import Pace
 from corewise.measure.target import Contender
-from corewise.plan.cells import make_cell
+from corewise.processes.log import Log
+from corewise.system import memory
+from corewise.system.machine import read_host
 from corewise.targets import target_of
 from harness import header, options, planned, row
 

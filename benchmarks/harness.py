@@ -13,16 +13,16 @@ from pathlib import Path
 import pandas
 
 from corewise.analyse.study import Outcome
-from corewise.flow import plan_file
-from corewise.flow.configs import read_file
-from corewise.flow.folders import Folders
-from corewise.flow.planner import Planner
-from corewise.flow.reading import load_studies
-from corewise.measure.machine import read_host
+from corewise.config.load import validate
 from corewise.measure.round import Supervisor
 from corewise.measure.target import Comparison
-from corewise.plan.load import validate
+from corewise.system.machine import read_host
 from corewise.targets import target_of
+from corewise.workflow import plan_file
+from corewise.workflow.configs import read_file
+from corewise.workflow.folders import Folders
+from corewise.workflow.planner import Planner
+from corewise.workflow.reading import load_studies
 
 ROOT = Path(__file__).resolve().parent.parent
 WORKLOADS = ROOT / "benchmarks/workloads"

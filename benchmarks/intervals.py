@@ -10,14 +10,14 @@ import sys
 from dataclasses import replace
 
 from corewise.analyse.study import Outcome
-from corewise.measure.importers import OwnImporters
-from corewise.measure.machine import read_host
+from corewise.config.cells import with_settings
 from corewise.measure.round import Supervisor
 from corewise.measure.target import Comparison
-from corewise.plan.cells import with_settings
+from corewise.processes.importers import OwnImporters
 from corewise.records.orders import Order
-from corewise.search.looks import next_look
+from corewise.system.machine import read_host
 from corewise.targets import target_of
+from corewise.tune.looks import next_look
 from harness import WORKLOADS, Run, header, options, planned, row
 
 USE = f"{WORKLOADS}/known.py:build"

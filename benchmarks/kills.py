@@ -11,9 +11,9 @@ import uuid
 
 import psutil
 
-from corewise.flow.folders import Folders
-from corewise.flow.ownership import round_files
-from corewise.flow.store import inspect_rounds
+from corewise.workflow.folders import Folders
+from corewise.workflow.ownership import round_files
+from corewise.workflow.store import inspect_rounds
 from harness import Run, options
 
 WAYS = [

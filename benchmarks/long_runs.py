@@ -6,10 +6,10 @@ import sys
 
 from corewise.advise.fix import make_fix
 from corewise.analyse.intervals import Estimate
-from corewise.measure.machine import read_host
-from corewise.plan.cells import make_cell
+from corewise.config.cells import make_cell
 from corewise.records.orders import Order
 from corewise.report import words
+from corewise.system.machine import read_host
 from corewise.targets import target_of
 from harness import ROOT, header, measure, options, planned, row
 

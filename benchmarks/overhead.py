@@ -7,7 +7,7 @@ import time
 
 import psutil
 
-from corewise.measure.counters import cpu_clock_s
+from corewise.system.counters import cpu_clock_s
 from harness import WORKLOADS, Run, header, options, row
 
 # Other variables would each need an importer of their own.

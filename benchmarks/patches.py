@@ -10,8 +10,8 @@ from pathlib import Path
 
 import contest
 from corewise.analyse.intervals import Estimate
-from corewise.measure.machine import read_host
-from corewise.measure.tree import Tree
+from corewise.processes.tree import Tree
+from corewise.system.machine import read_host
 from harness import WORKLOADS, header, options, row
 from scripts import REFUSE_NAMESPACES, tuned
 from tuning import LAUNCHER, launcher_variables

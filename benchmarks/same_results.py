@@ -14,18 +14,18 @@ from collections import Counter
 from dataclasses import asdict
 from pathlib import Path
 
-from corewise.flow.planner import Planner
+from corewise.config.cells import make_cell
+from corewise.config.load import validate
+from corewise.config.source import parse
 from corewise.measure.launch import prepare
-from corewise.measure.log import Log
-from corewise.measure.machine import read_host
-from corewise.measure.rehearsed_run import rehearse
 from corewise.measure.target import Contender
-from corewise.plan.cells import make_cell
-from corewise.plan.load import validate
-from corewise.plan.source import parse
+from corewise.processes.log import Log
 from corewise.records.orders import Order
+from corewise.rehearse.run import rehearse
 from corewise.rehearse.same_results import AGREEING, compare
+from corewise.system.machine import read_host
 from corewise.targets import target_of
+from corewise.workflow.planner import Planner
 
 SCRIPT = Path(__file__).resolve().parent / "workloads/edited_job.py"
 JOBS = ("mlp_sgd", "cnn_adamw", "cnn_dropout", "accumulates", "by_hand", "inference")

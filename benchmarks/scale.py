@@ -8,13 +8,13 @@ import sys
 import time
 from dataclasses import replace
 
-from corewise.flow import plan_file, store
-from corewise.flow.configs import read_file
-from corewise.flow.folders import Folders
-from corewise.flow.planner import Planner
-from corewise.plan.cells import make_cell
-from corewise.plan.load import validate
+from corewise.config.cells import make_cell
+from corewise.config.load import validate
 from corewise.records.orders import Order
+from corewise.workflow import plan_file, store
+from corewise.workflow.configs import read_file
+from corewise.workflow.folders import Folders
+from corewise.workflow.planner import Planner
 from harness import Run, header, measure, options, planned, row
 
 WORKLOAD = {"use": "cpu_loop", "modes": ["intra_op", "threading", "multiprocessing"]}

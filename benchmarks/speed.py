@@ -8,7 +8,7 @@ import yaml
 
 from contest import Contender, one_round
 from corewise.analyse.intervals import Estimate
-from corewise.plan.cells import layout_of
+from corewise.config.cells import layout_of
 from corewise.report.answer import answer_for
 from corewise.settings import is_costly
 from harness import ROOT, WORKLOADS, Run, header, options, row

@@ -5,7 +5,7 @@ import statistics
 from contest import Contender, one_round
 from corewise.advise.fix import make_fix
 from corewise.analyse.intervals import Estimate
-from corewise.plan.cells import layout_of
+from corewise.config.cells import layout_of
 from corewise.report.answer import answer_for
 from harness import ROOT, Run, header, options, row
 

@@ -8,9 +8,9 @@ import time
 import tomllib
 from dataclasses import dataclass
 
-from corewise.flow import plan_file
-from corewise.flow.folders import Folders
-from corewise.flow.reading import load_studies
+from corewise.workflow import plan_file
+from corewise.workflow.folders import Folders
+from corewise.workflow.reading import load_studies
 from harness import WORKLOADS, header, options, row
 
 SLOW = WORKLOADS / "slow"

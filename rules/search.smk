@@ -1,5 +1,5 @@
 # All that follows the matrix of one piece of work: probes, the tuner's trials, final rounds and
-# their checks. It is one plain loop, in search/loop.py, and it resumes from the stored rounds.
+# their checks. It is one plain loop, in tune/loop.py, and it resumes from the stored rounds.
 rule search:
     input:
         RUN.matrix_rounds,

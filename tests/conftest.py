@@ -3,7 +3,7 @@ import os
 import pytest
 from hypothesis import settings
 
-from corewise.plan.variables import RECORDED
+from corewise.config.variables import RECORDED
 from project import Project
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=60)

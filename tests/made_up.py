@@ -3,7 +3,7 @@
 from dataclasses import replace
 
 from corewise.analyse.study import Outcome, Study
-from corewise.plan.cells import make_cell
+from corewise.config.cells import make_cell
 from corewise.records.counters import Counters
 from corewise.records.machine import Machine
 from corewise.records.orders import Order

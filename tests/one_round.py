@@ -3,13 +3,13 @@
 import json
 from dataclasses import asdict
 
-from corewise.flow.configs import read_file
-from corewise.flow.planner import Planner
-from corewise.measure.machine import read_host
+from corewise.config.load import validate
 from corewise.measure.round import Supervisor
 from corewise.measure.target import Comparison
-from corewise.plan.load import validate
+from corewise.system.machine import read_host
 from corewise.targets import target_of
+from corewise.workflow.configs import read_file
+from corewise.workflow.planner import Planner
 
 source, folder = read_file("config.yaml")
 planner = Planner(source, validate(source), folder, lambda _: None)

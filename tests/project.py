@@ -12,14 +12,14 @@ from pathlib import Path
 import psutil
 import pyarrow.parquet as pq
 
-from corewise.flow.configs import read_file
-from corewise.flow.planner import Planner
-from corewise.measure.machine import read_host
+from corewise.config.load import validate
 from corewise.measure.round import Supervisor
 from corewise.measure.target import Comparison
-from corewise.plan.load import validate
 from corewise.records.orders import Order
+from corewise.system.machine import read_host
 from corewise.targets import target_of
+from corewise.workflow.configs import read_file
+from corewise.workflow.planner import Planner
 
 ROOT = Path(__file__).parent.parent
 WORKLOADS = Path(__file__).parent / "workloads"

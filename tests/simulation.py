@@ -4,12 +4,12 @@ import random
 from dataclasses import dataclass, replace
 
 import made_up
-from corewise.plan.cells import layout_of
+from corewise.config.cells import layout_of
 from corewise.records.orders import Order
-from corewise.search.bench import Bench
-from corewise.search.costs import JOB_OVERHEAD_S
-from corewise.search.loop import search
 from corewise.targets import target_of
+from corewise.tune.bench import Bench
+from corewise.tune.costs import JOB_OVERHEAD_S
+from corewise.tune.loop import search
 
 # As a small torch model's on 2 cores.
 IMPORT_S, SIDE_S, FINAL_SIDE_S = 2.0, 0.5, 1.0

@@ -3,15 +3,15 @@ from dataclasses import replace
 import pytest
 
 from corewise.analyse.study import Outcome, studies
-from corewise.plan.cells import with_settings
+from corewise.config.cells import with_settings
 from corewise.records.counters import Counters
 from corewise.records.orders import Order
 from corewise.records.rounds import ReadBack, Round
 from corewise.records.work import Goal
 from corewise.report import sentences, tables
 from corewise.report.answer import answer_for
-from corewise.search.finalists import finalists
 from corewise.targets import target_of
+from corewise.tune.finalists import finalists
 from made_up import cell, machine, outcome, rounds, study, work
 
 DEFAULT = outcome(cell("default"), 1.0)

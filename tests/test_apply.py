@@ -8,9 +8,9 @@ from dataclasses import replace
 import pytest
 
 from corewise.advise.fix import make_fix
-from corewise.measure.machine import read_host
 from corewise.records.rounds import ReadBack
 from corewise.records.work import Profile
+from corewise.system.machine import read_host
 from corewise.targets import target_of
 from made_up import cell, outcome, work
 

@@ -5,14 +5,14 @@ from types import SimpleNamespace
 
 import pytest
 
-from corewise.analyse.diagnosis import probe_in_matrix
+from corewise.diagnose.diagnosis import probe_in_matrix
 from corewise.records.orders import Order
 from corewise.records.steps import Steps
 from corewise.records.work import Goal, Profile
-from corewise.search.bench import next_heat
-from corewise.search.budget import Budget
-from corewise.search.steps import fill_finals
 from corewise.targets import target_of
+from corewise.tune.bench import next_heat
+from corewise.tune.budget import Budget
+from corewise.tune.steps import fill_finals
 from made_up import cell, outcome, study, work
 
 

@@ -2,13 +2,13 @@ from dataclasses import replace
 
 import pytest
 
-from corewise.analyse import diagnosis
-from corewise.analyse.causes.waiting import Asleep
-from corewise.analyse.diagnosis import Finding, suspicions
 from corewise.analyse.facts import Facts, Thread
 from corewise.analyse.intervals import Estimate
 from corewise.analyse.suspicion import Evidence, Suspicion
-from corewise.plan.cells import layout_of
+from corewise.causes.waiting import Asleep
+from corewise.config.cells import layout_of
+from corewise.diagnose import diagnosis
+from corewise.diagnose.diagnosis import Finding, suspicions
 from corewise.records.counters import Counters
 from corewise.records.inspection import Frame
 from corewise.records.rounds import ReadBack

@@ -6,7 +6,7 @@ import pytest
 
 from corewise.analyse.facts import of_observation
 from corewise.cli import main
-from corewise.measure.observe import observe
+from corewise.profile.observe import observe
 from project import COREWISE, wait_until
 
 

@@ -5,17 +5,17 @@ from unittest.mock import ANY
 import psutil
 import pytest
 
-from corewise.analyse.causes import busy_machine
 from corewise.analyse.facts import from_counters
-from corewise.measure import shell
+from corewise.causes import busy_machine
+from corewise.config.cells import layout_of
+from corewise.config.command_line import CommandLine
 from corewise.measure.command_side import beyond_ticks
 from corewise.measure.fingerprint import command_words
-from corewise.measure.threads import TICK_S
-from corewise.plan.cells import layout_of
-from corewise.plan.command_line import CommandLine
+from corewise.processes import shell
 from corewise.records.counters import Counters
 from corewise.records.fix import Fix, Lines
 from corewise.report.announce import NO_BASH, about_writes
+from corewise.system.threads import TICK_S
 from corewise.targets import target_of
 from made_up import cell, machine
 

@@ -14,20 +14,20 @@ from scipy import stats
 
 import corewise
 from corewise.analyse.intervals import Estimate
-from corewise.analyse.movements import movements
 from corewise.analyse.study import Outcome, Study
 from corewise.analyse.verdicts import verdict
 from corewise.cli import main
-from corewise.flow.pairing import Pairing
-from corewise.flow.revisions import Revision
+from corewise.config.source import ConfigError, parse
 from corewise.measure.two_works import paces, with_check
-from corewise.plan.source import ConfigError, parse
+from corewise.profile.movements import movements
 from corewise.records.orders import LOOKS, Order
 from corewise.records.steps import Cycle, Steps
 from corewise.records.work import Profile
 from corewise.report.comparison import Verdict
-from corewise.search import comparing
 from corewise.targets import target_of
+from corewise.tune import comparing
+from corewise.workflow.pairing import Pairing
+from corewise.workflow.revisions import Revision
 from made_up import cell, machine, rounds, work
 from project import COREWISE, contents
 

@@ -5,10 +5,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from corewise.cli.schema import schema_text
-from corewise.plan import matrix
-from corewise.plan.config import Workload
-from corewise.plan.load import validate
-from corewise.plan.source import ConfigError, parse
+from corewise.config import matrix
+from corewise.config.load import validate
+from corewise.config.schema import Workload
+from corewise.config.source import ConfigError, parse
 from corewise.records.modes import modes_for
 from project import ROOT
 

@@ -5,11 +5,11 @@ import shlex
 
 import pytest
 
-from corewise.analyse.causes import RULES
+from corewise.causes import RULES
 from corewise.cli import make_parser
-from corewise.plan.config import Config, Tune, Workload
-from corewise.plan.load import validate
-from corewise.plan.source import parse
+from corewise.config.load import validate
+from corewise.config.schema import Config, Tune, Workload
+from corewise.config.source import parse
 from corewise.records.modes import MODES
 from corewise.report.stack_files import PROFILE
 from corewise.report.tables import SUMMARY, TIMINGS

@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pytest
 
-from corewise.measure.secrets import redact
+from corewise.processes.secrets import redact
 from project import WORKLOADS, Project, wait_until
 
 FAULTS = f"{WORKLOADS}/faults.py"

@@ -7,7 +7,7 @@ from corewise.records.rounds import ReadBack
 from corewise.records.work import Goal
 from corewise.report.answer import answer_for
 from corewise.report.shortfall import held_back_by
-from corewise.search import untried
+from corewise.tune import untried
 from made_up import cell, machine, outcome, study, work
 from simulation import Simulation
 

@@ -14,14 +14,14 @@ import pytest
 
 from corewise.analyse.facts import Thread, of_observation
 from corewise.cli import main
-from corewise.measure import counters, memory, threads
-from corewise.measure.cgroups import Cgroups
-from corewise.measure.counters import idle_and_steal_s, queued_for_work_s
-from corewise.measure.maps import interpreter_data
-from corewise.measure.observe import observe
+from corewise.profile.observe import observe
 from corewise.records.counters import Counters, ThreadUse
 from corewise.records.work import Goal
 from corewise.report.answer import answer_for
+from corewise.system import counters, memory, threads
+from corewise.system.cgroups import Cgroups
+from corewise.system.counters import idle_and_steal_s, queued_for_work_s
+from corewise.system.maps import interpreter_data
 from made_up import cell, outcome, study
 from project import wait_until
 from test_causes import SHARING, diagnose, facts, from_outside, names

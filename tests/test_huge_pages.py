@@ -5,12 +5,12 @@ import json
 import pytest
 
 from corewise.cli.schema import schema_text
+from corewise.config.source import ConfigError
 from corewise.measure.launch import prepare
-from corewise.measure.machine import read_host
 from corewise.measure.target import Contender
-from corewise.plan.source import ConfigError
 from corewise.records.errors import SkipError
 from corewise.settings import huge_pages
+from corewise.system.machine import read_host
 from corewise.targets import target_of
 from made_up import cell, work
 from test_apply import paste_and_run

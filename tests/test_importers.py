@@ -8,11 +8,11 @@ import psutil
 import pytest
 
 from corewise.measure import forking
-from corewise.measure.importers import BorrowedImporters, OwnImporters
-from corewise.measure.machine import read_host
 from corewise.measure.round import Supervisor
 from corewise.measure.target import Comparison
+from corewise.processes.importers import BorrowedImporters, OwnImporters
 from corewise.records.orders import Order
+from corewise.system.machine import read_host
 from corewise.targets import target_of
 from made_up import cell
 from project import has_namespaces, wait_until

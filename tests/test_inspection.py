@@ -11,7 +11,7 @@ import pytest
 
 from corewise.analyse.study import Outcome, Study
 from corewise.cli import main
-from corewise.measure import py_spy
+from corewise.profile import py_spy
 from corewise.records.orders import Order
 from corewise.report.answer import first_answer
 from corewise.sandbox import processes

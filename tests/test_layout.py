@@ -1,6 +1,7 @@
 """Each thing has one home, and each name means one thing."""
 
 import ast
+import inspect
 import re
 from collections import Counter
 from pathlib import Path
@@ -9,9 +10,8 @@ import pytest
 
 import corewise
 from corewise.analyse import suspicion
-from corewise.analyse.causes import RULES
+from corewise.causes import RULES
 from corewise.records.modes import MODES
-from corewise.report.causes.base import wording
 from corewise.settings import SETTINGS
 
 PACKAGE = Path(corewise.__file__).parent
@@ -47,7 +47,13 @@ def test_only_the_targets_and_the_config_reader_ask_what_kind_a_workload_is():
 
     asking = {name for name, text in SOURCES.items() if any(map(asks, ast.walk(ast.parse(text))))}
     assert "targets/__init__.py" in asking
-    readers = {"cli/exec.py", "cli/one_workload.py", "cli/why.py", "plan/config.py", "plan/load.py"}
+    readers = {
+        "cli/exec.py",
+        "cli/one_workload.py",
+        "cli/why.py",
+        "config/schema.py",
+        "config/load.py",
+    }
     assert {name for name in asking - readers if not name.startswith("targets/")} == set()
 
 
@@ -59,7 +65,7 @@ def test_no_two_classes_share_a_name():
 def test_all_evidence_has_words():
     kinds = suspicion.Evidence.__subclasses__()
     assert {kind.__module__.rpartition(".")[2] for kind in kinds} == set(RULES)
-    assert set(kinds) <= set(wording.registry)
+    assert not any(map(inspect.isabstract, kinds))
 
 
 def test_settings_and_modes_relieve_only_causes_that_exist():

@@ -10,7 +10,7 @@ import made_up
 from corewise.analyse.study import Outcome
 from corewise.records.orders import LOOKS, Order
 from corewise.records.work import Goal
-from corewise.search.looks import next_look
+from corewise.tune.looks import next_look
 from simulation import Simulation
 
 THREADS = made_up.cell("intra_op", 4)

@@ -7,11 +7,11 @@ import sys
 
 import pytest
 
-from corewise.measure.machine import read_host
+from corewise.config.cells import with_settings
 from corewise.measure.round import Supervisor, luck
 from corewise.measure.target import Comparison
-from corewise.plan.cells import with_settings
 from corewise.records.orders import Order
+from corewise.system.machine import read_host
 from corewise.targets import target_of
 from corewise.worker import cores
 from made_up import cell, work

@@ -4,12 +4,12 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from corewise.measure.cgroups import Cgroups
-from corewise.measure.counters import idle_and_steal_s, working_cpus
-from corewise.measure.machine import available_memory_mb, read_host
-from corewise.measure.maps import interpreter_data
-from corewise.plan.pinning import deal
+from corewise.config.pinning import deal
 from corewise.records.machine import Core
+from corewise.system.cgroups import Cgroups
+from corewise.system.counters import idle_and_steal_s, working_cpus
+from corewise.system.machine import available_memory_mb, read_host
+from corewise.system.maps import interpreter_data
 
 
 def server(project, sockets, cores, allowed=None):

@@ -6,9 +6,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from corewise.plan import matrix, variables
-from corewise.plan.cells import layout_of
-from corewise.plan.config import Workload
+from corewise.config import matrix, variables
+from corewise.config.cells import layout_of
+from corewise.config.schema import Workload
 from corewise.records.modes import modes_for
 from corewise.records.orders import Order
 from corewise.settings.base import Start

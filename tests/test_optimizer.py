@@ -5,7 +5,7 @@ import json
 import pytest
 
 from corewise.cli.schema import schema_text
-from corewise.plan.source import ConfigError
+from corewise.config.source import ConfigError
 from made_up import cell
 from test_apply import paste_and_run
 from test_tuner import tune

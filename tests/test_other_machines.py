@@ -8,17 +8,17 @@ from types import SimpleNamespace
 
 import pytest
 
-from corewise.analyse.diagnosis import suspicions
+from corewise.diagnose.diagnosis import suspicions
 from corewise.measure.launch import check_reach, prepare
-from corewise.measure.machine import available_memory_mb, cpu_model, read_host
-from corewise.measure.maps import libraries
 from corewise.measure.target import Contender
 from corewise.records.errors import SkipError
 from corewise.records.rounds import ReadBack
 from corewise.report.answer import answer_for
-from corewise.search.loop import search
 from corewise.settings.allocator import RETAIN
+from corewise.system.machine import available_memory_mb, cpu_model, read_host
+from corewise.system.maps import libraries
 from corewise.targets import target_of
+from corewise.tune.loop import search
 from corewise.worker import native
 from made_up import cell, machine, outcome, study, work
 from project import ROOT

@@ -2,8 +2,8 @@
 
 import time
 
-from corewise.flow.progress import ProgressLine
 from corewise.report.outlook import Outlook
+from corewise.workflow.progress import ProgressLine
 
 
 def test_the_share_done_never_falls_when_more_work_turns_up():

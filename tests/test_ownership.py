@@ -7,10 +7,10 @@ import pandas
 import pytest
 
 from corewise.cli import main
-from corewise.flow import ownership
-from corewise.flow.folders import Folders
-from corewise.flow.snakemake_fixes import forget_killed_runs
-from corewise.flow.store import StoreError
+from corewise.workflow import ownership
+from corewise.workflow.folders import Folders
+from corewise.workflow.snakemake_fixes import forget_killed_runs
+from corewise.workflow.store import StoreError
 from project import COREWISE, ROOT, contents
 
 FIRST_RELEASE = ROOT / "tests/fixtures/results-format-1"

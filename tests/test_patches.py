@@ -6,10 +6,10 @@ import textwrap
 
 import pytest
 
-from corewise.flow import patches
 from corewise.records.sites import Call, LoaderSite, ModelSite, OptimizerSite, Site, Sites
 from corewise.records.work import Profile
 from corewise.targets import target_of
+from corewise.workflow import patches
 from made_up import cell, machine, work
 
 TRAINS = """\

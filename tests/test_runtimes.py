@@ -15,9 +15,9 @@ from corewise.report import trade_offs
 from corewise.report.answer import answer_for
 from corewise.report.batch_sizes import BatchCurve
 from corewise.runtimes.ambient import FOLDER_VARIABLE
-from corewise.search import proposals
-from corewise.search.steps import proposed
 from corewise.targets import target_of
+from corewise.tune import proposals
+from corewise.tune.steps import proposed
 from corewise.worker.observers.experiments import batch_times_s
 from made_up import cell, machine, outcome, study, work
 from project import COREWISE

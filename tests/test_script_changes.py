@@ -9,12 +9,12 @@ import pytest
 
 from corewise.analyse.objections import Ground, objection
 from corewise.analyse.study import Outcome
-from corewise.measure.importers import OwnImporters
-from corewise.measure.machine import read_host
 from corewise.measure.round import Supervisor
 from corewise.measure.target import Comparison
+from corewise.processes.importers import OwnImporters
 from corewise.records.orders import Order
 from corewise.report import script_fix
+from corewise.system.machine import read_host
 from corewise.targets import target_of
 from made_up import cell
 from project import COREWISE, WORKLOADS, contents

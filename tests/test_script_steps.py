@@ -6,12 +6,13 @@ import sys
 
 import pytest
 
-from corewise.measure import command_survey, step_finder
-from corewise.measure.importers import OwnImporters
-from corewise.measure.machine import read_host
 from corewise.measure.round import Supervisor
 from corewise.measure.target import Comparison
+from corewise.processes.importers import OwnImporters
+from corewise.profile import command_survey
 from corewise.records.orders import Order
+from corewise.steps import step_finder
+from corewise.system.machine import read_host
 from corewise.targets import target_of
 from made_up import cell
 from project import COREWISE, ROOT, WORKLOADS, has_namespaces

@@ -9,8 +9,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from corewise.measure.secrets import redact
-from corewise.plan.secret_words import Hider
+from corewise.config.secret_words import Hider
+from corewise.processes.secrets import redact
 from project import COREWISE
 
 TOKEN = "tk9Zq4Lw7Xv2Rb8Nc5Hd3Jf6Mg1Ps0Yu"

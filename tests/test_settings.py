@@ -6,9 +6,9 @@ from dataclasses import replace
 import pytest
 
 from corewise.measure.launch import prepare
-from corewise.measure.machine import read_host
 from corewise.measure.target import Contender
 from corewise.records.errors import SkipError
+from corewise.system.machine import read_host
 from corewise.targets import target_of
 from made_up import cell, work
 from project import ROOT

@@ -9,7 +9,7 @@ import time
 import psutil
 import pytest
 
-from corewise.measure.exclusive import machine_to_ourselves, open_lock
+from corewise.system.exclusive import machine_to_ourselves, open_lock
 from project import COREWISE, SNAKEMAKE, wait_until
 
 HELD = """

@@ -12,9 +12,9 @@ from corewise.records.rounds import Round, Turn
 from corewise.records.steps import Cycle, Steps
 from corewise.records.work import Goal, Profile
 from corewise.report.answer import answer_for
-from corewise.search import endurance
-from corewise.search.budget import Budget
 from corewise.targets import target_of
+from corewise.tune import endurance
+from corewise.tune.budget import Budget
 from made_up import cell, machine, outcome, side, study, work
 
 THREADS = cell("threading", 2)

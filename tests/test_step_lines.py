@@ -5,12 +5,12 @@ import itertools
 import pytest
 
 from corewise.measure.course import Course
-from corewise.measure.cycles import Stretch, find_cycle, first_pause
-from corewise.measure.sources import LineSource, StepSource
-from corewise.measure.windows import common_window
 from corewise.records.orders import Order
 from corewise.records.steps import Cycle, Steps
 from corewise.records.work import Profile
+from corewise.steps.cycles import Stretch, find_cycle, first_pause
+from corewise.steps.sources import LineSource, StepSource
+from corewise.steps.windows import common_window
 from corewise.worker.script.lines import Splitter
 from made_up import cell
 

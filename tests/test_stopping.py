@@ -9,12 +9,12 @@ import zipfile
 
 import pytest
 
-from corewise.measure import stopping
 from corewise.measure.command_copy import Copy
 from corewise.measure.launch import prepare
-from corewise.measure.log import Log
-from corewise.measure.machine import read_host
 from corewise.measure.target import Contender
+from corewise.processes import stopping
+from corewise.processes.log import Log
+from corewise.system.machine import read_host
 from corewise.targets import target_of
 from project import WORKLOADS, wait_until
 

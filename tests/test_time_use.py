@@ -4,13 +4,12 @@ from dataclasses import replace
 
 import pytest
 
-from corewise.analyse.diagnosis import diagnose, diagnose_study
 from corewise.analyse.facts import Facts, Thread
-from corewise.analyse.stacks import Stack
-from corewise.analyse.time_use import TimeUse
-from corewise.measure.function_inspection import sampled_s
-from corewise.measure.mentions import mentions
-from corewise.measure.source_code import SourceCode
+from corewise.diagnose.diagnosis import diagnose, diagnose_study
+from corewise.profile.function_inspection import sampled_s
+from corewise.profile.mentions import mentions
+from corewise.profile.stacks import Stack
+from corewise.profile.time_use import TimeUse
 from corewise.records.counters import Counters
 from corewise.records.inspection import (
     Frame,
@@ -24,6 +23,7 @@ from corewise.records.inspection import (
 )
 from corewise.records.rounds import ReadBack
 from corewise.report.causes import in_words
+from corewise.system.source_code import SourceCode
 from made_up import cell, machine, outcome, study, work
 
 

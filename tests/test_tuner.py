@@ -7,14 +7,14 @@ import pytest
 
 import made_up
 from corewise.analyse.study import Outcome
-from corewise.plan.cells import layout_of
+from corewise.config.cells import layout_of
 from corewise.records.orders import Order
 from corewise.records.storage import as_stored
 from corewise.records.work import Goal, Profile
 from corewise.report import page, tables
 from corewise.report.answer import answer_for
-from corewise.search.bench import Bench
 from corewise.targets import target_of
+from corewise.tune.bench import Bench
 from simulation import IMPORT_S, Simulation
 
 

@@ -14,9 +14,9 @@ import numpy as np
 import pytest
 import torch
 
-from corewise.measure.collections_in_source import needless_collections
-from corewise.measure.outline import Outline
-from corewise.measure.sites import with_later_uses
+from corewise.profile.collections_in_source import needless_collections
+from corewise.profile.outline import Outline
+from corewise.profile.sites import with_later_uses
 from corewise.records.sites import Call, LoaderSite, Site
 from corewise.settings.optimizer import usable_options
 from corewise.worker.script.shared_state import held_by

@@ -71,7 +71,7 @@ held_out = DataLoader(TensorDataset(images[10_000:], labels[10_000:]), 100)
 decay = 0.0 if EDIT == "no weight decay" else 0.05
 optimizer = scheduler = None
 if kind:
-    how = {name: EDIT == name for name in ("fused", "foreach")}
+    how = {name: name == EDIT for name in ("fused", "foreach")}
     optimizer = kind(model.parameters(), weight_decay=decay, **options, **how)
     scheduler = torch.optim.lr_scheduler.StepLR(optimizer, step_size=10)
 if EDIT == "channels_last":

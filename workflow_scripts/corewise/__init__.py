@@ -7,13 +7,13 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from os import PathLike
 
-    from corewise.flow.notebook import Results
+    from corewise.workflow.notebook import Results
 
 __version__ = "0.1.0"
 
 
 def read(folder: "str | PathLike[str]" = "results") -> "Results":
     """A results folder's `summary`, `timings`, `profile` and `advice`. It shows as the answer."""
-    from corewise.flow.notebook import Results
+    from corewise.workflow.notebook import Results
 
     return Results.read(folder)

@@ -1,9 +1,9 @@
 """A cell as variables and lines, in the form in which it was measured."""
 
 from corewise.analyse.study import Outcome
+from corewise.config import variables
+from corewise.config.cells import layout_of
 from corewise.measure.target import POOL_OWNERS, Target
-from corewise.plan import variables
-from corewise.plan.cells import layout_of
 from corewise.records.fix import Fix, Lines
 from corewise.records.machine import Machine
 from corewise.settings import each_of

@@ -6,7 +6,7 @@ import shlex
 from collections.abc import Sequence
 from typing import Any
 
-from corewise.plan.secret_words import PLACEHOLDER
+from corewise.config.secret_words import PLACEHOLDER
 from corewise.records.cells import Layout
 from corewise.records.changes import LOADER_WORKERS, THREADS, Changes
 from corewise.records.fix import Fix, Lines

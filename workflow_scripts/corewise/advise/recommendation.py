@@ -16,7 +16,7 @@ from corewise.analyse.ties import is_tie
 from corewise.analyse.whole_job import Standing, WholeJob
 from corewise.records.cells import Cell
 from corewise.records.fix import Delivery, Fix
-from corewise.search.finalists import is_behind
+from corewise.tune.finalists import is_behind
 
 # A tie whose interval reaches past these could still hide a gain or a loss that matters.
 NARROW = (0.8, 1.25)

@@ -11,7 +11,7 @@ from typing import Any
 
 from corewise.advise.excerpt import Excerpt
 from corewise.advise.paste import literal
-from corewise.plan.variables import lifts_binding
+from corewise.config.variables import lifts_binding
 from corewise.records.fix import Fix, Lines
 from corewise.records.modes import MODES
 from corewise.records.work import Work

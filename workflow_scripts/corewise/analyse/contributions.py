@@ -8,8 +8,8 @@ import numpy
 
 from corewise.analyse.ranking import throughput
 from corewise.analyse.study import Outcome, Study
-from corewise.plan.cells import layout_of
-from corewise.plan.changes import changes_for
+from corewise.config.cells import layout_of
+from corewise.config.changes import changes_for
 from corewise.records.cells import Cell
 from corewise.records.changes import LOADER_WORKERS, THREADS
 from corewise.records.modes import MODES

@@ -3,10 +3,10 @@
 from typing import Any, NamedTuple
 
 from corewise.analyse.study import Outcome, Study
+from corewise.config import variables
+from corewise.config.cells import layout_of
+from corewise.config.changes import changes_for
 from corewise.measure.target import POOL_OWNERS, Target
-from corewise.plan import variables
-from corewise.plan.cells import layout_of
-from corewise.plan.changes import changes_for
 from corewise.records.cells import Cell, Layout
 from corewise.records.modes import MODES
 from corewise.records.work import Work

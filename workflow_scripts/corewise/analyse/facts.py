@@ -5,13 +5,14 @@ from dataclasses import dataclass, field, replace
 
 from corewise.analyse.intervals import Estimate
 from corewise.analyse.study import Study, mean, median
-from corewise.analyse.time_use import TimeUse
-from corewise.measure.observe import Observation
-from corewise.plan.cells import layout_of, make_cell
+from corewise.config.cells import layout_of, make_cell
+from corewise.profile.observe import Observation
+from corewise.profile.time_use import TimeUse
 from corewise.records.cells import Layout
 from corewise.records.counters import Counters, ThreadUse
 from corewise.records.inspection import Inspection
 from corewise.records.machine import Machine
+from corewise.records.rehearsal import Rehearsal
 from corewise.records.rounds import ReadBack, SideRecord
 from corewise.records.sites import LoaderSite
 from corewise.records.variables import POOL_COUNTS
@@ -39,6 +40,8 @@ FULL_SHARE = 0.75
 FILLS_CORES = 0.8
 # A loader that wants a core for less of its time than this mostly waits for something.
 LOADING_COMPUTES_FROM = 0.5
+# 80 MB of fresh pages a second.
+MANY_FAULTS_PER_S = 20_000
 
 
 @dataclass(frozen=True)
@@ -90,6 +93,8 @@ class Facts:
     speedup: Estimate | None = None
     serial_busy: float | None = None
     serial_queued: float | None = 0.0
+    job: Rehearsal = field(default_factory=Rehearsal)
+    """The whole job's parts. The other facts are of its first steps."""
 
     @property
     def runnable(self) -> float | None:
@@ -262,6 +267,8 @@ def _of_inspection(study: Study, record: SideRecord) -> Facts:
         from_counters(study.machine, [record.watched or record.counters]),
         variables=work.variables if seen.variables is None else seen.variables,
         time=study.time_use,
+        job=study.rehearsal or Rehearsal(),
+        job=study.rehearsal or Rehearsal(),
         read_back=replace(seen, uses_gpu=study.uses_gpu),
         shape=work.profile.shape,
         today=layout_of(work.default, work.today),

@@ -10,7 +10,7 @@ from collections.abc import Collection, Sequence
 
 from corewise.analyse.intervals import Estimate
 from corewise.records.orders import LEAST_USEFUL_ROUNDS
-from corewise.records.rehearsal import START_UP, THE_REST, Rehearsal
+from corewise.records.rehearsal import FORWARD, START_UP, THE_REST, TRAINING, Rehearsal
 
 # Two timings of the same few seconds of work, one after the other, differ by less than this
 # factor 19 times in 20. From three pairs on, their own spread counts if it is wider.
@@ -22,8 +22,8 @@ def timed_parts(original: Rehearsal, has_cycles: bool) -> set[str]:
     loops = [part for part in original.parts if part.key not in (START_UP, THE_REST)]
     if has_cycles:
         return {part.key for part in loops}
-    if any(part.name == "training" for part in loops):
-        return {part.key for part in loops if part.name in ("training", "forward passes")}
+    if any(part.name == TRAINING for part in loops):
+        return {part.key for part in loops if part.name in (TRAINING, FORWARD)}
     return {part.key for part in sorted(loops, key=lambda part: -part.count)[:1]}
 
 

@@ -4,9 +4,9 @@ import itertools
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from corewise.measure import cycles
 from corewise.records.rounds import SideRecord, Turn
 from corewise.records.steps import Cycle
+from corewise.steps import cycles
 
 # A smaller change of pace moves a gain by less than its interval's usual width.
 DRIFT_FROM = 1.4

@@ -2,7 +2,7 @@
 
 import statistics
 
-from corewise.analyse.causes.allocator import MANY_FAULTS_PER_S
+from corewise.analyse.facts import MANY_FAULTS_PER_S
 from corewise.analyse.study import Outcome, Study
 
 # A launch whose heap is never trimmed takes a few dozen faults a second.

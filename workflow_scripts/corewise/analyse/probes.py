@@ -5,7 +5,7 @@ from typing import Any
 from corewise.analyse.facts import OPENMP, Facts
 from corewise.analyse.study import Outcome
 from corewise.analyse.ties import is_close
-from corewise.plan.cells import make_cell
+from corewise.config.cells import make_cell
 from corewise.records.cells import Cell
 
 # A change must be worth this much before we call the thing that it removes a fault.

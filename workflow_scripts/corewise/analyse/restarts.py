@@ -4,8 +4,8 @@ A trial is too short for that. This only ranks the trials: final rounds time who
 """
 
 from corewise.analyse.study import Outcome
-from corewise.plan.cells import layout_of
-from corewise.plan.changes import changes_for
+from corewise.config.cells import layout_of
+from corewise.config.changes import changes_for
 from corewise.records.cells import Cell
 from corewise.records.work import Work
 from corewise.settings import SETTINGS

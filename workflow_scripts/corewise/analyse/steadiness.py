@@ -11,11 +11,11 @@ from corewise.analyse.long_runs import COMPUTES_FROM, Drift, LongRun, Speed
 from corewise.analyse.lucky_launches import gain_over_lucky
 from corewise.analyse.objections import objection
 from corewise.analyse.study import Outcome, Study
-from corewise.measure import cycles
-from corewise.plan.cells import copies_in_memory, layout_of
+from corewise.config.cells import copies_in_memory, layout_of
 from corewise.records.modes import MODES
 from corewise.records.rounds import SideRecord
 from corewise.records.steps import Cycle
+from corewise.steps import cycles
 
 # Forks against new interpreters, or one minute against the next, can differ by nearly this factor.
 AT_ODDS_FROM = 1.5

@@ -7,13 +7,14 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 
 from corewise.analyse.intervals import Estimate
-from corewise.analyse.time_use import TimeUse
 from corewise.measure.target import Target
+from corewise.profile.time_use import TimeUse
 from corewise.records.cells import Cell
 from corewise.records.exports import ExportUse
 from corewise.records.inspection import Inspection
 from corewise.records.machine import Machine
 from corewise.records.orders import Order
+from corewise.records.rehearsal import Rehearsal
 from corewise.records.rounds import ReadBack, Round, SideRecord
 from corewise.records.steps import Steps
 from corewise.records.work import Work
@@ -233,6 +234,19 @@ class Study:
     @property
     def inspected(self) -> SideRecord | None:
         return self.inspection.own.records[0] if self.inspection and self.inspection.ok else None
+
+    @cached_property
+    def rehearsal(self) -> Rehearsal | None:
+        """Of the script as it is today; None for work that is not rehearsed, such as a function."""
+        return next(iter(self.rehearsals(self.work.default)), None)
+
+    def rehearsals(self, cell: Cell, stage: str = "rehearse") -> list[Rehearsal]:
+        ran = (o for o in self.aside if (o.cell, o.order.stage) == (cell, stage))
+        return [
+            found.cell.rehearsal if found.cell and found.cell.rehearsal else Rehearsal(found.reason)
+            for outcome in ran
+            for found in outcome.rounds
+        ]
 
     @cached_property
     def time_use(self) -> TimeUse:

@@ -1,13 +1,15 @@
-"""What a cause's rule returns: figures, and no words. `report.causes` has those."""
+"""What a cause's rule returns: the figures that show it, and their words."""
 
 import math
-from collections.abc import Callable, Collection
-from dataclasses import dataclass
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Collection, Sequence
+from dataclasses import dataclass, replace
+from typing import NamedTuple
 
 from corewise.analyse.facts import Facts
 from corewise.analyse.probes import if_faster
 from corewise.analyse.study import Outcome
-from corewise.analyse.time_use import Part
+from corewise.profile.time_use import Part
 from corewise.records.cells import Cell
 from corewise.records.inspection import Frame
 
@@ -25,8 +27,38 @@ MAIN_WASTE = 0.4
 WASTE_HEAD_START = 0.6
 
 
-class Evidence:
+COUNTERS = {
+    "queued": "the wait for a CPU",
+    "faults_per_s": "page faults",
+    "throttled": "throttling",
+    "foreign": "other programs' use of the CPUs",
+    "gil_waiters": "who waits for the GIL",
+}
+
+
+SPEED_TEST = "with {change} it ran {ratio} as fast as today"
+
+
+SLEEP_TEST = "with idle threads put to sleep, {busy:.2f} cores were busy, at {ratio} the speed"
+
+
+class Wording(NamedTuple):
+    headline: str
+    """For someone who has never heard of OpenMP."""
+    evidence: str
+    remedy: str
+    test: str = SPEED_TEST
+
+
+def either(counters: Sequence[str]) -> str:
+    return " or ".join(COUNTERS[name] for name in counters)
+
+
+class Evidence(ABC):
     """Each cause has frozen dataclasses of this kind, with the figures that show it."""
+
+    @abstractmethod
+    def wording(self) -> Wording: ...
 
 
 @dataclass(frozen=True)
@@ -55,6 +87,8 @@ class Suspicion:
     """The counters prove that it happens; a probe only shows whether removing it helps."""
     is_timed: bool = False
     """Its share was measured in the work's own stacks or operators."""
+    is_of_whole_job: bool = False
+    """Its share is of the whole job. That of the others is of the steps that were watched."""
     may_be_harmless: bool = False
     """It is only a footnote if removing it gains little."""
 
@@ -70,6 +104,12 @@ def ceiling_of(lost: float) -> float:
 def loader_ceiling(facts: Facts, share: float) -> float:
     """Workers that fill the cores slow the model as well, which only a replayed batch shows."""
     return max(ceiling_of(share), min(ceiling_of(1.0), facts.replay_gain or 1.0))
+
+
+def in_whole_job(evidence: Evidence, share: float, place: Frame | None) -> Suspicion | None:
+    """Time that the rehearsal has found, wherever in the job it lies."""
+    found = waste(evidence, share, place)
+    return found and replace(found, is_of_whole_job=True, explains=())
 
 
 def waste(

@@ -9,8 +9,8 @@ from corewise.analyse.job_gain import job_gain, timed_parts
 from corewise.analyse.objections import lossy_parts
 from corewise.analyse.study import Outcome, Study
 from corewise.analyse.ties import is_close
-from corewise.plan.cells import layout_of
-from corewise.plan.changes import changes_for
+from corewise.config.cells import layout_of
+from corewise.config.changes import changes_for
 from corewise.records.cells import Cell
 from corewise.records.rehearsal import UNCHECKED, Rehearsal
 from corewise.rehearse import same_results
@@ -33,10 +33,9 @@ class Standing(Enum):
 class WholeJob:
     study: Study
 
-    @cached_property
+    @property
     def original(self) -> Rehearsal | None:
-        """None for work that is not rehearsed, such as a function."""
-        return next(iter(self.of(self.study.work.default)), None)
+        return self.study.rehearsal
 
     @property
     def is_mapped(self) -> bool:
@@ -44,15 +43,7 @@ class WholeJob:
 
     @cached_property
     def nudged(self) -> list[Rehearsal]:
-        return self.of(self.study.work.default, "nudge")
-
-    def of(self, cell: Cell, stage: str = "rehearse") -> list[Rehearsal]:
-        ran = (o for o in self.study.aside if (o.cell, o.order.stage) == (cell, stage))
-        return [
-            found.cell.rehearsal if found.cell and found.cell.rehearsal else Rehearsal(found.reason)
-            for outcome in ran
-            for found in outcome.rounds
-        ]
+        return self.study.rehearsals(self.study.work.default, "nudge")
 
     def may_try(self, cell: Cell) -> bool:
         """Where the last line is out of reach, only what cannot alter results is offered."""
@@ -60,7 +51,7 @@ class WholeJob:
 
     def results(self, cell: Cell) -> Results | None:
         """None until it has been rehearsed."""
-        changed = self.of(cell)
+        changed = self.study.rehearsals(cell)
         if self.original is None or (self.is_mapped and not changed):
             return None
         timed = self.study.find(cell, "confirm", "tune", "matrix")
@@ -80,7 +71,7 @@ class WholeJob:
 
     def gain(self, final: Outcome) -> Estimate | None:
         """None where the final rounds' own figure is all that there is, or is the whole job's."""
-        after = [one for one in self.of(final.cell) if not one.failure]
+        after = [one for one in self.study.rehearsals(final.cell) if not one.failure]
         if not (self.original and after) or self.study.target.unit == "runs":
             return None
         alike = [one for one in self.nudged if one.counts == self.original.counts and one.parts]

@@ -9,9 +9,9 @@ from corewise import start
 from corewise.cli import compare, exec, init, report, run, schema, tune, why, workflow_path
 from corewise.cli.subcommand import Subcommand
 from corewise.cli.workflow_path import snakefile
-from corewise.flow.store import StoreError
-from corewise.plan.source import ConfigError
+from corewise.config.source import ConfigError
 from corewise.records.errors import UnwatchableError
+from corewise.workflow.store import StoreError
 
 __all__ = ["main", "make_parser", "snakefile"]
 

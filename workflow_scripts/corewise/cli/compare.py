@@ -11,15 +11,15 @@ from typing import Any
 from corewise.cli import one_workload
 from corewise.cli.run import run_snakemake
 from corewise.cli.subcommand import Subcommand, percent
-from corewise.flow import store
-from corewise.flow.conclude_job import JSON_VARIABLE
-from corewise.flow.folders import Folders
-from corewise.flow.ownership import USUAL_FOLDER
-from corewise.measure.notices import notify
-from corewise.plan.load import is_function
-from corewise.plan.secret_words import Hider
-from corewise.plan.source import ConfigError
+from corewise.config.load import is_function
+from corewise.config.secret_words import Hider
+from corewise.config.source import ConfigError
 from corewise.records.work import USUAL_MARGIN
+from corewise.system.notices import notify
+from corewise.workflow import store
+from corewise.workflow.conclude_job import JSON_VARIABLE
+from corewise.workflow.folders import Folders
+from corewise.workflow.ownership import USUAL_FOLDER
 
 SLOWER = 3
 # A finer margin than this is seldom reached on a shared machine.
@@ -62,7 +62,7 @@ def _add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def _execute(options: argparse.Namespace) -> None:
-    from corewise.flow import first_run
+    from corewise.workflow import first_run
 
     note = one_workload.choose_results_folder(options)
     text = one_workload.config_text(options, *_workloads(options), **_top_keys(options))

@@ -11,18 +11,18 @@ from pathlib import Path
 from typing import Any
 
 from corewise.cli.subcommand import Subcommand
-from corewise.flow import ownership
-from corewise.flow.store import StoreError, check_version, read_json
+from corewise.config.command_line import CommandLine
+from corewise.config.secret_words import PLACEHOLDER, Hider
+from corewise.config.source import ConfigError
 from corewise.measure.fingerprint import hash_file
 from corewise.measure.link import WORKER
-from corewise.measure.machine import read_host
-from corewise.measure.notices import notify
-from corewise.plan.command_line import CommandLine
-from corewise.plan.secret_words import PLACEHOLDER, Hider
-from corewise.plan.source import ConfigError
 from corewise.records.changes import Changes
 from corewise.records.fix import InForce
+from corewise.system.machine import read_host
+from corewise.system.notices import notify
 from corewise.worker import script
+from corewise.workflow import ownership
+from corewise.workflow.store import StoreError, check_version, read_json
 
 
 def _add_arguments(parser: argparse.ArgumentParser) -> None:

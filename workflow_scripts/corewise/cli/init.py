@@ -7,8 +7,8 @@ from pathlib import Path
 from corewise.cli.schema import schema_text
 from corewise.cli.subcommand import Subcommand
 from corewise.cli.workflow_path import PACKAGE
-from corewise.flow.store import has_text
-from corewise.plan.source import ConfigError
+from corewise.config.source import ConfigError
+from corewise.workflow.store import has_text
 
 SCHEMA_FILE = "config.schema.json"
 

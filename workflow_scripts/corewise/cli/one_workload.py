@@ -10,11 +10,11 @@ from typing import Any
 from ruamel.yaml import YAML
 
 from corewise.cli.run import add_sandbox_arguments
-from corewise.flow import ownership
-from corewise.flow.store import has_text
-from corewise.measure.notices import notify
-from corewise.plan.secret_words import Hider
-from corewise.plan.source import ConfigError, Source, parse
+from corewise.config.secret_words import Hider
+from corewise.config.source import ConfigError, Source, parse
+from corewise.system.notices import notify
+from corewise.workflow import ownership
+from corewise.workflow.store import has_text
 
 DRY_RUN = {"-n", "--dry-run", "--dryrun"}
 

@@ -6,9 +6,9 @@ from pathlib import Path
 
 from corewise import start
 from corewise.cli.subcommand import Subcommand
-from corewise.flow import ownership
-from corewise.flow.folders import Folders
-from corewise.measure.notices import show
+from corewise.system.notices import show
+from corewise.workflow import ownership
+from corewise.workflow.folders import Folders
 
 
 def _add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -19,7 +19,7 @@ def _add_arguments(parser: argparse.ArgumentParser) -> None:
 def _execute(options: argparse.Namespace) -> None:
     if os.name != "posix":  # it measures nothing, but takes the same file locks
         start.require_linux()
-    from corewise.flow.report_job import write_outputs
+    from corewise.workflow.report_job import write_outputs
 
     text, _ = write_outputs(Folders(options.results or ownership.latest_folder()))
     show(text)

@@ -10,7 +10,7 @@ from typing import NoReturn
 from corewise import start
 from corewise.cli.subcommand import Subcommand
 from corewise.cli.workflow_path import PACKAGE, snakefile
-from corewise.flow.configs import CONFIG_VARIABLE, FLAGS_VARIABLE
+from corewise.workflow.configs import CONFIG_VARIABLE, FLAGS_VARIABLE
 
 
 def become_snakemake(configfile: str | None, flags: Sequence[str]) -> NoReturn:

@@ -3,7 +3,7 @@
 import json
 
 from corewise.cli.subcommand import Subcommand
-from corewise.plan.config import Config
+from corewise.config.schema import Config
 
 
 def schema_text() -> str:

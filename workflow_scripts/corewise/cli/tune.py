@@ -35,7 +35,7 @@ def _add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def _execute(options: argparse.Namespace) -> None:
-    from corewise.flow import first_run
+    from corewise.workflow import first_run
 
     note = one_workload.choose_results_folder(options)
     source = one_workload.as_source(options, config_text(options))

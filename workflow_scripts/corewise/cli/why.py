@@ -7,9 +7,9 @@ import os
 from corewise.cli import one_workload
 from corewise.cli.run import become_snakemake
 from corewise.cli.subcommand import Subcommand, positive_seconds
-from corewise.flow.conclude_job import JSON_VARIABLE
-from corewise.measure.notices import show
-from corewise.plan.source import ConfigError
+from corewise.config.source import ConfigError
+from corewise.system.notices import show
+from corewise.workflow.conclude_job import JSON_VARIABLE
 
 # Half for the counters, and half for 250 stacks.
 USUAL_SECONDS = 5.0
@@ -32,7 +32,7 @@ def _execute(options: argparse.Namespace) -> None:
 
 
 def _watch_process(options: argparse.Namespace) -> None:
-    from corewise.measure.observe import observe
+    from corewise.profile.observe import observe
     from corewise.report.running_job import verdict, verdict_as_json
 
     unfit = one_workload.given(
@@ -48,7 +48,7 @@ def _watch_process(options: argparse.Namespace) -> None:
 
 
 def _inspect(options: argparse.Namespace) -> None:
-    from corewise.flow import first_run
+    from corewise.workflow import first_run
 
     if options.seconds:
         raise ConfigError("--seconds goes with a process id only")

@@ -4,12 +4,12 @@ from dataclasses import replace
 
 from corewise.measure.command_copy import Copy
 from corewise.measure.fingerprint import hash_file
-from corewise.measure.source_code import SourceCode
 from corewise.records.changes import FirstStep, Piece
 from corewise.records.errors import SkipError
 from corewise.records.exports import ExportUse
 from corewise.records.rounds import SideRecord
 from corewise.records.sites import NOT_SHARDED
+from corewise.system.source_code import SourceCode
 
 NO_HOOK = (
     "it cannot be changed from inside: it is not Python, runs with -I, -E or -S, or took no step"

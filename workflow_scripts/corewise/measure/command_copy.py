@@ -13,21 +13,21 @@ from collections.abc import Sequence
 from dataclasses import asdict
 from typing import Any
 
-from corewise.measure import piped_input, shell
-from corewise.measure.cgroups import read_text
-from corewise.measure.events import Events
+from corewise.config.command_line import CommandLine
+from corewise.config.variables import RECORDED
 from corewise.measure.launch import Launch
 from corewise.measure.link import WORKER, start_tree
 from corewise.measure.loaded import LoadedCode
-from corewise.measure.log import Log
-from corewise.measure.tree import Ending, Tree
-from corewise.plan.command_line import CommandLine
-from corewise.plan.variables import RECORDED
+from corewise.processes import piped_input, shell
+from corewise.processes.log import Log
+from corewise.processes.tree import Ending, Tree
 from corewise.records.changes import Changes
 from corewise.records.errors import CellError, SkipError
 from corewise.records.rounds import ReadBack
 from corewise.records.variables import COUNTS
 from corewise.settings import each_of
+from corewise.steps.events import Events
+from corewise.system.cgroups import read_text
 from corewise.worker import script
 from corewise.worker.refusals import describe_exit
 

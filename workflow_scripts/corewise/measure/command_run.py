@@ -6,15 +6,15 @@ import time
 from collections.abc import Callable, Sequence
 from typing import Any
 
-from corewise.measure import memory
 from corewise.measure.command_copy import Copy
-from corewise.measure.counters import Watcher
 from corewise.measure.launch import Launch
-from corewise.measure.log import Log
-from corewise.measure.pausing import raise_if_paused
-from corewise.measure.sources import StepSource
+from corewise.processes.log import Log
 from corewise.records.counters import Counters
 from corewise.records.errors import CellError, OutOfTimeError
+from corewise.steps.sources import StepSource
+from corewise.system import memory
+from corewise.system.counters import Watcher
+from corewise.system.pausing import raise_if_paused
 
 # A command cannot be suspended to be read, so it is sampled as it runs, for this share of a core.
 SAMPLING_SHARE = 0.004

@@ -7,20 +7,21 @@ from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any, Self
 
-from corewise.measure import changed_script, first_steps, step_facts, step_finder
+from corewise.measure import changed_script, first_steps
 from corewise.measure.command_copy import Copy, check_libraries
 from corewise.measure.command_run import CommandRun
 from corewise.measure.function_side import LATENCIES_PER_ROUND
 from corewise.measure.launch import Launch, check_reach
-from corewise.measure.log import Log
 from corewise.measure.pace import Pace
-from corewise.measure.sources import OUTSIDE, StepSource
-from corewise.measure.threads import TICK_S
-from corewise.measure.windows import Window, common_window
+from corewise.processes.log import Log
 from corewise.records.counters import Counters, total
 from corewise.records.errors import CellError, EndedError
 from corewise.records.rounds import SideRecord, Turn
 from corewise.records.steps import KINDS
+from corewise.steps import step_facts, step_finder
+from corewise.steps.sources import OUTSIDE, StepSource
+from corewise.steps.windows import Window, common_window
+from corewise.system.threads import TICK_S
 
 # Lines that arrive closer together than this were held back and printed at once.
 LEAST_SPAN_S = 0.005

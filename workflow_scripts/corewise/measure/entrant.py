@@ -4,8 +4,8 @@ import contextlib
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 
-from corewise.measure.log import Log
 from corewise.measure.target import Contender, Side
+from corewise.processes.log import Log
 from corewise.records.errors import RefusalError
 from corewise.records.orders import Order
 from corewise.records.rounds import SideRecord

@@ -8,7 +8,7 @@ import os
 import re
 from collections.abc import Iterable
 
-from corewise.plan.command_line import tokens
+from corewise.config.command_line import tokens
 
 # Reading a data set at every start would take too long; its size and date must do.
 MAX_HASHED_BYTES = 64 * 2**20

@@ -10,11 +10,11 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-from corewise.measure.importers import ImporterSpec
+from corewise.config.cells import layout_of
+from corewise.config.variables import SET_COUNTS
 from corewise.measure.launch import CACHE_VARIABLE, Launch
-from corewise.measure.tree import SCRATCH
-from corewise.plan.cells import layout_of
-from corewise.plan.variables import SET_COUNTS
+from corewise.processes.importers import ImporterSpec
+from corewise.processes.tree import SCRATCH
 from corewise.records.cells import Cell
 from corewise.records.orders import Order
 from corewise.records.storage import digest

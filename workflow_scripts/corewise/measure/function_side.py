@@ -9,14 +9,12 @@ from collections.abc import Callable, Sequence
 from dataclasses import asdict
 from typing import Any, Self
 
-from corewise.measure import memory
-from corewise.measure.counters import Watcher
+from corewise.config.variables import lifts_binding
 from corewise.measure.launch import Launch, check_reach
 from corewise.measure.link import Link, replies
-from corewise.measure.log import Log
 from corewise.measure.outputs import compare, has_nan, keeps_state
 from corewise.measure.pace import NO_LEAD_IN_FROM_S, WATCH_S, Pace, steps_in_turn
-from corewise.plan.variables import lifts_binding
+from corewise.processes.log import Log
 from corewise.records.counters import Counters
 from corewise.records.exports import ExportUse
 from corewise.records.modes import MODES, WITH_DATASET
@@ -24,6 +22,8 @@ from corewise.records.rounds import ReadBack, SideRecord, Turn
 from corewise.records.spec import Spec
 from corewise.records.work import Profile
 from corewise.settings import is_costly, is_other_work
+from corewise.system import memory
+from corewise.system.counters import Watcher
 from corewise.worker.values import Output
 
 # Enough for lazy initialisation, the JIT's profiling runs and malloc's moving thresholds.

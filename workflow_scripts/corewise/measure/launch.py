@@ -6,13 +6,13 @@ import socket
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
+from corewise.config import variables
+from corewise.config.cells import layout_of
+from corewise.config.changes import changes_for, require_loader
+from corewise.config.pinning import deal
 from corewise.measure.target import Contender
-from corewise.measure.tree import SCRATCH
-from corewise.measure.view import View
-from corewise.plan import variables
-from corewise.plan.cells import layout_of
-from corewise.plan.changes import changes_for, require_loader
-from corewise.plan.pinning import deal
+from corewise.processes.tree import SCRATCH
+from corewise.processes.view import View
 from corewise.records.cells import Cell, Layout
 from corewise.records.changes import Changes
 from corewise.records.edits import PatchedCopy

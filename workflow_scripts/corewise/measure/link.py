@@ -8,13 +8,13 @@ from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import Any, Protocol
 
-from corewise.measure import piped_input
 from corewise.measure.launch import Launch
-from corewise.measure.log import Log
-from corewise.measure.pausing import raise_if_paused
-from corewise.measure.tree import Tree
-from corewise.measure.view import with_real_paths
+from corewise.processes import piped_input
+from corewise.processes.log import Log
+from corewise.processes.tree import Tree
+from corewise.processes.view import with_real_paths
 from corewise.records.errors import BY_STATUS, CellError, OutOfTimeError, RefusalError
+from corewise.system.pausing import raise_if_paused
 from corewise.worker.refusals import describe_exit
 
 WORKER = Path(__file__).parent.parent / "worker"

@@ -4,8 +4,8 @@ import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
+from corewise.config.cells import layout_of
 from corewise.measure.course import Course
-from corewise.plan.cells import layout_of
 from corewise.records.cells import Cell
 from corewise.records.modes import WITH_DATASET
 from corewise.records.orders import Order

@@ -9,9 +9,9 @@ from typing import Any
 from corewise.measure.command_copy import Copy
 from corewise.measure.command_side import ended_early
 from corewise.measure.launch import Launch
-from corewise.measure.log import Log
-from corewise.measure.sockets import peer
+from corewise.processes.log import Log
 from corewise.records.steps import Steps
+from corewise.system.sockets import peer
 
 
 class Parked:

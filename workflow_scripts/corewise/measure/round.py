@@ -9,15 +9,13 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from corewise.measure import failures, forking, turns, two_works
+from corewise.measure import forking, turns, two_works
 from corewise.measure.entrant import Entrant
-from corewise.measure.importers import Importers
 from corewise.measure.launch import Launch, prepare
-from corewise.measure.machine import available_memory_mb
 from corewise.measure.pace import Pace, first_side
-from corewise.measure.pausing import without_a_pause
-from corewise.measure.rehearsed_run import rehearse
 from corewise.measure.target import Comparison, Side
+from corewise.processes import failures
+from corewise.processes.importers import Importers
 from corewise.records.counters import Counters
 from corewise.records.edits import Patch, PatchedCopy
 from corewise.records.errors import OutOfTimeError, RefusalError
@@ -27,6 +25,8 @@ from corewise.records.rounds import Round, SideRecord, Turn
 from corewise.records.storage import digest
 from corewise.records.work import Work
 from corewise.settings import is_lossy
+from corewise.system.machine import available_memory_mb
+from corewise.system.pausing import without_a_pause
 
 # The survey's peak is one build and two steps; allocators and loader workers add to it.
 MEMORY_MARGIN = 1.15
@@ -291,7 +291,8 @@ class Supervisor:
                 self._inspect(each, launches[each])
                 continue
             if self.order.is_rehearsal:
-                found = rehearse(launches[each], self.order, self.number, each.log)
+                target = each.contender.target
+                found = target.rehearse(launches[each], self.order, self.number, each.log)
                 each.record = SideRecord([], Counters(0.0, 0.0, cpus=0), rehearsal=found)
                 continue
             with each.may_refuse():

@@ -6,19 +6,20 @@ from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any, Self
 
-from corewise.measure import changed_script, first_steps, memory
+from corewise.measure import changed_script, first_steps
 from corewise.measure.command_copy import check_libraries
-from corewise.measure.counters import Watcher
 from corewise.measure.function_side import stored_latencies
 from corewise.measure.launch import Launch, check_reach
 from corewise.measure.link import replies
-from corewise.measure.log import Log
 from corewise.measure.pace import WATCH_S, Pace, steps_in_turn
 from corewise.measure.parked import Parked
+from corewise.processes.log import Log
 from corewise.records.counters import Counters
 from corewise.records.errors import EndedError
 from corewise.records.rounds import SideRecord, Turn
 from corewise.records.steps import Steps
+from corewise.system import memory
+from corewise.system.counters import Watcher
 from corewise.worker.script.gate import REPORT
 
 

@@ -5,15 +5,16 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Protocol, Self
 
-from corewise.measure.log import Log
+from corewise.config.cells import copies_in_memory
 from corewise.measure.pace import Pace
-from corewise.plan.cells import copies_in_memory
+from corewise.processes.log import Log
 from corewise.records.cells import Cell
 from corewise.records.edits import PatchedCopy
 from corewise.records.fix import Delivery, Fix
 from corewise.records.machine import Host, Machine
 from corewise.records.modes import ModeChoice
 from corewise.records.orders import Order
+from corewise.records.rehearsal import Rehearsal
 from corewise.records.rounds import SideRecord, Turn
 from corewise.records.work import Installation, Survey, Work
 
@@ -125,6 +126,9 @@ class Target(Protocol):
 
     def inspect(self, launch: "Launch", pace: Pace, timeout: float, log: Log) -> SideRecord:
         """Run it once with its stacks sampled. The record has no turns."""
+
+    def rehearse(self, launch: "Launch", order: Order, number: int, log: Log) -> Rehearsal:
+        """Run it to its last line, with its long loops cut short."""
 
     def patched(self, cell: Cell, machine: Machine) -> PatchedCopy | None:
         """Its source with that cell written in, as far as that goes; None if it is not patched."""

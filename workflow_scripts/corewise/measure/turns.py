@@ -3,11 +3,11 @@
 import math
 from collections.abc import Callable, Sequence
 
-from corewise.measure.cycles import Stretch, find_cycle
 from corewise.measure.pace import Pace, first_side, is_enough
 from corewise.measure.target import Side
 from corewise.records.errors import EndedError, RefusalError
 from corewise.records.rounds import Turn
+from corewise.steps.cycles import Stretch, find_cycle
 from corewise.worker import cores
 
 # A long run goes on for a pause to come round again, but for no more than this.

@@ -182,7 +182,7 @@ class Inspection:
     sightings: Sightings | None = None
     """None for a job that was only watched from outside."""
     mentions: dict[str, Frame] = field(default_factory=dict)
-    """By topic, the line of the user's source that most likely sets it: see `measure.mentions`."""
+    """By topic, the line of the user's source that most likely sets it: see `profile.mentions`."""
     loader: LoaderSite | None = None
     """A script's busiest, which says what advice would be safe."""
     has_cycle: bool = False

@@ -4,8 +4,12 @@ from __future__ import annotations
 
 from dataclasses import dataclass, field
 
+from corewise.records.inspection import Frame
+
 START_UP = "start-up"
 THE_REST = "the rest"
+TRAINING, FORWARD, INFERENCE, EVALUATION = "training", "forward passes", "inference", "evaluation"
+SAVING = "saving"
 # The verdict on results that could not be compared. Under `allow`, it has such changes offered.
 UNCHECKED = "unchecked"
 # How freely loops are cut. A script that fails at one level is rehearsed again at the next.
@@ -33,6 +37,8 @@ class JobPart:
     seconds: float
     """In the whole job, with the iterations that were skipped."""
     grows: bool = False
+    frame: Frame | None = None
+    """Its line with its text, which is added outside the script."""
 
 
 @dataclass(frozen=True)
@@ -80,6 +86,14 @@ class Rehearsal:
     @property
     def has_length(self) -> bool:
         return all(loop.length is not None for loop in self.loops)
+
+    def share(self, name: str) -> tuple[float, Frame | None]:
+        """Of the parts with this name in the time after start-up, and the largest one's line."""
+        named = sorted((part for part in self.parts if part.name == name), key=lambda p: -p.seconds)
+        running_s = sum(part.seconds for part in self.parts if part.key != START_UP)
+        if not (named and running_s):
+            return 0.0, None
+        return sum(part.seconds for part in named) / running_s, named[0].frame
 
     @property
     def seconds(self) -> float:

@@ -35,7 +35,7 @@ SUBJECTS = {
     "loss": "the loss",
     "gradients": "the gradient that {name} gets",
     "weights": "how far the weights have moved",
-    "settings": "a setting of {name}, such as its learning rate,",
+    "settings": "a setting of {name}",
     "saved": "what is saved as {name}",
 }
 

@@ -6,19 +6,19 @@ import os
 from collections.abc import Mapping
 from dataclasses import dataclass
 
-from corewise.measure import shell
+from corewise.config.cells import layout_of
+from corewise.config.command_line import CommandLine
+from corewise.config.secret_words import Hider
 from corewise.measure.target import Target
-from corewise.plan.cells import layout_of
-from corewise.plan.command_line import CommandLine
-from corewise.plan.secret_words import Hider
+from corewise.processes import shell
 from corewise.records.machine import Machine
 from corewise.records.orders import LOOKS, Order, Plan, PlannedWork
 from corewise.records.work import Work
 from corewise.report import words
 from corewise.report.outlook import Outlook
-from corewise.search import forecast
-from corewise.search.costs import CHARTS_S, MOST_PROBES, REPORT_S
 from corewise.targets import target_of
+from corewise.tune import forecast
+from corewise.tune.costs import CHARTS_S, MOST_PROBES, REPORT_S
 
 # One screen.
 MOST_LINES = 20

@@ -7,13 +7,13 @@ from typing import Any
 
 from corewise.advise.recommendation import Lack, NoWinner, recommend
 from corewise.analyse import ranking
-from corewise.analyse.causes import FALLBACKS
 from corewise.analyse.cautions import cautions
 from corewise.analyse.contributions import relieved_by
-from corewise.analyse.diagnosis import diagnose_study
 from corewise.analyse.facts import of_default
 from corewise.analyse.study import Outcome, Study
 from corewise.analyse.whole_job import Standing, WholeJob
+from corewise.causes import FALLBACKS
+from corewise.diagnose.diagnosis import diagnose_study
 from corewise.records.cells import Cell
 from corewise.records.rehearsal import UNCHECKED
 from corewise.report import doubts, job, so_far, words
@@ -26,7 +26,7 @@ from corewise.report.job import JobMap
 from corewise.report.objections import why_barred
 from corewise.report.recipe import Recipe
 from corewise.report.timing import pace, timing
-from corewise.search import untried
+from corewise.tune import untried
 
 KEEP = "Keep what you have."
 UNPROVEN = "Nothing is proven yet."

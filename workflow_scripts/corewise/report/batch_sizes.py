@@ -4,7 +4,7 @@ from dataclasses import asdict, dataclass
 from typing import Any
 
 from corewise.analyse.study import Outcome, Study
-from corewise.plan.cells import with_settings
+from corewise.config.cells import with_settings
 from corewise.records.cells import Cell
 from corewise.report import words
 from corewise.settings.batch_size import SETTING as BATCH_SIZE

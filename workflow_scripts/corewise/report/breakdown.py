@@ -4,7 +4,7 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from corewise.analyse.study import Study
-from corewise.analyse.time_use import HotLine, TimeUse
+from corewise.profile.time_use import HotLine, TimeUse
 from corewise.records.inspection import Operator
 from corewise.report.job import JobMap
 

@@ -4,9 +4,9 @@ from collections.abc import Sequence
 
 from corewise.analyse.cautions import NOISY, Caution, Concern, disturbance, overruled, refused
 from corewise.analyse.study import Outcome
+from corewise.analyse.suspicion import either
 from corewise.records.work import Work
 from corewise.report import words
-from corewise.report.causes.base import either
 from corewise.report.timing import pause_in_words
 
 # More would bury the remedy.

@@ -14,7 +14,7 @@ from corewise.analyse.intervals import Estimate
 from corewise.analyse.losses import loss_curve
 from corewise.analyse.scaling import Scaling, fit_scaling, split_cores
 from corewise.analyse.study import Outcome, Study
-from corewise.plan.cells import make_cell
+from corewise.config.cells import make_cell
 from corewise.records.cells import Cell
 from corewise.records.modes import MODES
 from corewise.report import trade_offs, words

@@ -6,10 +6,10 @@ from dataclasses import asdict, dataclass
 from typing import Any
 
 from corewise.analyse.cautions import is_disturbed
-from corewise.analyse.movements import Movement, movements
 from corewise.analyse.study import Outcome, Study
 from corewise.analyse.verdicts import UNDECIDED, margin_of, verdict
 from corewise.measure.two_works import paces
+from corewise.profile.movements import Movement, movements
 from corewise.records.rounds import UNLIKE
 from corewise.report import timing, words
 

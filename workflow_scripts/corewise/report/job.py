@@ -57,21 +57,17 @@ class JobMap:
         unless = f", unless {exits[-1]} ends it sooner" if exits else ""
         return f"The whole job takes about {words.duration(self.seconds)}{unless}: {parts}."
 
-    def name(self, part: JobPart) -> str:
-        trains = any(one.name == "training" for one in self.rehearsal.parts)
-        return "evaluation" if trains and part.name == "inference" else part.name
-
     def label(self, part: JobPart) -> str:
         details = ", ".join(filter(None, [part.place, "slower at each step" * part.grows]))
-        return f"{self.name(part)} ({details})" if details else self.name(part)
+        return f"{part.name} ({details})" if details else part.name
 
     def to_json(self) -> dict[str, Any]:
         is_known = self.seconds is not None
         parts = [
             {
-                "part": self.name(part),
-                "file": part.place.rpartition(":")[0] or None,
-                "line": int(part.place.rpartition(":")[2] or 0) or None,
+                "part": part.name,
+                "file": part.frame and part.frame.file,
+                "line": part.frame and part.frame.line,
                 "count": round(part.count) if is_known else None,
                 "seconds": part.seconds if is_known else None,
                 "share": part.seconds / self.rehearsal.seconds,

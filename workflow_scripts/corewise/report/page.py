@@ -15,7 +15,7 @@ from markupsafe import Markup, escape
 import corewise
 from corewise.analyse.payback import payback_steps
 from corewise.analyse.study import Outcome, Study
-from corewise.plan.cells import layout_of
+from corewise.config.cells import layout_of
 from corewise.records.modes import MODES
 from corewise.records.rounds import ReadBack
 from corewise.report import exports, sentences, words

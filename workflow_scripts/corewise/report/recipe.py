@@ -14,7 +14,7 @@ from corewise.analyse.objections import splits_state
 from corewise.analyse.payback import payback_steps
 from corewise.analyse.study import Outcome, Study
 from corewise.analyse.whole_job import WholeJob
-from corewise.plan.command_line import CommandLine
+from corewise.config.command_line import CommandLine
 from corewise.records.edits import NO_FILE, Helper
 from corewise.records.fix import InForce
 from corewise.records.modes import MODES

@@ -2,12 +2,12 @@
 
 from typing import Any
 
-from corewise.analyse.diagnosis import diagnose
 from corewise.analyse.facts import Facts, of_observation
-from corewise.measure.observe import Observation
+from corewise.causes.unknown import GPU
+from corewise.diagnose.diagnosis import diagnose
+from corewise.profile.observe import Observation
 from corewise.report.breakdown import Breakdown
 from corewise.report.causes import in_words
-from corewise.report.causes.no_fault import GPU
 from corewise.report.cautions import unread_counters
 from corewise.report.screen import Screen
 

@@ -1,7 +1,7 @@
 """Why a cell did not scale, short enough for a table."""
 
-from corewise.analyse.shortfall import Limit, shortfall
 from corewise.analyse.study import Outcome, Study
+from corewise.diagnose.shortfall import Limit, shortfall
 from corewise.report import words
 
 

@@ -8,8 +8,8 @@ from corewise.analyse.study import Study
 from corewise.records.cells import Cell
 from corewise.records.orders import Order
 from corewise.report import words
-from corewise.search import forecast
-from corewise.search.budget import Budget
+from corewise.tune import forecast
+from corewise.tune.budget import Budget
 
 
 def seconds_left(study: Study, step: Sequence[Order]) -> float:

@@ -4,9 +4,9 @@ import itertools
 from collections.abc import Iterable, Iterator
 from typing import Any
 
-from corewise.analyse.stacks import PHASES
 from corewise.analyse.study import Study
-from corewise.analyse.time_use import Part
+from corewise.profile.stacks import PHASES
+from corewise.profile.time_use import Part
 from corewise.records.inspection import UNSEEN
 from corewise.report import words
 from corewise.report.tables import REAL, TEXT, WHOLE, as_table

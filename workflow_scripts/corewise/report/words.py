@@ -6,16 +6,13 @@ from typing import Any
 
 from corewise.measure.target import Target
 from corewise.records.cells import Cell
-from corewise.records.inspection import Operator
 from corewise.records.modes import MODES
+from corewise.records.phrases import count as count
+from corewise.records.phrases import duration as duration
+from corewise.records.phrases import operator as operator
+from corewise.records.phrases import rate as rate
 from corewise.records.work import Work
 from corewise.settings import SETTINGS
-
-
-def count(number: float, unit: str) -> str:
-    if number != 1:
-        unit += "es" if unit.endswith("s") else "s"
-    return f"{number:,g} {unit}"
 
 
 def printable(text: str) -> str:
@@ -98,26 +95,3 @@ def title(work: Work) -> str:
     params = json.loads(work.params)
     swept = ", ".join(f"{name}={_value(params[name])}" for name in work.swept)
     return f"{work.name} ({swept})" if swept else work.name
-
-
-def rate(value: float) -> str:
-    return f"{value:,.0f}" if value >= 100 else f"{value:.3g}"
-
-
-def duration(seconds: float) -> str:
-    for unit, size, from_s in (
-        ("h", 3600, 7200),
-        ("min", 60, 120),
-        ("s", 1, 1),
-        ("ms", 1e-3, 1e-3),
-    ):
-        if seconds >= from_s:
-            value = seconds / size
-            return f"{value:.0f} {unit}" if value >= 10 else f"{value:.1f} {unit}"
-    return f"{seconds * 1e6:.3g} µs"
-
-
-def operator(one: Operator) -> str:
-    """As in "addmm on 64×256, 256×10"."""
-    name = one.name.removeprefix("aten::")
-    return f"{name} on {one.shapes}" if one.shapes else name

@@ -9,18 +9,19 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from corewise.advise import paste
-from corewise.measure import failures, fingerprint
+from corewise.config.cells import layout_of
+from corewise.config.changes import changes_for
+from corewise.config.command_line import CommandLine
+from corewise.measure import fingerprint
 from corewise.measure.command_side import CommandSide
 from corewise.measure.forking import may_fork
 from corewise.measure.launch import Launch, prepare
 from corewise.measure.loaded import LoadedCode
-from corewise.measure.log import Log
 from corewise.measure.pace import WATCH_S, Pace
 from corewise.measure.script_side import ScriptSide
 from corewise.measure.target import Contender, Side
-from corewise.plan.cells import layout_of
-from corewise.plan.changes import changes_for
-from corewise.plan.command_line import CommandLine
+from corewise.processes import failures
+from corewise.processes.log import Log
 from corewise.records.cells import Cell
 from corewise.records.edits import Patch, PatchedCopy
 from corewise.records.errors import RefusalError
@@ -28,11 +29,13 @@ from corewise.records.fix import Delivery, Fix, InForce
 from corewise.records.machine import Host, Machine
 from corewise.records.modes import ModeChoice
 from corewise.records.orders import Order
+from corewise.records.rehearsal import Rehearsal
 from corewise.records.rounds import SideRecord
 from corewise.records.work import Installation, Profile, Survey, Work
-from corewise.search.costs import JOB_OVERHEAD_S
+from corewise.rehearse.run import rehearse
 from corewise.settings import start_cost
 from corewise.settings.base import Start
+from corewise.tune.costs import JOB_OVERHEAD_S
 
 # The plan cannot know how long a command takes without running it.
 GUESSED_RUN_S = 3.0
@@ -111,7 +114,7 @@ class CommandTarget:
         """As it runs today. It may import any of the interpreter's packages."""
         found, log = Survey(Profile("command")), Log()
         if self.survey_runs_code:
-            from corewise.measure import command_survey  # timing jobs need not pay for it
+            from corewise.profile import command_survey  # timing jobs need not pay for it
 
             try:
                 launch = prepare(Contender(self, self.work.default), host, cache)
@@ -152,9 +155,12 @@ class CommandTarget:
         return CommandSide(launch, pace, timeout, log)
 
     def inspect(self, launch: Launch, pace: Pace, timeout: float, log: Log) -> SideRecord:
-        from corewise.measure.command_inspection import inspect_command  # few jobs need it
+        from corewise.profile.command_inspection import inspect_command  # few jobs need it
 
         return inspect_command(launch, timeout, log)
+
+    def rehearse(self, launch: Launch, order: Order, number: int, log: Log) -> Rehearsal:
+        return rehearse(launch, order, number, log)
 
     def patched(self, cell: Cell, machine: Machine) -> PatchedCopy:
         work, sites = self.work, self.work.profile.sites

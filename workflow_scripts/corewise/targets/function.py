@@ -9,26 +9,27 @@ from pathlib import Path
 
 from corewise.advise import paste
 from corewise.advise.script import script
-from corewise.measure import failures
+from corewise.config.cells import layout_of
+from corewise.config.suggestions import suggest
 from corewise.measure.forking import may_fork
 from corewise.measure.function_side import FunctionSide, make_spec
 from corewise.measure.launch import Launch, prepare
 from corewise.measure.link import WORKER, Link, replies
-from corewise.measure.log import Log
 from corewise.measure.pace import LONG_PAIR_S, NO_LEAD_IN_FROM_S, WATCH_S, Pace
 from corewise.measure.target import Contender
-from corewise.plan.cells import layout_of
-from corewise.plan.suggestions import suggest
+from corewise.processes import failures
+from corewise.processes.log import Log
 from corewise.records.cells import Cell
 from corewise.records.errors import RefusalError
 from corewise.records.fix import Delivery, Fix
 from corewise.records.machine import Host, Machine
 from corewise.records.modes import ModeChoice, modes_for
 from corewise.records.orders import Order
+from corewise.records.rehearsal import Rehearsal
 from corewise.records.rounds import SideRecord
 from corewise.records.work import Installation, Profile, Survey, Work
-from corewise.search.costs import JOB_OVERHEAD_S, crowding
 from corewise.settings import start_cost
+from corewise.tune.costs import JOB_OVERHEAD_S, crowding
 from corewise.worker.workloads import BUILT_INS
 
 BUILT_IN_PACKAGE = "corewise.worker.workloads."
@@ -129,9 +130,12 @@ class FunctionTarget:
         return FunctionSide(launch, pace, timeout, log)
 
     def inspect(self, launch: Launch, pace: Pace, timeout: float, log: Log) -> SideRecord:
-        from corewise.measure.function_inspection import inspect_function  # few jobs need it
+        from corewise.profile.function_inspection import inspect_function  # few jobs need it
 
         return inspect_function(launch, pace, timeout, log)
+
+    def rehearse(self, launch: Launch, order: Order, number: int, log: Log) -> Rehearsal:
+        return Rehearsal("a function that returns a step has no last line")
 
     def patched(self, cell: Cell, machine: Machine) -> None:
         return None

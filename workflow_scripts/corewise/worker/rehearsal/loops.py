@@ -22,6 +22,7 @@ from corewise.records.rehearsal import (
     SKIP_AHEAD,
     START_UP,
     THE_REST,
+    TRAINING,
     CutLoop,
     Cuts,
     JobPart,
@@ -202,7 +203,7 @@ class Loops:
             return loop.position == self.limits.get(loop.key)
         if loop.busy < OUTER or loop.position < self.longest[loop.key]:
             return False  # an earlier pass that ran whole must do so in later rehearsals too
-        if self.level == ONLY_TRAINING and not (loop.is_outer or "training" in loop.roles):
+        if self.level == ONLY_TRAINING and not (loop.is_outer or TRAINING in loop.roles):
             return False
         if self.has_peers():  # ranks must cut alike, and their clocks differ
             return loop.is_outer or loop.busy >= INNER

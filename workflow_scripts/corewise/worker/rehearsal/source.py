@@ -8,10 +8,11 @@ import importlib.machinery
 import os
 import re
 import runpy
+import zlib
 from collections import Counter
 from typing import Any
 
-from corewise.worker.own_code import is_own
+from corewise.worker.own_code import is_own, real_path
 
 # The name in `builtins` under which the rewritten code finds `loops.Loops`.
 LOOPS = "__corewise_loops__"
@@ -50,8 +51,8 @@ def compile_with_loops(source: Any, path: str, mode: str = "exec") -> Any:
 
 class _Rewriter(ast.NodeTransformer):
     def __init__(self, path: str) -> None:
-        self.file, self.is_library = os.path.basename(path), not is_own(path)
-        self.scope = self.file
+        self.path, self.is_library = real_path(path), not is_own(path)
+        self.scope = os.path.basename(path)
         self.loop = ""
         """The key of the innermost loop around the node, within its function."""
         self.names: Counter[str] = Counter()
@@ -134,13 +135,13 @@ class _Rewriter(ast.NodeTransformer):
         return node
 
     def _key(self, what: str) -> str:
-        """It has no line number, so that an edit elsewhere leaves it as it is."""
-        name = f"{self.scope}: {what}"
+        """It has no line number, so that an edit elsewhere leaves it as it is; and no source."""
+        name = f"{zlib.crc32(f'{self.scope}: {what}'.encode(errors='replace')):x}"
         self.names[name] += 1
         return f"{name} {self.names[name]}"
 
     def _place(self, node: Any) -> str:
-        return f"{self.file}:{node.lineno}"
+        return f"{self.path}:{node.lineno}"
 
     def _over(self, key: str, loop: Any, items: ast.expr) -> ast.expr:
         leaves = next(iter(_exits(loop)), None)

@@ -13,7 +13,8 @@ import weakref
 from collections.abc import Callable, Iterable
 from typing import Any
 
-from corewise.worker.own_code import own_place
+from corewise.records.rehearsal import FORWARD, INFERENCE, SAVING, TRAINING
+from corewise.worker.own_code import own_lines
 from corewise.worker.rehearsal.loops import Loops
 from corewise.worker.rehearsal.output import plain_name
 from corewise.worker.rehearsal.record import Record
@@ -73,7 +74,7 @@ class Tensors:
                 self._meet(model)
         name, has_images = self.known.get(model)
         is_for_training = model.training and self.torch.is_grad_enabled()
-        loops.note("forward passes" if is_for_training else "inference")
+        loops.note(FORWARD if is_for_training else INFERENCE)
         self.record.counts[f"calls of {name} in {'train' if model.training else 'eval'} mode"] += 1
         self._note("input", name, (args, kwargs))
         draws_by_layout = has_images and model.training
@@ -111,7 +112,7 @@ class Tensors:
         weight.data.copy_(weight.nextafter((2 * weight * is_up).to(weight.dtype)))
 
     def _on_backward(self, *args: Any, **kwargs: Any) -> None:
-        self.loops.note("training")
+        self.loops.note(TRAINING)
         self.record.counts["backward passes"] += 1
         self._note("loss", "", args[:1])
         if self.loops.is_recorded:
@@ -124,7 +125,7 @@ class Tensors:
         if not self.loops.is_followed:
             return
         name, groups = type(optimizer).__name__, optimizer.param_groups
-        self.loops.note("training")
+        self.loops.note(TRAINING)
         self.record.counts[f"updates by {name}"] += 1
         if not self.loops.is_recorded:
             return
@@ -165,7 +166,8 @@ class Tensors:
             if isinstance(where, (str, os.PathLike)):
                 self.record.files.add(plain_name(where))
                 self._note("saved", plain_name(where), getattr(what, "state_dict", lambda: what)())
-            with self.loops.timed_as("saving", own_place()):
+            path, line = next(own_lines(), ("", 0))
+            with self.loops.timed_as(SAVING, f"{path}:{line}" if path else ""):
                 return plain(what, *args, **kwargs)
 
         self.torch.save = save

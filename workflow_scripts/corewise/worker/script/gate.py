@@ -75,7 +75,7 @@ class Gate:
 
 
 def stop_if_asked(folder: str) -> None:
-    """Stay at this step's end until `measure.stopping` has sent its SIGTERM."""
+    """Stay at this step's end until `processes.stopping` has sent its SIGTERM."""
     if not os.path.exists(f"{folder}/stop"):
         return
     import signal

@@ -1,0 +1,1 @@
+"""Finds a script's steps among all that recurs in it."""

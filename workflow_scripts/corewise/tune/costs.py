@@ -1,0 +1,41 @@
+"""What measuring should cost, before any round has shown it. The plan's parse imports this."""
+
+import math
+
+from corewise.config.cells import copies_in_memory
+from corewise.measure.target import Target
+from corewise.records.cells import Cell
+from corewise.records.orders import Order
+from corewise.records.work import Work
+
+# Measured on 2 cores: Snakemake, the supervisor and the warm-up.
+JOB_OVERHEAD_S = 0.25
+# And the report's imports and tables, and one piece of work's charts.
+REPORT_S = 3.0
+CHARTS_S = 1.2
+# Each takes as many rounds as a cell, and a fourth suspicion is rarely more than a footnote.
+MOST_PROBES = 3
+# With more, the baseline's share is hardly smaller, and its turns lie too far from a cell's.
+MOST_IN_HEAT = 6
+# Turns of a fraction of a second miss what needs seconds to show. Longer would catch more, and
+# every run that recommends something pays for it.
+LONG_RUN_S = 4.0
+
+
+def may_be_unsteady(target: Target) -> bool:
+    """A torch model on fixed inputs has no data to run out of, and nothing to save or queue."""
+    profile = target.work.profile
+    return target.stays_alive and not (profile.shape == "inputs" and profile.has_model)
+
+
+def long_run_s(target: Target, cores: float) -> float:
+    if not may_be_unsteady(target):
+        return 0.0
+    order = Order(target.work.default, "endurance", 1, long_run_s=LONG_RUN_S)
+    return target.round_seconds(order, cores)
+
+
+def crowding(work: Work, cell: Cell, cores: float) -> float:
+    """How much longer a start takes when its builds outnumber the cores; imports are shared."""
+    builds = 1 + copies_in_memory(cell, work.today)
+    return math.sqrt(max(1.0, builds / cores))

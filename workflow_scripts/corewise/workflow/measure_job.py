@@ -1,0 +1,27 @@
+"""The timing job of the matrix: one round of one cell."""
+
+from corewise.processes.importers import BorrowedImporters
+from corewise.records.orders import Order
+from corewise.records.work import Work
+from corewise.system.machine import read_host
+from corewise.workflow import store
+from corewise.workflow.folders import Folders
+from corewise.workflow.rounds import measure_and_store
+
+
+def measure(folders: Folders, snakemake: str, order_id: str, round_number: str) -> None:
+    work, order = store.read_order_file(folders, order_id)
+    if order.is_inspection and _take_over_survey(folders, work, order):
+        return
+    importers = BorrowedImporters.of(int(snakemake))
+    measure_and_store(folders, int(snakemake), work, [order], int(round_number), importers)
+
+
+def _take_over_survey(folders: Folders, work: Work, order: Order) -> bool:
+    """Once, and only on the kind of machine that made it."""
+    path = folders.surveyed_round(work.name)
+    if not (path.exists() and work.profile.survey_s) or read_host().machine.label != work.machine:
+        return False
+    store.write_text(folders.round(order.id, 1), path.read_text(encoding="utf-8"))
+    path.unlink()
+    return True

@@ -1,0 +1,68 @@
+"""The job that follows a piece of work's matrix: probes, trials, final rounds and their checks."""
+
+import contextlib
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from corewise.analyse.study import Study
+from corewise.processes.importers import BorrowedImporters, Importers, OwnImporters
+from corewise.records.orders import Order
+from corewise.records.rounds import Round
+from corewise.report import answer, so_far, terminal
+from corewise.system.notices import show
+from corewise.targets import target_of
+from corewise.tune.bench import Bench
+from corewise.tune.loop import search
+from corewise.workflow import store
+from corewise.workflow.folders import Folders
+from corewise.workflow.progress import ProgressLine
+from corewise.workflow.reading import ROUND
+from corewise.workflow.rounds import measure_and_store
+from corewise.workflow.search_file import SearchFile
+
+
+def run_search(folders: Folders, snakemake: str, path: str, output: str) -> None:
+    asked = SearchFile.read(Path(path))
+    with contextlib.closing(OwnImporters()) as own:
+        importers = BorrowedImporters.of(int(snakemake)) or own
+        runner = StoringRunner(folders, int(snakemake), asked, importers)
+        bench = Bench(target_of(asked.work), runner, asked.matrix)
+        if asked.work.goal.tune and bench.study.default:
+            # A tuner takes minutes, and its user need not wait for them to learn the cause.
+            show(terminal.before_tuning([answer.first_answer(bench.study)]))
+        search(bench)
+    asked.note_progress(bench.orders)
+    store.write_text(Path(output), "")
+
+
+@dataclass
+class StoringRunner:
+    folders: Folders
+    snakemake: int
+    asked: SearchFile
+    importers: Importers
+    line: ProgressLine = field(init=False)
+
+    def __post_init__(self) -> None:
+        self.line = ProgressLine(self.asked.began_at, self.asked.is_silent)
+
+    def heat(self, orders: Sequence[Order], number: int, allowed_s: float) -> list[Round]:
+        work, paths = self.asked.work, {one: self.folders.round(one.id, number) for one in orders}
+        if new := [one for one in orders if self._is_stale(one, number) or not paths[one].exists()]:
+            for order in new:
+                store.write_order_file(self.folders, work, order)
+            measure_and_store(
+                self.folders, self.snakemake, work, new, number, self.importers, allowed_s
+            )
+        return [ROUND.validate_json(store.round_body(path)) for path in paths.values()]
+
+    def announce(self, study: Study, done: Sequence[Order], coming: Sequence[Order]) -> None:
+        self.asked.note_progress(done)
+        left_s = so_far.seconds_left(study, coming) + self.asked.later_s
+        self.line.draw(left_s, so_far.best([study]))
+
+    def _is_stale(self, order: Order, number: int) -> bool:
+        """With --forceall, the matrix's own jobs have measured their rounds again already."""
+        is_of_matrix = any(order.id == one.id and number <= one.rounds for one in self.asked.matrix)
+        return self.asked.is_forced and not is_of_matrix
