@@ -165,14 +165,12 @@ def test_the_latency_goal_prefers_the_quicker_step():
     assert finalists(study(*cells, goal=Goal(goal="latency"))) == [THREADS]
 
 
-def test_start_up_pays_off_after_the_right_number_of_steps():
+def test_a_slower_start_is_among_the_costs():
     slow_start = outcome(
         THREADS, 2.0, "confirm", startup_s=11.0, jitter=[1.0, 1.001, 1 / 1.001, 1.0, 1.0]
     )
     costs = answer_for(study(DEFAULT, slow_start)).best.costs
-    assert any(
-        f"start-up 1.0 → 11.0 s, paid off after {n} steps" in costs for n in ("2,000", "2,001")
-    )
+    assert "start-up 1.0 → 11.0 s" in costs
 
 
 def test_other_programs_and_noise_get_a_warning_with_a_remedy():

@@ -59,7 +59,5 @@ def test_final_rounds_that_were_cut_get_the_time_that_is_left():
     assert [filled_rounds(left_s) for left_s in (9, 11, 500)] == [[3], [4], [10]]
 
 
-def test_that_time_is_not_spent_on_a_large_gain_or_taken_from_a_scripts_epoch():
+def test_that_time_is_not_spent_on_a_large_gain():
     assert filled_rounds(500, gain=2.0) == []
-    steps = Steps("optimizer", can_park=True, warm_up=2, seen=100, epoch=50)
-    assert filled_rounds(500, profile=Profile(steps=steps), use=None, command="python t.py") == []

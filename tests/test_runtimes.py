@@ -215,7 +215,7 @@ def test_a_functions_fix_runs_as_pasted_and_so_does_its_file_alone(project):
     project.write("models.py", MODELS)
     workload = {"use": "models.py:paced", "modes": "serial", "settings": {"runtime": "onnxruntime"}}
     project.config(workload, rounds=4)
-    assert "paid off after" in " ".join(project.run().split())
+    assert "the first run exports the model" in " ".join(project.run().split())
     best = project.advice()[0]["best"]
     [export] = best["exports"]
     assert f"cp {export['file'].removesuffix('model.onnx')}exported_model.py ." in best["apply"]

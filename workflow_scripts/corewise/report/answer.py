@@ -8,13 +8,13 @@ from typing import Any
 from corewise.advise.recommendation import Lack, NoWinner, recommend
 from corewise.analyse import ranking
 from corewise.analyse.cautions import cautions
-from corewise.analyse.contributions import relieved_by
 from corewise.analyse.facts import of_default
 from corewise.analyse.study import Outcome, Study
 from corewise.analyse.whole_job import Standing, WholeJob
 from corewise.causes import FALLBACKS
 from corewise.diagnose.diagnosis import diagnose_study
 from corewise.records.cells import Cell
+from corewise.records.modes import MODES
 from corewise.records.rehearsal import UNCHECKED
 from corewise.report import doubts, job, so_far, words
 from corewise.report.batch_sizes import BatchCurve
@@ -26,6 +26,7 @@ from corewise.report.job import JobMap
 from corewise.report.objections import why_barred
 from corewise.report.recipe import Recipe
 from corewise.report.timing import pace, timing
+from corewise.settings import SETTINGS
 from corewise.tune import untried
 
 KEEP = "Keep what you have."
@@ -71,7 +72,9 @@ class Answer:
         """In a script with a fix: what that does not mend, and only an edit by hand can."""
         if self.best is None or self.best.in_force is None:
             return []
-        relieved = relieved_by(self.best.outcome.cell)
+        cell = self.best.outcome.cell
+        means = [MODES[cell.mode].relieves, *(SETTINGS[name].relieves for name in cell.settings)]
+        relieved = {cause for causes in means for cause in causes}
         timed = [cause for cause in self.causes if cause.is_timed and cause.place]
         edited = {place for part in self.best.parts for place in part.places}
         return [one for one in timed if one.cause not in relieved and str(one.place) not in edited]

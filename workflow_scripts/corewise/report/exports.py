@@ -5,7 +5,6 @@ from collections.abc import Iterable, Iterator
 from dataclasses import asdict, dataclass
 from typing import Any
 
-from corewise.analyse.payback import payback_steps
 from corewise.analyse.study import Outcome
 from corewise.records.exports import ExportUse
 from corewise.report import words
@@ -37,12 +36,9 @@ def cost(outcome: Outcome) -> str:
     seconds = sum(use.export_s for use in outcome.own.exports)
     if not seconds:
         return ""
-    extra_s = (outcome.startup_s or 0) - (outcome.baseline.startup_s() or 0)
-    steps = payback_steps(seconds + max(0.0, extra_s), outcome)
-    payback = f", paid off after {steps:,} steps" if steps else ""
     peak_mb = max(use.export_peak_mb for use in outcome.own.exports)
     memory = f" with a peak of at least {peak_mb:,.0f} MiB" if peak_mb else ""
-    return f"the first run exports the model in {words.duration(seconds)}{memory}{payback}"
+    return f"the first run exports the model in {words.duration(seconds)}{memory}"
 
 
 def notes(outcome: Outcome) -> Iterator[str]:

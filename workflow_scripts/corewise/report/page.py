@@ -13,7 +13,6 @@ import jinja2
 from markupsafe import Markup, escape
 
 import corewise
-from corewise.analyse.payback import payback_steps
 from corewise.analyse.study import Outcome, Study
 from corewise.config.cells import layout_of
 from corewise.records.modes import MODES
@@ -32,9 +31,6 @@ TEMPLATES = Path(__file__).parent / "templates"
 # Past these a page is neither quick to build nor to read; the tables beside it hold everything.
 MOST_CARDS = 6
 MOST_ROWS = 60
-# A start that is later by less, or a gain that is smaller, is noise and has nothing to pay off.
-LATER_START_S = 0.25
-LEAST_SPEEDUP = 1.05
 
 
 @dataclass(frozen=True)
@@ -71,9 +67,6 @@ def notes(outcome: Outcome, study: Study) -> list[str]:
         found.append(f"score {outcome.baseline.score:.4g} → {outcome.own.score:.4g}")
     if seen.gil is False:
         found.append("GIL off")
-    was_s, now_s = outcome.baseline.startup_s(), outcome.startup_s
-    if was_s and now_s and now_s > was_s + LATER_START_S and outcome.ratio.value > LEAST_SPEEDUP:
-        found.append(f"start-up paid off after {payback_steps(now_s - was_s, outcome):,} steps")
     return found
 
 

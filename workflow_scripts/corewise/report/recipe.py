@@ -11,7 +11,6 @@ from corewise.advise.recommendation import Choice
 from corewise.analyse.intervals import Estimate
 from corewise.analyse.losses import losses_in_equal_time
 from corewise.analyse.objections import splits_state
-from corewise.analyse.payback import payback_steps
 from corewise.analyse.study import Outcome, Study
 from corewise.analyse.whole_job import WholeJob
 from corewise.config.command_line import CommandLine
@@ -23,9 +22,6 @@ from corewise.rehearse.same_results import AGREEING, Results
 from corewise.report import exports, job, script_fix, words
 from corewise.report.exports import HandedExport, handed
 from corewise.settings import is_costly
-
-# Two starts of the same program differ by this many seconds.
-STARTUP_NOISE_S = 0.1
 
 
 @dataclass(frozen=True)
@@ -188,12 +184,7 @@ def _startup(study: Study, outcome: Outcome) -> str | None:
     was_s, now_s = outcome.baseline.startup_s(), first_run.startup_s
     if was_s is None or now_s is None:
         return None
-    text = f"start-up {was_s:.1f} → {now_s:.1f} s"
-    steps = payback_steps(now_s - was_s, outcome)
-    # An export's own payback counts this in.
-    if steps and now_s > was_s + STARTUP_NOISE_S and not outcome.own.exports:
-        text += f", paid off after {steps:,} steps"
-    return text
+    return f"start-up {was_s:.1f} → {now_s:.1f} s"
 
 
 def _results(outcome: Outcome) -> str:

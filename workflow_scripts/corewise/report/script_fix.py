@@ -1,12 +1,14 @@
-"""The words for a change to a script: what each part adds, and what was and was not checked."""
+"""The words for a change to a script: its parts, and what its first step showed."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
 
-from corewise.analyse.contributions import Contribution, contributions
 from corewise.analyse.objections import lossy_parts
 from corewise.analyse.study import Outcome, Study
+from corewise.config.cells import layout_of
+from corewise.config.changes import changes_for
+from corewise.records.cells import Cell
 from corewise.records.changes import LOADER_WORKERS, THREADS
 from corewise.records.edits import Patch
 from corewise.report import words
@@ -23,21 +25,35 @@ UNCOMPARED = {
 class ChangeInWords:
     what: str
     places: list[str]
-    gain: float
+    gain: float | None
+    """Of a step. It is known only of a change that was timed alone."""
 
     def to_json(self) -> dict[str, Any]:
         return {"change": self.what, "places": self.places, "gain": self.gain}
 
 
 def parts(study: Study, winner: Outcome) -> list[ChangeInWords]:
-    patch = winner.own.records[0].patch or Patch()
+    patch, changes = winner.own.records[0].patch or Patch(), _changes_in(study, winner.cell)
+    gain = winner.ratio.value if len(changes) == 1 else None
+    return [
+        ChangeInWords(_name(name, value), patch.places.get(name, []), gain)
+        for name, value in changes.items()
+    ]
 
-    def in_words(one: Contribution) -> ChangeInWords:
-        places = sorted({place for name in one.changes for place in patch.places.get(name, ())})
-        names = [_name(name, value) for name, value in one.changes.items()]
-        return ChangeInWords(", ".join(names), places, one.gain)
 
-    return [in_words(one) for one in contributions(study, winner)]
+def _changes_in(study: Study, cell: Cell) -> dict[str, Any]:
+    """What it does otherwise than the script does today."""
+    work, sites = study.work, study.work.profile.sites
+    asked = changes_for(layout_of(cell, work.today), sites)
+    found = {n: value for n, value in cell.settings.items() if n != "threads_per_worker"}
+    had = sites.loaders[0].workers if sites and sites.loaders else None
+    if asked.loader_workers not in (None, had):
+        found = {LOADER_WORKERS: asked.loader_workers, **found}
+    pools = study.default.own.read_back.adjustable_pools if study.default else {}
+    todays = {pools["torch"]} if "torch" in pools else set(pools.values())
+    if asked.threads is not None and todays - {asked.threads}:
+        found[THREADS] = asked.threads
+    return found
 
 
 def results(outcome: Outcome) -> str | None:

@@ -69,11 +69,8 @@ def _first_answer(screen: Screen, answer: Answer, length: Length = FULL) -> None
 def _script_fix(screen: Screen, answer: Answer, best: Recipe, length: Length) -> None:
     places = [", ".join(part.places) for part in best.parts]
     width = max(map(len, places), default=0)
-    about = "about " if len(best.parts) > 1 else ""
     for place, part in zip(places, best.parts, strict=True):
-        screen.line(
-            f"{place:<{width}}  {about}{part.gain:.2f}×  {part.what}".lstrip(), "magenta", 4
-        )
+        screen.line(f"{place:<{width}}  {part.what}".lstrip(), "magenta", 4)
     screen.line(f"Cost: {'; '.join(best.costs)}.")
     for note in best.notes:
         screen.line(note)

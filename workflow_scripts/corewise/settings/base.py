@@ -211,6 +211,9 @@ class Setting:
 
     # In a script alone. Those that only look are called in a patched copy too.
 
+    def on_survey(self, torch: Any, note: Callable[[str], None]) -> None:
+        """In a survey. `note` adds the user's line that is being run to `Sites.calls` by a name."""
+
     def on_model(self, value: Any, model: Any, trains: bool) -> None:
         """In place, before the first call of each outermost module with weights."""
 

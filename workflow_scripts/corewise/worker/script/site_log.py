@@ -10,6 +10,7 @@ import sys
 from collections.abc import Callable, Iterator
 from typing import Any
 
+from corewise.settings import SETTINGS
 from corewise.settings.base import has_images, is_images
 from corewise.settings.optimizer import usable_options
 from corewise.worker import observers
@@ -102,6 +103,12 @@ class SiteLog:
         after_call(torch.utils.data.dataloader._BaseDataLoaderIter, "__next__", self._on_batch)
         for name in ("set_num_threads", "set_anomaly_enabled"):
             after_call(torch, name, functools.partial(self._on_switch, name))
+        for setting in SETTINGS.values():
+            setting.on_survey(torch, self._note_here)
+
+    def _note_here(self, name: str) -> None:
+        if site := next(sites(), None):
+            self._note_call(name, site)
 
     def _on_made(self, _: Any, made: Any, *__: Any, **___: Any) -> None:
         self.made.set(made, list(itertools.islice(sites(made), MOST_MAKERS)))
