@@ -146,3 +146,42 @@ def test_a_step_may_repeat_until_it_wants_nothing_new(way, rounds):
     bench = Bench(target_of(work), Simulation(work, made_up.machine(2), speed), matrix)
     getattr(bench, way)("more", one_more_round)
     assert len(bench.study.find(threads, "tune").rounds) == rounds
+
+
+MACHINES = {
+    4: {"physical_cores": 2},
+    16: {"physical_cores": 8},
+    128: {"physical_cores": 64, "nodes": 2},
+}
+
+
+@pytest.mark.parametrize("cpus", MACHINES)
+def test_with_smt_numa_and_noise_it_ends_near_the_best_in_nine_of_ten_seeds(cpus):
+    given = {"allocators": {"tcmalloc": "/t.so"}, "memory_mb": 1e6, **MACHINES[cpus]}
+    machine = made_up.machine(cpus, **given)
+    cores = machine.physical_cores
+
+    def on_this_machine(cell, _):
+        """A second thread on a core adds nothing, and a pool across two nodes loses a third."""
+        threads = layout_of(cell, cell).native_threads or cores
+        return speed(cell, cores) * (2 / 3 if threads > cores // machine.nodes else 1)
+
+    powers = [2**n for n in range(8)]
+    best = {"allocator": "tcmalloc", "channels_last": True}
+    grid = [made_up.cell("intra_op", threads, **best) for threads in powers]
+    grid += [
+        made_up.cell("multiprocessing", workers, threads_per_worker=threads, **best)
+        for workers in powers
+        for threads in powers
+    ]
+    top = max(on_this_machine(cell, cpus) for cell in grid)
+    profile = Profile("inputs", has_model=True, has_images=True, preload=["torch"])
+    profile = replace(profile, imports=["torch"], import_s=IMPORT_S, startup_s=IMPORT_S)
+    work, near = made_up.work(profile=profile, goal=Goal(tune=True)), 0
+    for seed in range(10):
+        # Paired rounds of a small CNN differ by about 6% from launch to launch.
+        simulation = Simulation(work, machine, on_this_machine, seed, noise=0.06 / 2**0.5)
+        chosen = answer_for(simulation.run()).best.outcome.cell
+        near += on_this_machine(chosen, cpus) >= 0.95 * top
+        assert simulation.spent_s <= work.goal.budget_s
+    assert near >= 9
