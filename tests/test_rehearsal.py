@@ -178,7 +178,7 @@ SPOILT_LATER = """
 def test_a_change_that_spoils_the_last_line_is_left_out_and_the_rest_is_offered(project):
     project.write("train.py", SPOILT_LATER)
     both = {"anomaly_detection": False, "gc_collect": False}
-    workload = {"command": "python train.py", "stop_after": "auto", "modes": "default"}
+    workload = {"command": "python train.py", "stop_after": "auto", "modes": "serial"}
     project.config({**workload, "settings": both}, rounds=4)
     project.run()
     [advice] = project.advice()
@@ -189,13 +189,17 @@ def test_a_change_that_spoils_the_last_line_is_left_out_and_the_rest_is_offered(
 
 ATTENDS = """
     import torch
-    layer = torch.nn.MultiheadAttention(32, 4, batch_first=True)
-    model = torch.nn.Linear(32, 32)
-    optimizer = torch.optim.SGD([*model.parameters(), *layer.parameters()], lr=0.01)
+    class Net(torch.nn.Module):
+        def __init__(self):
+            super().__init__()
+            self.layer = torch.nn.MultiheadAttention(32, 4, batch_first=True)
+        def forward(self, x):
+            mixed, _ = self.layer(x, x, x)
+            return mixed
+    model = Net()
+    optimizer = torch.optim.SGD(model.parameters(), lr=0.01)
     for step in range(10_000):
-        x = model(torch.randn(2, 900, 32))
-        mixed, _ = layer(x, x, x)
-        mixed.sum().backward()
+        model(torch.randn(2, 900, 32)).square().mean().backward()
         optimizer.step()
     """
 
@@ -206,7 +210,7 @@ def test_dropped_attention_weights_are_found_and_patched(project):
     [(work, _)] = project.plan({"command": "python train.py", "stop_after": "auto"})
     spared = make_cell("", "default", need_weights=False)
     found = project.measure(work, spared, "confirm")
-    assert "+    mixed, _ = layer(x, x, x, need_weights=False)" in found.cell.patch.diff
+    assert "+        mixed, _ = self.layer(x, x, x, need_weights=False)" in found.cell.patch.diff
     assert project.measure(work, spared).output_error < found.tolerance
     project.run("why", "--", "python", "train.py", command=COREWISE)
     causes = {cause["cause"]: cause["line"] for cause in project.advice()[0]["causes"]}

@@ -184,6 +184,8 @@ def _in_words(sample: Sample, other: Sample | None, at: int, error: float) -> st
     subject = SUBJECTS[sample.kind].format(name=name)
     if other is None:
         return f"at {place}, {subject} has no counterpart in the changed version"
+    if sample.kind == "settings":
+        return f"at {place}, {subject} differs, such as a learning rate or a weight decay"
     how = f"by {error:.1%}" if error < 1 else "entirely"
     return f"at {place}, {subject} differs {how}" + ("" if at else " from the start")
 
