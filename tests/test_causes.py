@@ -4,7 +4,7 @@ import pytest
 
 from corewise.analyse.facts import Facts, Thread
 from corewise.analyse.intervals import Estimate
-from corewise.analyse.suspicion import Evidence, Suspicion
+from corewise.analyse.suspicion import Suspicion
 from corewise.causes.waiting import Asleep
 from corewise.config.cells import layout_of
 from corewise.diagnose import diagnosis
@@ -159,7 +159,7 @@ def test_a_queue_that_costs_nothing_is_a_footnote():
 
 def test_a_cause_that_is_explained_away_explains_nothing_itself():
     def explaining(*others):
-        return Suspicion(Evidence(), 0.5, explains=others)
+        return Suspicion(Asleep(0.5), 0.5, explains=others)
 
     chain = {"third": explaining(), "second": explaining("third"), "first": explaining("second")}
     assert set(diagnosis.without_symptoms(chain)) == {"first", "third"}

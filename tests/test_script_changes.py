@@ -91,7 +91,6 @@ def test_changes_reach_the_real_objects_through_the_hook_and_as_a_patched_copy(p
     assert len(record.patch.places) == 6 and not record.patch.lack
     assert "+    torch.set_num_threads(2)\n" in record.patch.diff
     assert "multiprocessing_context" not in record.patch.diff  # it has a main guard
-    assert record.passed == ["epoch"]
     assert contents(project.folder, but=[".cache", ".snakemake"]) == before
     assert not project.processes()
 

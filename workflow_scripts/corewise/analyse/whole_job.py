@@ -14,7 +14,7 @@ from corewise.config.changes import changes_for
 from corewise.records.cells import Cell
 from corewise.records.rehearsal import UNCHECKED, Rehearsal
 from corewise.rehearse import same_results
-from corewise.rehearse.same_results import AGREEING, Results
+from corewise.rehearse.same_results import AGREEING, Agreement
 from corewise.settings import is_costly
 
 
@@ -49,7 +49,7 @@ class WholeJob:
         """Where the last line is out of reach, only what cannot alter results is offered."""
         return self.original is None or self.is_mapped or self._needs_no_check(cell)
 
-    def results(self, cell: Cell) -> Results | None:
+    def results(self, cell: Cell) -> Agreement | None:
         """None until it has been rehearsed."""
         changed = self.study.rehearsals(cell)
         if self.original is None or (self.is_mapped and not changed):

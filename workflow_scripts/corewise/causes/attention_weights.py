@@ -7,8 +7,8 @@ from corewise.analyse.facts import Facts
 from corewise.analyse.suspicion import Evidence, Suspicion, Wording, waste
 
 DROPS_THEM = re.compile(r", *_ *=|\)\[0\]")
-# What torch runs in place of its fused attention, forward and backward.
-UNFUSED = r"softmax|bmm|mean"
+# What torch runs in place of its fast attention, forward and backward.
+IN_ITS_PLACE = r"softmax|bmm|mean"
 # A backward pass costs about twice its forward pass.
 WITH_BACKWARD = 3
 
@@ -20,8 +20,8 @@ class DroppedWeights(Evidence):
     def wording(self) -> Wording:
         return Wording(
             "It computes attention weights that it then drops.",
-            "`nn.MultiheadAttention` returns them by default, which rules out torch's fused "
-            f"attention. The unfused operators take {self.share:.0%} of the time.",
+            "`nn.MultiheadAttention` returns them by default, which rules out torch's fast "
+            f"attention. The operators in its place take {self.share:.0%} of the time.",
             "Pass `need_weights=False` in that call.",
         )
 
@@ -32,5 +32,5 @@ def suspect(facts: Facts) -> Suspicion | None:
     line = part.line
     if line is None or "need_weights" in line.text or not DROPS_THEM.search(line.text):
         return None
-    share = min(time.operator_share(UNFUSED), WITH_BACKWARD * part.share)
+    share = min(time.operator_share(IN_ITS_PLACE), WITH_BACKWARD * part.share)
     return waste(DroppedWeights(share), share, line, part)

@@ -43,7 +43,7 @@ Series = dict[tuple[str, str], list[Sample]]
 
 
 @dataclass(frozen=True)
-class Results:
+class Agreement:
     verdict: str
     """`identical`, `rounding`, `other_draws`, `different` or `unchecked`."""
     reason: str = ""
@@ -61,31 +61,31 @@ class _Difference(NamedTuple):
 
 def compare(
     original: Rehearsal, nudged: Sequence[Rehearsal], changed: Rehearsal, may_redraw: bool = False
-) -> Results:
+) -> Agreement:
     """With `may_redraw`, the change is known to draw random numbers that no seed can match."""
     if original.failure:
-        return Results("unchecked", f"with its loops cut short, {original.failure}")
+        return Agreement("unchecked", f"with its loops cut short, {original.failure}")
     if changed.failure:
         verdict = "unchecked" if changed.is_out_of_time else "different"
-        return Results(verdict, f"the changed version did not reach its end: {changed.failure}")
+        return Agreement(verdict, f"the changed version did not reach its end: {changed.failure}")
     if pile := next(_piles(original, changed), None):
-        return Results("different", pile)
+        return Agreement("different", pile)
     nudged = [one for one in nudged if not one.failure]
     values = _Values(original, nudged)
     if not values.has_anything:
-        return Results("unchecked", "it computed and printed nothing that could be compared")
+        return Agreement("unchecked", "it computed and printed nothing that could be compared")
     if values.is_random:
-        return Results(
+        return Agreement(
             "unchecked", "two runs of the original differ from the start, even if seeded"
         )
     first = min(values.differences(changed), default=None)
     if other_work := next(_other_work(original, nudged, changed), None):
-        return Results("different", first.text if first else other_work, is_final=False)
+        return Agreement("different", first.text if first else other_work, is_final=False)
     if first and may_redraw and _variety(changed) >= _variety(original):
-        return Results("other_draws", "it draws other random numbers")
+        return Agreement("other_draws", "it draws other random numbers")
     if first:
-        return Results("different", first.text, is_of_values=True, is_final=False)
-    return Results("identical" if values.are_equal(changed) else "rounding")
+        return Agreement("different", first.text, is_of_values=True, is_final=False)
+    return Agreement("identical" if values.are_equal(changed) else "rounding")
 
 
 class _Values:

@@ -6,7 +6,7 @@ from typing import Any
 from corewise.analyse.study import Outcome, Study
 from corewise.analyse.whole_job import Standing, WholeJob
 from corewise.records.rehearsal import UNCHECKED, JobPart, Rehearsal
-from corewise.rehearse.same_results import Results
+from corewise.rehearse.same_results import Agreement
 from corewise.report import words
 
 # A smaller part cannot be what makes the job slow.
@@ -78,19 +78,19 @@ class JobMap:
         return {"seconds": self.seconds, "parts": parts, "summary": self.sentence}
 
 
-def results_of(study: Study, final: Outcome) -> Results | None:
+def results_of(study: Study, final: Outcome) -> Agreement | None:
     """A rehearsal gives both versions the same draws, which a real run may not."""
     found, redrawn = WholeJob(study).results(final.cell), final.rounds[0].redrawn
     if found is None or found.verdict in ("different", UNCHECKED):
         return found
     if redrawn or found.verdict == "other_draws":
         others = " and ".join(dict.fromkeys(REDRAWN[draw] for draw in redrawn))
-        return Results("other_draws", f"{BOTH_RAN}, and agree but that {others or found.reason}")
+        return Agreement("other_draws", f"{BOTH_RAN}, and agree but that {others or found.reason}")
     how = "to the last digit" if found.verdict == "identical" else "but for rounding"
-    return Results(found.verdict, f"{BOTH_RAN}, and agree {how}")
+    return Agreement(found.verdict, f"{BOTH_RAN}, and agree {how}")
 
 
-def results_sentence(found: Results) -> str:
+def results_sentence(found: Agreement) -> str:
     lead = {"different": "Other results", UNCHECKED: "Results not checked"}
     return f"{lead.get(found.verdict, 'Same results')}: {found.reason}."
 

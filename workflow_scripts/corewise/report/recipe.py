@@ -18,7 +18,7 @@ from corewise.records.edits import NO_FILE, Helper
 from corewise.records.fix import InForce
 from corewise.records.modes import MODES
 from corewise.records.rehearsal import UNCHECKED
-from corewise.rehearse.same_results import AGREEING, Results
+from corewise.rehearse.same_results import AGREEING, Agreement
 from corewise.report import exports, job, script_fix, words
 from corewise.report.exports import HandedExport, handed
 from corewise.settings import is_costly
@@ -35,7 +35,7 @@ class Recipe:
     costs: list[str]
     job_gain: Estimate | None = None
     """Of a script whose rehearsals have timed more than its steps."""
-    checked: Results | None = None
+    checked: Agreement | None = None
     patch: bytes = b""
     patch_path: str = "fix.patch"
     in_force: InForce | None = None
@@ -130,7 +130,7 @@ class Recipe:
 
     def to_json(self) -> dict[str, Any]:
         cell, gain = self.outcome.cell, self.gain
-        checked = self.checked or Results(UNCHECKED, f"there was no rehearsal; {self.results}")
+        checked = self.checked or Agreement(UNCHECKED, f"there was no rehearsal; {self.results}")
         return {
             "python": cell.python,
             "mode": cell.mode,
@@ -157,7 +157,7 @@ class Recipe:
         }
 
 
-def _costs(study: Study, outcome: Outcome, checked: Results | None) -> Iterator[str]:
+def _costs(study: Study, outcome: Outcome, checked: Agreement | None) -> Iterator[str]:
     own, before = outcome.own, outcome.baseline
     # Rounds of the first release have no figure for their baseline.
     memory_before = before.memory_mb or (study.default.own.memory_mb if study.default else None)

@@ -30,7 +30,7 @@ from corewise.records.rehearsal import (
 from corewise.worker.rehearsal import costs
 from corewise.worker.rehearsal.costs import Parts
 from corewise.worker.rehearsal.lengths import Countdown, last_of, length_of
-from corewise.worker.rehearsal.spans import Pass, Span
+from corewise.worker.rehearsal.spans import OpenSpan, Pass
 
 # With twelve steps a side, identical copies differed by 1 to 5%; with six, once by 28%.
 INNER = 12
@@ -55,7 +55,7 @@ class Loops:
         self.level, self.limits, self.is_first = cuts.level, dict(cuts.limits), is_first
         self.clock, self.charged_until = clock, clock()
         self.thread = threading.get_ident()
-        self.stack: list[Span] = [Span(START_UP, "", START_UP)]
+        self.stack: list[OpenSpan] = [OpenSpan(START_UP, "", START_UP)]
         self.finished: list[Parts] = []
         self.activity = 0
         self.is_inside_model = False
@@ -96,7 +96,7 @@ class Loops:
 
     @contextlib.contextmanager
     def timed_as(self, name: str, place: str) -> Iterator[None]:
-        span = Span(name, place, name)
+        span = OpenSpan(name, place, name)
         self._open(span)
         try:
             yield
@@ -131,7 +131,7 @@ class Loops:
         if loop is None or branch not in loop.shares_due:
             yield
             return
-        span = Span(branch, place, "periodic work")
+        span = OpenSpan(branch, place, "periodic work")
         self._open(span)
         try:
             yield
@@ -270,11 +270,11 @@ class Loops:
             for key, one in parts.items()
         }
 
-    def _open(self, span: Span) -> None:
+    def _open(self, span: OpenSpan) -> None:
         self._charge()
         self.stack.append(span)
 
-    def _close(self, span: Span) -> Span:
+    def _close(self, span: OpenSpan) -> OpenSpan:
         """Returns the span around it."""
         self._charge()
         self.stack.remove(span)

@@ -45,11 +45,11 @@ def rewrite_imports() -> None:
 
 def compile_with_loops(source: Any, path: str, mode: str = "exec") -> Any:
     if is_own(path) or TRAINERS.search(path):
-        source = ast.fix_missing_locations(_Rewriter(path).visit(ast.parse(source, path)))
+        source = ast.fix_missing_locations(_LoopRewriter(path).visit(ast.parse(source, path)))
     return compile(source, path, mode, dont_inherit=True)
 
 
-class _Rewriter(ast.NodeTransformer):
+class _LoopRewriter(ast.NodeTransformer):
     def __init__(self, path: str) -> None:
         self.path, self.is_library = real_path(path), not is_own(path)
         self.scope = os.path.basename(path)

@@ -17,7 +17,7 @@ ENDLESS = 10**6
 ROLES = (TRAINING, FORWARD, INFERENCE, "steps")
 
 
-class Span:
+class OpenSpan:
     def __init__(self, key: str, place: str, name: str) -> None:
         self.key, self.place, self.name = key, place, name
         self.roles: set[str] = set()
@@ -34,7 +34,7 @@ class Span:
         return costs.added([self.part(1, self.own_s), *self.inner])
 
 
-class Pass(Span):
+class Pass(OpenSpan):
     """One pass through a loop. `own_s` and `inner` are those of the iteration under way."""
 
     def __init__(self, key: str, place: str, size: int | None, recorded: int) -> None:
