@@ -117,6 +117,8 @@ def _answer(screen: Screen, answer: Answer, several_machines: bool, length: Leng
     if study.default is None:
         return
     screen.line(answer.detail)
+    if answer.breakdown.job and answer.breakdown.job.parts and not answer.best:
+        screen.line(answer.breakdown.job.sentence)
     if answer.timing:
         screen.line(answer.timing, "dim")
     if length.has_asides and not study.work.goal.tune:  # a tuner has shown it already

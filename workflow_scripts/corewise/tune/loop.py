@@ -11,13 +11,15 @@ from corewise.tune.finalists import finalists
 from corewise.tune.space import EXPORT, MEND
 from corewise.tune.steps import Race, Trials
 
+MAP = "map"
+
 
 def search(bench: Bench) -> None:
     work = bench.work
     while bench.measure("compare", comparing.next_orders(bench.study)):
         pass
     if work.goal.tune or (work.only_inspects and not work.is_compared):
-        bench.measure("map", rehearsals.the_original(bench.study))
+        bench.measure(MAP, rehearsals.the_original(bench.study))
     if bench.study.default is None or bench.study.uses_gpu or Steadiness(bench.study).idle_runs:
         return
     if work.auto_rounds:
@@ -30,7 +32,7 @@ def search(bench: Bench) -> None:
         _try_changes(bench)
     if has_intervals:
         if finalists(bench.study):
-            bench.measure("map", rehearsals.the_original(bench.study))
+            bench.measure(MAP, rehearsals.the_original(bench.study))
         _prove(bench)
         bench.repeat("rehearse", rehearsals.of_the_winner)
         if not WholeJob(bench.study).is_mapped:

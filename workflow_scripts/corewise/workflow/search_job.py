@@ -13,7 +13,7 @@ from corewise.report import answer, so_far, terminal
 from corewise.system.notices import show
 from corewise.targets import target_of
 from corewise.tune.bench import Bench
-from corewise.tune.loop import search
+from corewise.tune.loop import MAP, search
 from corewise.workflow import store
 from corewise.workflow.folders import Folders
 from corewise.workflow.progress import ProgressLine
@@ -28,9 +28,6 @@ def run_search(folders: Folders, snakemake: str, path: str, output: str) -> None
         importers = BorrowedImporters.of(int(snakemake)) or own
         runner = StoringRunner(folders, int(snakemake), asked, importers)
         bench = Bench(target_of(asked.work), runner, asked.matrix)
-        if asked.work.goal.tune and bench.study.default:
-            # A tuner takes minutes, and its user need not wait for them to learn the cause.
-            show(terminal.before_tuning([answer.first_answer(bench.study)]))
         search(bench)
     asked.note_progress(bench.orders)
     store.write_text(Path(output), "")
@@ -43,6 +40,7 @@ class StoringRunner:
     asked: SearchFile
     importers: Importers
     line: ProgressLine = field(init=False)
+    has_said_why: bool = False
 
     def __post_init__(self) -> None:
         self.line = ProgressLine(self.asked.began_at, self.asked.is_silent)
@@ -59,6 +57,11 @@ class StoringRunner:
 
     def announce(self, study: Study, done: Sequence[Order], coming: Sequence[Order]) -> None:
         self.asked.note_progress(done)
+        is_tuning = study.work.goal.tune and study.default and coming[0].step != MAP
+        if is_tuning and not self.has_said_why:
+            # A tuner takes minutes, and its user need not wait for them to learn the cause.
+            show(terminal.before_tuning([answer.first_answer(study)]))
+            self.has_said_why = True
         left_s = so_far.seconds_left(study, coming) + self.asked.later_s
         self.line.draw(left_s, so_far.best([study]))
 
