@@ -133,7 +133,7 @@ LATE_LINES = """
 
 def test_the_closing_iteration_has_the_last_item_and_the_branches_still_to_come(tmp_path):
     assert Script(tmp_path, LATE_LINES).run().seen == ["unfrozen", "saved", 9999]
-    assert Script(tmp_path, LATE_LINES, Cuts(ONLY_STOP)).run().seen == [12]
+    assert Script(tmp_path, LATE_LINES, Cuts(ONLY_STOP)).run().seen == [41]
 
 
 def test_loops_with_no_model_and_quick_ones_over_layers_run_whole(tmp_path):

@@ -86,3 +86,7 @@ def test_the_gain_is_the_whole_jobs():
 
 def test_a_gain_of_the_first_steps_that_does_not_last_is_not_promised():
     assert gain(job(75, 10)).value == pytest.approx(100 / 95)
+
+
+def test_a_disturbed_rehearsal_cannot_raise_the_gain_of_the_steps():
+    assert gain(job(15, 10)).value == pytest.approx(100 / 60)

@@ -50,7 +50,8 @@ def job_gain(
 
     steps_s, later_gain = rehearsed(timed)
     # The rounds see only the first steps. A gain that does not last shows in the rehearsals.
-    lasts = not (step_gain.beats(later_gain) or later_gain.beats(step_gain))
+    # Those are too noisy to raise it: one disturbed run of the original would look like a gain.
+    lasts = not step_gain.beats(later_gain)
     parts = [
         (rehearsed([START_UP])[0], startup_gain),
         (steps_s, step_gain if lasts else later_gain),

@@ -27,6 +27,10 @@ SHORT_EPOCH_S = 3.0
 # Outputs are compared until a script is warm. A runtime's first still come from torch, and one
 # batch is too few to judge fewer bits by.
 COMPARED_STEPS = 4
+# A CNN's first 6 to 18 steps took 45% longer than the rest, and so overstated what a change to its
+# allocator gains. The final rounds leave so many out, or as many as take this long.
+SETTLING_STEPS = 20
+MOST_SETTLING_S = 2.5
 
 
 @dataclass(frozen=True)
@@ -58,6 +62,9 @@ class Course:
         if infers and (is_lossy(settings) or replaces_kernels(settings)):
             steps = _with_warm_up(steps, COMPARED_STEPS)
             room = steps.seen - steps.warm_up if steps.has_ended else room
+        if order.stage == "confirm":
+            steps = _settled(steps, profile, wanted)
+            room = min(room, max(steps.seen, steps.epoch, steps.total) - steps.warm_up)
         multiple = steps.burst
         if order.cycle_steps:
             count = order.cycle_steps
@@ -92,6 +99,14 @@ class Course:
         cycle = profile.steps.cycle if profile.steps else None
         pauses_s = cycle.pause_s * (self.steps // cycle.steps) if cycle and cycle.steps else 0
         return self.steps * profile.step_s + pauses_s
+
+
+def _settled(steps: Steps, profile: Profile, timed: float) -> Steps:
+    """With a longer warm-up, as far as the script is known to have the steps for it."""
+    timed = max(timed, steps.cycle.steps if steps.cycle else 0)
+    spare = max(steps.seen, steps.epoch, steps.total) - timed - 2 * steps.burst
+    count = int(min(SETTLING_STEPS, MOST_SETTLING_S / profile.step_s, spare))
+    return replace(steps, warm_up=max(steps.warm_up, count))
 
 
 def _with_workers(steps: Steps, workers: int) -> Steps:

@@ -22,7 +22,7 @@ class Cuts:
 
     level: int = SKIP_AHEAD
     limits: dict[str, int] = field(default_factory=dict)
-    """By a loop's key, the iterations that run before its last one."""
+    """By a loop's key, the iterations that run before the last one of its first cut pass."""
 
 
 @dataclass(frozen=True)

@@ -74,10 +74,12 @@ def _to_judge(job: WholeJob, cell: Cell) -> list[Order]:
 def _to_settle(job: WholeJob, final: Outcome, budget: Budget) -> list[Order]:
     """Another pair of rehearsals, if only their noise keeps the gain from being proven."""
     pairs, gain = len(job.study.rehearsals(final.cell)), job.gain(final)
-    if job.standing(final) is not Standing.UNPROVEN_GAIN or pairs >= MOST_PAIRS:
-        return []
+    standing = job.standing(final)
     has_time = not job.study.work.goal.tune or budget.left_s >= 2 * budget.rehearsal_s
-    if not (has_time and gain and gain.value > ranking.WORTH_A_CHANGE):
+    is_hopeful = standing is Standing.UNPROVEN_GAIN and gain and gain.value > ranking.WORTH_A_CHANGE
+    # One disturbed rehearsal must not overrule the final rounds.
+    is_owed = pairs == 1 and standing is Standing.NO_GAIN and not _is_no_loss(job, final)
+    if not (is_owed or (is_hopeful and has_time and pairs < MOST_PAIRS)):
         return []
     original = _order(job, job.study.work.default, "nudge", pairs)
     return [original, _order(job, final.cell, "rehearse", pairs + 1)]

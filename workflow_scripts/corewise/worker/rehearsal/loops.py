@@ -34,12 +34,14 @@ from corewise.worker.rehearsal.spans import OpenSpan, Pass
 
 # With twelve steps a side, identical copies differed by 1 to 5%; with six, once by 28%.
 INNER = 12
+# A CNN's first 6 to 18 steps took 45% longer than the rest, so a first pass runs well beyond them.
+FIRST_INNER = 48
 # With the closing iteration that is three epochs, so a second and a last one are both seen.
 OUTER = 2
 # A quicker pass costs little to finish, and may be one over layers, whose result needs them all.
 LEAST_S = 0.7
 # Slow iterations are steady enough for few to do, and a growing cost shows within this time.
-MOST_S = 3.0
+MOST_S = 4.0
 # After so many iterations or passes with no model in them, a loop runs unwatched for as many.
 IDLE_FROM = 256
 # By this iteration, caches and a loader's queues have reached their usual size.
@@ -200,7 +202,10 @@ class Loops:
         if loop.position + 1 >= (loop.length or loop.position + 2):
             return False
         if loop.key in self.limits or not self.is_first:
-            return loop.position == self.limits.get(loop.key)
+            limit = self.limits.get(loop.key, 0)
+            if loop.key in self.cut and limit <= FIRST_INNER:  # by now it is warm
+                limit = max(min(limit, INNER), limit // 2)
+            return loop.position == limit
         if loop.busy < OUTER or loop.position < self.longest[loop.key]:
             return False  # an earlier pass that ran whole must do so in later rehearsals too
         if self.level == ONLY_TRAINING and not (loop.is_outer or TRAINING in loop.roles):
@@ -209,12 +214,12 @@ class Loops:
             return loop.is_outer or loop.busy >= INNER
         if loop.is_outer or elapsed_s >= MOST_S:
             return True
-        if loop.busy < INNER or elapsed_s < LEAST_S or costs.may_grow(loop.seconds):
+        if loop.busy < FIRST_INNER or elapsed_s < LEAST_S or costs.may_grow(loop.seconds):
             return False
         return loop.length is None or loop.length > 2 * loop.position
 
     def _note_cut(self, loop: Pass, exit_place: str, settled: tuple[float, int]) -> None:
-        self.limits[loop.key] = loop.position
+        self.limits.setdefault(loop.key, loop.position)
         now = _resources() if loop.busy > SETTLED_AT else settled
         leaves = "" if loop.counted_end is not None else exit_place
         piled = now[0] - settled[0], now[1] - settled[1]
