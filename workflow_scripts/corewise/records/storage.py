@@ -8,8 +8,8 @@ from dataclasses import asdict
 from typing import Any
 
 FORMAT_VERSION = 1
-# Raise this when a change to worker/ or measure/ could change a timing: all is then measured again.
-METHOD_VERSION = 8
+# Raise this when a change to how work is run could change a timing: all is then measured again.
+METHOD_VERSION = 9
 
 
 def canonical(value: Any) -> str:
