@@ -116,12 +116,12 @@ VALIDATES = """
     optimizer = torch.optim.SGD(model.parameters(), lr=0.01)
     for epoch in range(10):
         for step in range(2000):
-            model(torch.randn(2, 4)).sum().backward()
+            model.train()(torch.randn(2, 4)).sum().backward()
             optimizer.step()
             time.sleep(0.02)
         with torch.no_grad():
             for batch in range(8000):
-                model(torch.randn(2, 4))
+                model.eval()(torch.randn(2, 4))
                 time.sleep(0.05)
     """
 
@@ -135,6 +135,13 @@ def test_why_maps_the_job_and_finds_a_validation_that_its_first_steps_never_meet
     assert (parts["training"], parts["evaluation"]) == ((6, 20_000), (11, 80_000))
     assert advice["job"]["seconds"] > 4000 and "The whole job takes about" in output
     assert (advice["causes"][0]["cause"], advice["causes"][0]["line"]) == ("validation", 11)
+
+
+@pytest.mark.slow
+def test_a_policy_that_plays_between_updates_is_no_evaluation(project):
+    project.write("train.py", VALIDATES.replace(".eval()", "").replace("range(10)", "range(1)"))
+    names = {part.name for part in rehearsed(project, "python train.py").parts}
+    assert "inference" in names and "evaluation" not in names
 
 
 SLOWS_EVALUATION = """

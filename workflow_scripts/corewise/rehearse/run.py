@@ -16,11 +16,8 @@ from corewise.records.errors import RefusalError
 from corewise.records.inspection import Frame
 from corewise.records.orders import Order
 from corewise.records.rehearsal import (
-    EVALUATION,
-    INFERENCE,
     ONLY_TRAINING,
     START_UP,
-    TRAINING,
     CutLoop,
     Cuts,
     JobPart,
@@ -89,14 +86,12 @@ def _joined(copy: Copy, wall_s: float, level: int) -> Rehearsal:
         parts[part.key] = replace(part, seconds=before_s + part.seconds)
     files = {name for one in told for name in one["files"]}
     source = SourceCode(work.folder, lambda text: failures.without_secrets(text, work))
-    trains = any(part.name == TRAINING for part in parts.values())
 
     def named(place: str) -> str:
         return str(_frame(source, place) or "")
 
     def finished(part: JobPart) -> JobPart:
-        name = EVALUATION if trains and part.name == INFERENCE else part.name
-        return replace(part, name=name, place=named(part.place), frame=_frame(source, part.place))
+        return replace(part, place=named(part.place), frame=_frame(source, part.place))
 
     loops = [CutLoop(**loop) for one in told for loop in one["loops"]]
     return Rehearsal(

@@ -27,7 +27,7 @@ def added(every: Iterable[Parts], times: float = 1.0) -> Parts:
         for key, part in parts.items():
             before = total.get(key, replace(part, count=0, seconds=0))
             total[key] = replace(
-                before,
+                part,
                 count=before.count + times * part.count,
                 seconds=before.seconds + times * part.seconds,
                 grows=before.grows or part.grows,

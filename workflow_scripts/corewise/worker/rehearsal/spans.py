@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections import defaultdict
 
-from corewise.records.rehearsal import FORWARD, INFERENCE, TRAINING, JobPart
+from corewise.records.rehearsal import EVALUATION, FORWARD, INFERENCE, TRAINING, JobPart
 from corewise.worker.rehearsal import costs
 from corewise.worker.rehearsal.costs import Parts
 from corewise.worker.rehearsal.lengths import Countdown
@@ -14,7 +14,7 @@ SURE_COUNTDOWN = 8
 # A loop of unknown length is taken to be so long that the job's shares are those of its cycle.
 ENDLESS = 10**6
 # What a stretch is called, by the first of these that it does itself.
-ROLES = (TRAINING, FORWARD, INFERENCE, "steps")
+ROLES = (TRAINING, FORWARD, EVALUATION, INFERENCE, "steps")
 
 
 class OpenSpan:

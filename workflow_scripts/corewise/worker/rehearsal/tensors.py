@@ -13,7 +13,7 @@ import weakref
 from collections.abc import Callable, Iterable
 from typing import Any
 
-from corewise.records.rehearsal import FORWARD, INFERENCE, SAVING, TRAINING
+from corewise.records.rehearsal import EVALUATION, FORWARD, INFERENCE, SAVING, TRAINING
 from corewise.worker.own_code import own_lines
 from corewise.worker.rehearsal.loops import Loops
 from corewise.worker.rehearsal.output import plain_name
@@ -32,6 +32,7 @@ FOLLOWED_PLACES = 64
 MOST_FOLLOWED = 4 * FOLLOWED_TENSORS
 # Another order of sums costs about this many roundings of a tensor's dtype.
 ROUNDINGS = 4
+BACKWARD_PASSES = "backward passes"
 
 
 class Tensors:
@@ -73,8 +74,7 @@ class Tensors:
             with loops.untimed():
                 self._meet(model)
         name, has_images = self.known.get(model)
-        is_for_training = model.training and self.torch.is_grad_enabled()
-        loops.note(FORWARD if is_for_training else INFERENCE)
+        loops.note(self._role(model))
         self.record.counts[f"calls of {name} in {'train' if model.training else 'eval'} mode"] += 1
         self._note("input", name, (args, kwargs))
         draws_by_layout = has_images and model.training
@@ -87,6 +87,12 @@ class Tensors:
             loops.is_inside_model = False
         self._note("output", name, output)
         return output
+
+    def _role(self, model: Any) -> str:
+        """A policy that plays, or a teacher that labels the data first, is no evaluation."""
+        if model.training:
+            return FORWARD if self.torch.is_grad_enabled() else INFERENCE
+        return EVALUATION if self.record.counts[BACKWARD_PASSES] else INFERENCE
 
     def _meet(self, model: Any) -> None:
         name = type(getattr(model, "_orig_mod", model)).__name__
@@ -113,7 +119,7 @@ class Tensors:
 
     def _on_backward(self, *args: Any, **kwargs: Any) -> None:
         self.loops.note(TRAINING)
-        self.record.counts["backward passes"] += 1
+        self.record.counts[BACKWARD_PASSES] += 1
         self._note("loss", "", args[:1])
         if self.loops.is_recorded:
             with self.loops.untimed():
