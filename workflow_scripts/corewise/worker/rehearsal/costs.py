@@ -19,6 +19,8 @@ RISING_SHARE = 0.75
 LEAST_IN_A_STRETCH = 2
 # A core's own speed seldom moves by this much within seconds, and steadily.
 GROWTH_FROM = 1.5
+# Slow iterations of the same work are closer together than this.
+UNEVEN_FROM = 1.25
 
 
 def added(every: Iterable[Parts], times: float = 1.0) -> Parts:
@@ -52,7 +54,17 @@ def skipped_seconds(seconds: Sequence[float], skipped: int) -> tuple[float, bool
         is_steady = sum(one > 0 for one in rises) >= RISING_SHARE * len(rises)
         if is_steady and paces[0] + len(rises) * rise >= GROWTH_FROM * paces[0]:
             return skipped * (paces[-1] + rise / size * (size + skipped) / 2), True
-    return skipped * statistics.fmean(seconds[len(seconds) // 2 :]), False
+    return skipped * statistics.fmean(_warm(seconds)), False
+
+
+def is_uneven(seconds: Sequence[float]) -> bool:
+    """Whether its iterations differ too much for a few to stand for all."""
+    return len(seconds) < 2 or max(seconds[1:]) > UNEVEN_FROM * min(seconds[1:])
+
+
+def _warm(seconds: Sequence[float]) -> Sequence[float]:
+    """The later half; or of a few slow iterations, all but the first."""
+    return seconds[len(seconds) // 2 if len(seconds) > STRETCHES else 1 :] or seconds
 
 
 def may_grow(seconds: Sequence[float]) -> bool:

@@ -42,6 +42,8 @@ OUTER = 2
 LEAST_S = 0.7
 # Slow iterations are steady enough for few to do, and a growing cost shows within this time.
 MOST_S = 4.0
+# But a few batches of texts, whose lengths vary, gave a job's time a quarter too low.
+MOST_UNEVEN_S = 12.0
 # After so many iterations or passes with no model in them, a loop runs unwatched for as many.
 IDLE_FROM = 256
 # By this iteration, caches and a loader's queues have reached their usual size.
@@ -204,7 +206,7 @@ class Loops:
         if loop.key in self.limits or not self.is_first:
             limit = self.limits.get(loop.key, 0)
             if loop.key in self.cut and limit <= FIRST_INNER:  # by now it is warm
-                limit = max(min(limit, INNER), limit // 2)
+                limit = max(min(limit, SETTLED_AT), limit // 2)
             return loop.position == limit
         if loop.busy < OUTER or loop.position < self.longest[loop.key]:
             return False  # an earlier pass that ran whole must do so in later rehearsals too
@@ -212,7 +214,8 @@ class Loops:
             return False
         if self.has_peers():  # ranks must cut alike, and their clocks differ
             return loop.is_outer or loop.busy >= INNER
-        if loop.is_outer or elapsed_s >= MOST_S:
+        is_unsure = loop.busy < INNER and costs.is_uneven(loop.seconds)
+        if loop.is_outer or elapsed_s >= (MOST_UNEVEN_S if is_unsure else MOST_S):
             return True
         if loop.busy < FIRST_INNER or elapsed_s < LEAST_S or costs.may_grow(loop.seconds):
             return False
