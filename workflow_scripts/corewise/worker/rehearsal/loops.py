@@ -206,7 +206,7 @@ class Loops:
         if loop.key in self.limits or not self.is_first:
             limit = self.limits.get(loop.key, 0)
             if loop.key in self.cut and limit <= FIRST_INNER:  # by now it is warm
-                limit = max(min(limit, SETTLED_AT), limit // 2)
+                limit = max(min(limit, OUTER), limit // 3)
             return loop.position == limit
         if loop.busy < OUTER or loop.position < self.longest[loop.key]:
             return False  # an earlier pass that ran whole must do so in later rehearsals too
@@ -214,7 +214,8 @@ class Loops:
             return False
         if self.has_peers():  # ranks must cut alike, and their clocks differ
             return loop.is_outer or loop.busy >= INNER
-        is_unsure = loop.busy < INNER and costs.is_uneven(loop.seconds)
+        is_long = (loop.length or 0) > FIRST_INNER
+        is_unsure = is_long and loop.busy < INNER and costs.is_uneven(loop.seconds)
         if loop.is_outer or elapsed_s >= (MOST_UNEVEN_S if is_unsure else MOST_S):
             return True
         if loop.busy < FIRST_INNER or elapsed_s < LEAST_S or costs.may_grow(loop.seconds):
