@@ -75,6 +75,12 @@ def test_a_script_with_no_last_line_gets_a_reason(project, code, said):
     assert said in rehearsed(project, "python t.py", timeout=1).failure
 
 
+def test_a_printed_secret_is_not_stored_as_a_number(project):
+    project.write("t.py", "import os; print('key', os.environ['API_KEY'], 'sum', 123456789)")
+    found = rehearsed(project, "python t.py", env={"API_KEY": "9876543210"})
+    assert [sample.numbers for sample in found.samples] == [[123456789]]
+
+
 LIBRARIES = {
     "Lightning": """
         import lightning

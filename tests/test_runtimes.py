@@ -74,7 +74,8 @@ with torch.no_grad():
     for step in range(int(sys.argv[1])):
         time.sleep(0.01)
         out = model(torch.ones(4, 2 + step % 7, 8))["out"]
-print("seen", tuple(out.shape), round(float(out.sum()), 2), "onnxruntime" in sys.modules)
+print("seen", tuple(out.shape), round(float(out.sum()), 2))
+print("in the runtime:", "onnxruntime" in sys.modules)
 """
 
 

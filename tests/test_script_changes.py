@@ -218,12 +218,14 @@ def test_the_workflow_hands_over_a_patch_that_applies_and_exec_needs_none(projec
     shutil.copy(WORKLOADS / "changed.py", project.folder / "train.py")
     words = ["python", "train.py", "collects"]
     workload = {"command": " ".join(words), "stop_after": "auto", "modes": ["serial"]}
+    workload["env"] = {"IS_QUIET": "1"}  # a rehearsal would see that it prints fewer collections
     project.config({**workload, "settings": {"gc_collect": False}}, rounds=3, writes="auto")
     output = project.run()
     [best] = [entry["best"] for entry in project.advice()]
     assert best["patch"] == (project.results / "fix.patch").read_text()
     assert [part["change"] for part in best["changes"]] == ["gc_collect=false"]
-    assert "git apply results/fix.patch" in output and "through a second epoch" in best["notes"][1]
+    assert "git apply results/fix.patch" in output
+    assert best["results"]["verdict"] in ("identical", "rounding")
 
     def collections(*command):
         output = project.run(*words, command=command, env={"EPOCHS": "2"})

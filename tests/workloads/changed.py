@@ -95,7 +95,8 @@ def main():
             if "collects" in HABITS:
                 gc.collect()
             time.sleep(0.01)
-            tell(model, optimizer, loader)
+            if "IS_QUIET" not in os.environ:
+                tell(model, optimizer, loader)
 
 
 if __name__ == "__main__":

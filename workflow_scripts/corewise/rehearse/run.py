@@ -24,9 +24,12 @@ from corewise.records.rehearsal import (
     Rehearsal,
     Sample,
 )
+from corewise.records.work import Work
 from corewise.system.pausing import raise_if_paused
 from corewise.system.source_code import SourceCode
 
+# A value of fewer than eight characters is not taken for a secret anywhere.
+LEAST_SECRET_NUMBER = 10**7
 NO_MODEL = "it ran no model and printed no step in a Python process that could be followed"
 
 
@@ -93,6 +96,7 @@ def _joined(copy: Copy, wall_s: float, level: int) -> Rehearsal:
     def finished(part: JobPart) -> JobPart:
         return replace(part, place=named(part.place), frame=_frame(source, part.place))
 
+    samples = [Sample(**sample) for one in told for sample in one["samples"]]
     loops = [CutLoop(**loop) for one in told for loop in one["loops"]]
     return Rehearsal(
         cuts=Cuts(level, {key: n for one in told for key, n in one["cuts"]["limits"].items()}),
@@ -100,10 +104,18 @@ def _joined(copy: Copy, wall_s: float, level: int) -> Rehearsal:
         loops=[
             replace(one, place=named(one.place), exit_place=named(one.exit_place)) for one in loops
         ],
-        samples=[Sample(**sample) for one in told for sample in one["samples"]],
+        samples=[one for one in samples if not _is_secret(one, work)],
         counts=dict(sum((Counter(one["counts"]) for one in told), Counter())),
         files=sorted(failures.without_secrets(name, work) for name in files),
     )
+
+
+def _is_secret(sample: Sample, work: Work) -> bool:
+    """A key or a password may be all digits."""
+    if sample.kind != "print" or abs(sample.numbers[0]) < LEAST_SECRET_NUMBER:
+        return False
+    digits = f"{sample.numbers[0]:.0f}"
+    return failures.without_secrets(digits, work) != digits
 
 
 def _frame(source: SourceCode, place: str) -> Frame | None:
