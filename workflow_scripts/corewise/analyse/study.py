@@ -321,3 +321,8 @@ def studies(
             outcomes.setdefault(label, []).append(Outcome(order, own))
     found_studies = [_study(target, machines[label], outcomes[label]) for label in sorted(machines)]
     return sorted(found_studies, key=lambda study: -sum(len(o.rounds) for o in study.outcomes))
+
+
+def main_study(found: Sequence[Study]) -> Study:
+    """On a mixed cluster, the kind of node that has measured most speaks for all."""
+    return next((study for study in found if study.default), found[0])

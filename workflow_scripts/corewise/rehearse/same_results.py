@@ -11,7 +11,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from corewise.records.rehearsal import Rehearsal, Sample
+from corewise.records.rehearsal import UNCHECKED, Rehearsal, Sample
 
 AGREEING = ("identical", "rounding", "other_draws")
 # Another order of sums stays below these shares of a sample's size even where a nudge moves
@@ -64,19 +64,19 @@ def compare(
 ) -> Agreement:
     """With `may_redraw`, the change is known to draw random numbers that no seed can match."""
     if original.failure:
-        return Agreement("unchecked", f"with its loops cut short, {original.failure}")
+        return Agreement(UNCHECKED, f"with its loops cut short, {original.failure}")
     if changed.failure:
-        verdict = "unchecked" if changed.is_out_of_time else "different"
+        verdict = UNCHECKED if changed.is_out_of_time else "different"
         return Agreement(verdict, f"the changed version did not reach its end: {changed.failure}")
     if pile := next(_piles(original, changed), None):
         return Agreement("different", pile)
     nudged = [one for one in nudged if not one.failure]
     values = _Values(original, nudged)
-    if not values.has_anything:
-        return Agreement("unchecked", "it computed and printed nothing that could be compared")
+    if not values.series:
+        return Agreement(UNCHECKED, "it computed and printed nothing that could be compared")
     if values.is_random:
         return Agreement(
-            "unchecked", "two runs of the original differ from the start, even if seeded"
+            UNCHECKED, "two runs of the original differ from the start, even if seeded"
         )
     first = min(values.differences(changed), default=None)
     if other_work := next(_other_work(original, nudged, changed), None):
@@ -106,10 +106,6 @@ class _Values:
         ]
         # A count of right answers moves in jumps, so a nudge may leave it as it is by luck.
         self.print_floor = max([USUAL_FLOOR, *(one for one in outputs if one < BLIND_FROM)])
-
-    @property
-    def has_anything(self) -> bool:
-        return bool(self.series)
 
     @property
     def is_random(self) -> bool:

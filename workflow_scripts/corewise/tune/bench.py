@@ -5,7 +5,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import replace
 from typing import Protocol
 
-from corewise.analyse.study import Study, merged, studies
+from corewise.analyse.study import Study, main_study, merged, studies
 from corewise.measure.forking import may_fork, more_imports_s
 from corewise.measure.round import fit_together
 from corewise.measure.target import Comparison, Target
@@ -83,9 +83,7 @@ class Bench:
             each_s = spent_s / done or each_s
 
     def _study(self) -> Study:
-        """On a mixed cluster, the kind of node that has measured most speaks for all."""
-        found = studies(self.target, self.orders, self.rounds)
-        return next((study for study in found if study.default), found[0])
+        return main_study(studies(self.target, self.orders, self.rounds))
 
 
 def next_heat(

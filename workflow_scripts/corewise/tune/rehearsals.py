@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Iterator
-from dataclasses import asdict, replace
+from dataclasses import asdict
 
 from corewise.analyse import ranking
 from corewise.analyse.effort import equals_today
@@ -92,7 +92,7 @@ def _the_rest(job: WholeJob, final: Outcome) -> list[Order]:
         standing is Standing.NO_GAIN and _is_no_loss(job, final)
     ):
         return []
-    for cell in dict.fromkeys(_with_less(final.cell, study)):
+    for cell in dict.fromkeys(_with_less(final.cell)):
         if cell == final.cell or equals_today(study, cell) or not job.may_try(cell):
             continue
         if orders := _to_judge(job, cell):
@@ -104,7 +104,7 @@ def _the_rest(job: WholeJob, final: Outcome) -> list[Order]:
     return []
 
 
-def _with_less(cell: Cell, study: Study) -> Iterator[Cell]:
+def _with_less(cell: Cell) -> Iterator[Cell]:
     """Without one change at a time, those to the code first; and at last with only variables."""
     settings = {n: value for n, value in cell.settings.items() if n != "threads_per_worker"}
     in_code = [name for name in settings if not SETTINGS[name].from_outside]
@@ -136,4 +136,4 @@ def _order(job: WholeJob, cell: Cell, stage: str, rounds: int) -> Order:
     took_s = Budget(job.study).rehearsal_s
     timeout = MOST_SLOWING * took_s + LEAST_PATIENCE_S + start_cost(cell.settings).cold_s
     cuts = json.dumps(asdict(job.original.cuts), sort_keys=True)
-    return replace(Order(cell, stage, rounds), timeout=timeout, cuts=cuts)
+    return Order(cell, stage, rounds, timeout=timeout, cuts=cuts)

@@ -38,9 +38,3 @@ def load_surveyed_study(folders: Folders, work: Work) -> Study | None:
     if path is None:
         return None
     return studies(target_of(work), [order], {order.id: [ROUND.validate_json(round_body(path))]})[0]
-
-
-def load_main_study(folders: Folders, work: Work, orders: list[Order]) -> Study:
-    """On a mixed cluster, the kind of node that has measured most speaks for all."""
-    found = load_studies(folders, work, orders)
-    return next((study for study in found if study.default), found[0])
