@@ -6,8 +6,13 @@ import pytest
 
 from corewise.analyse.intervals import EXACTLY_ONE, Estimate
 from corewise.analyse.job_gain import job_gain
+from corewise.analyse.study import Outcome
+from corewise.records.orders import Order
 from corewise.records.rehearsal import START_UP, CutLoop, JobPart, Rehearsal, Sample
+from corewise.records.rounds import Round
 from corewise.rehearse.same_results import compare
+from corewise.report.answer import answer_for
+from made_up import cell, machine, outcome, side, study, work
 
 LOOP = CutLoop("train", "train.py:20", 1000)
 
@@ -90,3 +95,18 @@ def test_a_gain_of_the_first_steps_that_does_not_last_is_not_promised():
 
 def test_a_disturbed_rehearsal_cannot_raise_the_gain_of_the_steps():
     assert gain(job(15, 10)).value == pytest.approx(100 / 60)
+
+
+@pytest.mark.parametrize("ends", [True, False])
+def test_threads_are_not_offered_if_their_rehearsal_alone_runs_out_of_time(ends):
+    def rehearsed(of, found):
+        record = side(100, rehearsal=found)
+        return Outcome(Order(of, "rehearse", 1), [Round(1, machine(), "ok", cell=record)])
+
+    today, threads = cell("default"), cell("intra_op", 2)
+    script = work("command", use=None, command="python t.py", private=True)
+    timed = study(outcome(today, 1.0), outcome(threads, 2.0, "confirm"), of=script)
+    original = run(parts=job(80, 10)[0].parts)
+    changed = original if ends else Rehearsal("it had not ended", is_out_of_time=True)
+    aside = [rehearsed(today, original), rehearsed(threads, changed)]
+    assert (answer_for(replace(timed, aside=aside)).best is not None) == ends

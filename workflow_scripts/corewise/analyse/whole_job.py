@@ -65,7 +65,9 @@ class WholeJob:
         if found is None:
             return False
         if found.verdict == UNCHECKED:
-            return self._needs_no_check(cell)
+            # One that ran out of time where the original did not may be far slower as a whole.
+            is_late = any(one.is_out_of_time for one in self.study.rehearsals(cell))
+            return self._needs_no_check(cell) and not is_late
         is_excused = any(name in allowed for name in (cell.mode, *cell.settings))
         return found.verdict in AGREEING or (found.is_of_values and is_excused)
 
