@@ -10,7 +10,7 @@ from contest import Contender, one_round
 from corewise.analyse.intervals import Estimate
 from corewise.config.cells import layout_of
 from corewise.report.answer import answer_for
-from corewise.settings import is_costly
+from corewise.changes import is_costly
 from harness import ROOT, WORKLOADS, Run, header, options, row
 from tuning import plain_script
 

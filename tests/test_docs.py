@@ -13,7 +13,7 @@ from corewise.config.source import parse
 from corewise.records.modes import MODES
 from corewise.report.stack_files import PROFILE
 from corewise.report.tables import SUMMARY, TIMINGS
-from corewise.settings import SETTINGS
+from corewise.changes import SETTINGS
 from project import ROOT
 
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]

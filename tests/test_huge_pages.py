@@ -9,7 +9,7 @@ from corewise.config.source import ConfigError
 from corewise.measure.launch import prepare
 from corewise.measure.target import Contender
 from corewise.records.errors import SkipError
-from corewise.settings import huge_pages
+from corewise.changes import huge_pages
 from corewise.system.machine import read_host
 from corewise.targets import target_of
 from made_up import cell, work

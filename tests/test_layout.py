@@ -12,7 +12,7 @@ import corewise
 from corewise.analyse import suspicion
 from corewise.causes import RULES
 from corewise.records.modes import MODES
-from corewise.settings import SETTINGS
+from corewise.changes import SETTINGS
 
 PACKAGE = Path(corewise.__file__).parent
 SOURCES = {
@@ -31,7 +31,7 @@ def files_with(pattern):
     [("huge_pages", r"(?i)huge.?pages|THP_"), ("optimizer", r"\bforeach\b|\bfused\b")],
 )
 def test_a_setting_is_named_by_its_own_file_alone(setting, words):
-    assert files_with(words) == {f"settings/{setting}.py"}
+    assert files_with(words) == {f"changes/{setting}.py"}
 
 
 def test_only_the_targets_and_the_config_reader_ask_what_kind_a_workload_is():

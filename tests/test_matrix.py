@@ -11,7 +11,7 @@ from corewise.config.cells import layout_of
 from corewise.config.schema import Workload
 from corewise.records.modes import modes_for
 from corewise.records.orders import Order
-from corewise.settings.base import Start
+from corewise.changes.base import Start
 from corewise.targets import target_of
 from made_up import cell, machine, work
 

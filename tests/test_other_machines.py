@@ -14,7 +14,7 @@ from corewise.measure.target import Contender
 from corewise.records.errors import SkipError
 from corewise.records.rounds import ReadBack
 from corewise.report.answer import answer_for
-from corewise.settings.allocator import RETAIN
+from corewise.changes.allocator import RETAIN
 from corewise.system.machine import available_memory_mb, cpu_model, read_host
 from corewise.system.maps import libraries
 from corewise.targets import target_of

@@ -13,7 +13,7 @@ from corewise.records.modes import MODES
 from corewise.report import exports, page, terminal, words
 from corewise.report.answer import answer_for
 from corewise.report.charts import Charts
-from corewise.settings import SETTINGS
+from corewise.changes import SETTINGS
 from made_up import cell, machine, outcome, study
 
 HOSTILE = '<img src=x onerror="document.title=1"> $\\frac$ [bold] 模型 \x1b[2J' + "x" * 80

@@ -16,7 +16,7 @@ from corewise.advise.helpers import source
 from corewise.runtimes import cache, stand_in
 from corewise.runtimes.ambient import FOLDER_VARIABLE
 from corewise.runtimes.takeover import run_with
-from corewise.settings.runtime import HELPER
+from corewise.changes.runtime import HELPER
 
 # One process pays for importing the exporter.
 pytestmark = pytest.mark.xdist_group("stand_in")

@@ -18,7 +18,7 @@ from corewise.profile.collections_in_source import needless_collections
 from corewise.profile.outline import Outline
 from corewise.profile.sites import with_later_uses
 from corewise.records.sites import Call, LoaderSite, Site
-from corewise.settings.optimizer import usable_options
+from corewise.changes.optimizer import usable_options
 from corewise.worker.script.shared_state import held_by
 from project import COREWISE
 

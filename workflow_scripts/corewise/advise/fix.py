@@ -6,8 +6,8 @@ from corewise.config.cells import layout_of
 from corewise.measure.target import POOL_OWNERS, Target
 from corewise.records.fix import Fix, Lines
 from corewise.records.machine import Machine
-from corewise.settings import each_of
-from corewise.settings.base import Start
+from corewise.changes import each_of
+from corewise.changes.base import Start
 
 
 def make_fix(target: Target, machine: Machine, outcome: Outcome) -> Fix:

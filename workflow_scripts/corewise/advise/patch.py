@@ -11,8 +11,8 @@ from corewise.records import edits
 from corewise.records.changes import LOADER_WORKERS, THREADS, Changes
 from corewise.records.edits import Edit, Patch, PatchedCopy
 from corewise.records.sites import Sites
-from corewise.settings import each_of
-from corewise.settings.base import Start
+from corewise.changes import each_of
+from corewise.changes.base import Start
 
 # `git apply` needs one line around each change. Fewer than three are taken only to spare a secret.
 CONTEXTS = (3, 1)

@@ -10,8 +10,8 @@ from corewise.measure.target import POOL_OWNERS, Target
 from corewise.records.cells import Cell, Layout
 from corewise.records.modes import MODES
 from corewise.records.work import Work
-from corewise.settings import SETTINGS, is_costly
-from corewise.settings.base import Start
+from corewise.changes import SETTINGS, is_costly
+from corewise.changes.base import Start
 
 
 class Effort(NamedTuple):

@@ -10,7 +10,7 @@ from corewise.records.cells import Cell
 from corewise.records.modes import MODES
 from corewise.records.rounds import UNLIKE
 from corewise.records.work import Goal
-from corewise.settings import SETTINGS, is_other_work
+from corewise.changes import SETTINGS, is_other_work
 
 # Two launches of the same training differ by a few percent in loss.
 LOSS_MARGIN = 0.05

@@ -8,7 +8,7 @@ from corewise.config.cells import layout_of
 from corewise.config.changes import changes_for
 from corewise.records.cells import Cell
 from corewise.records.work import Work
-from corewise.settings import SETTINGS
+from corewise.changes import SETTINGS
 
 CAUSE = "worker_restarts"
 

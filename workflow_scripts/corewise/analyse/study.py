@@ -18,7 +18,7 @@ from corewise.records.rehearsal import Rehearsal
 from corewise.records.rounds import ReadBack, Round, SideRecord
 from corewise.records.steps import Steps
 from corewise.records.work import Work
-from corewise.settings import is_costly, is_other_work
+from corewise.changes import is_costly, is_other_work
 
 # With fewer, the 95th percentile rests on under five steps.
 LEAST_SAMPLES_FOR_P95 = 100

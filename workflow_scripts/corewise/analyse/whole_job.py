@@ -15,7 +15,7 @@ from corewise.records.cells import Cell
 from corewise.records.rehearsal import UNCHECKED, Rehearsal
 from corewise.rehearse import same_results
 from corewise.rehearse.same_results import AGREEING, Agreement
-from corewise.settings import is_costly
+from corewise.changes import is_costly
 
 
 class Standing(Enum):

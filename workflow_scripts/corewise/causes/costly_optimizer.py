@@ -10,7 +10,7 @@ from corewise.analyse.suspicion import (
     waste,
 )
 from corewise.records.inspection import OptimizerUse
-from corewise.settings import SETTINGS
+from corewise.changes import SETTINGS
 
 # Adam takes a tenth or two of most small models' steps.
 LEAST_SHARE = 0.3

@@ -6,7 +6,7 @@ from typing import Any
 from corewise.records.cells import Cell, Layout
 from corewise.records.modes import MODES
 from corewise.records.storage import canonical
-from corewise.settings import SETTINGS, each_of
+from corewise.changes import SETTINGS, each_of
 
 
 def make_cell(python: str, mode: str, threads: int = 0, /, **settings: Any) -> Cell:

@@ -8,7 +8,7 @@ from corewise.records.changes import Changes
 from corewise.records.errors import SkipError
 from corewise.records.sites import Site, Sites
 from corewise.records.work import Profile
-from corewise.settings import SETTINGS
+from corewise.changes import SETTINGS
 
 
 def changes_for(layout: Layout, sites: Sites | None) -> Changes:

@@ -16,7 +16,7 @@ from corewise.records.modes import SHAPES, ModeChoice, modes_for
 from corewise.records.orders import LEAST_USEFUL_ROUNDS, LOOKS, Order
 from corewise.records.storage import canonical
 from corewise.records.work import Goal, Interpreter, Work
-from corewise.settings import SETTINGS
+from corewise.changes import SETTINGS
 
 MAX_JOBS = 200_000
 MOST_USUAL_MODES = max(len(modes_for(shape).usual) for shape in SHAPES)

@@ -19,8 +19,8 @@ from corewise.config.suggestions import suggest
 from corewise.records.modes import MODES
 from corewise.records.rehearsal import UNCHECKED
 from corewise.records.work import Goal
-from corewise.settings import SETTINGS
-from corewise.settings.base import Setting
+from corewise.changes import SETTINGS
+from corewise.changes.base import Setting
 
 MAX_THREADS = 4096
 MAX_ROUNDS = 10_000

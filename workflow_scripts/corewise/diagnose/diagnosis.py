@@ -14,7 +14,7 @@ from corewise.analyse.suspicion import Suspicion
 from corewise.causes import FALLBACKS, RULES, unknown
 from corewise.config.cells import make_cell
 from corewise.records.cells import Cell
-from corewise.settings import SETTINGS
+from corewise.changes import SETTINGS
 
 # A cause that weighs less cannot be why the CPU is idle.
 FOOTNOTE = 0.3

@@ -25,7 +25,7 @@ from corewise.records.changes import Changes
 from corewise.records.errors import CellError, SkipError
 from corewise.records.rounds import ReadBack
 from corewise.records.variables import COUNTS
-from corewise.settings import each_of
+from corewise.changes import each_of
 from corewise.steps.events import Events
 from corewise.system.cgroups import read_text
 from corewise.worker import script

@@ -8,7 +8,7 @@ from typing import Any
 from corewise.measure.launch import Launch
 from corewise.records.changes import FirstStep, Piece
 from corewise.records.rounds import TOLERANCE, UNLIKE
-from corewise.settings import each_of
+from corewise.changes import each_of
 
 GIVEN = ("weights", "inputs")
 RESULTS = ("outputs", "gradients", "updates")

@@ -20,7 +20,7 @@ from corewise.records.orders import Order
 from corewise.records.storage import digest
 from corewise.records.variables import BINDING
 from corewise.records.work import Work
-from corewise.settings import SETTINGS, each_of, is_costly
+from corewise.changes import SETTINGS, each_of, is_costly
 
 
 def may_fork(work: Work, order: Order) -> bool:

@@ -21,7 +21,7 @@ from corewise.records.modes import MODES, WITH_DATASET
 from corewise.records.rounds import ReadBack, SideRecord, Turn
 from corewise.records.spec import Spec
 from corewise.records.work import Profile
-from corewise.settings import is_costly, is_other_work
+from corewise.changes import is_costly, is_other_work
 from corewise.system import memory
 from corewise.system.counters import Watcher
 from corewise.worker.values import Output

@@ -7,7 +7,7 @@ import subprocess
 
 from corewise.measure.link import WORKER
 from corewise.records.work import Installation
-from corewise.settings import SETTINGS
+from corewise.changes import SETTINGS
 
 OLDEST_PYTHON = [3, 9]
 

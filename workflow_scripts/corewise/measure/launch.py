@@ -23,8 +23,8 @@ from corewise.records.storage import digest
 from corewise.records.work import Work
 from corewise.runtimes.ambient import FOLDER_VARIABLE
 from corewise.runtimes.engines import NO_TELEMETRY
-from corewise.settings import each_of, is_costly
-from corewise.settings.base import Start
+from corewise.changes import each_of, is_costly
+from corewise.changes.base import Start
 
 # Its usual place is under TMPDIR, which is new for each run.
 CACHE_VARIABLE = "TORCHINDUCTOR_CACHE_DIR"

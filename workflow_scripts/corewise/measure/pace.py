@@ -10,7 +10,7 @@ from corewise.records.cells import Cell
 from corewise.records.modes import WITH_DATASET
 from corewise.records.orders import Order
 from corewise.records.work import Work
-from corewise.settings import is_costly
+from corewise.changes import is_costly
 
 # Shorter turns cancel more drift, but the barrier and the cold caches start to show.
 TURN_S = 0.05

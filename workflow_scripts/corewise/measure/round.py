@@ -24,7 +24,7 @@ from corewise.records.orders import Order
 from corewise.records.rounds import Round, SideRecord, Turn
 from corewise.records.storage import digest
 from corewise.records.work import Work
-from corewise.settings import is_lossy
+from corewise.changes import is_lossy
 from corewise.system.machine import available_memory_mb
 from corewise.system.pausing import without_a_pause
 

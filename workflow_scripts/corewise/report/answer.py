@@ -26,7 +26,7 @@ from corewise.report.job import JobMap
 from corewise.report.objections import why_barred
 from corewise.report.recipe import Recipe
 from corewise.report.timing import pace, timing
-from corewise.settings import SETTINGS
+from corewise.changes import SETTINGS
 from corewise.tune import untried
 
 KEEP = "Keep what you have."

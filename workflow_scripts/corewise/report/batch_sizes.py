@@ -7,7 +7,7 @@ from corewise.analyse.study import Outcome, Study
 from corewise.config.cells import with_settings
 from corewise.records.cells import Cell
 from corewise.report import words
-from corewise.settings.batch_size import SETTING as BATCH_SIZE
+from corewise.changes.batch_size import SETTING as BATCH_SIZE
 
 
 @dataclass(frozen=True, order=True)

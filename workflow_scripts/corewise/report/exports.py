@@ -8,7 +8,7 @@ from typing import Any
 from corewise.analyse.study import Outcome
 from corewise.records.exports import ExportUse
 from corewise.report import words
-from corewise.settings import each_of
+from corewise.changes import each_of
 
 
 @dataclass(frozen=True)

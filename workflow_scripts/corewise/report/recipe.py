@@ -21,7 +21,7 @@ from corewise.records.rehearsal import UNCHECKED
 from corewise.rehearse.same_results import AGREEING, Agreement
 from corewise.report import exports, job, script_fix, words
 from corewise.report.exports import HandedExport, handed
-from corewise.settings import is_costly
+from corewise.changes import is_costly
 
 
 @dataclass(frozen=True)

@@ -12,7 +12,7 @@ from corewise.records.phrases import duration as duration
 from corewise.records.phrases import operator as operator
 from corewise.records.phrases import rate as rate
 from corewise.records.work import Work
-from corewise.settings import SETTINGS
+from corewise.changes import SETTINGS
 
 
 def printable(text: str) -> str:

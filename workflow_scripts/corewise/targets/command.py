@@ -33,8 +33,8 @@ from corewise.records.rehearsal import Rehearsal
 from corewise.records.rounds import SideRecord
 from corewise.records.work import Installation, Profile, Survey, Work
 from corewise.rehearse.run import rehearse
-from corewise.settings import start_cost
-from corewise.settings.base import Start
+from corewise.changes import start_cost
+from corewise.changes.base import Start
 from corewise.tune.costs import JOB_OVERHEAD_S
 
 # The plan cannot know how long a command takes without running it.

@@ -28,7 +28,7 @@ from corewise.records.orders import Order
 from corewise.records.rehearsal import Rehearsal
 from corewise.records.rounds import SideRecord
 from corewise.records.work import Installation, Profile, Survey, Work
-from corewise.settings import start_cost
+from corewise.changes import start_cost
 from corewise.tune.costs import JOB_OVERHEAD_S, crowding
 from corewise.worker.workloads import BUILT_INS
 

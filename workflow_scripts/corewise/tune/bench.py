@@ -11,7 +11,7 @@ from corewise.measure.round import fit_together
 from corewise.measure.target import Comparison, Target
 from corewise.records.orders import Order
 from corewise.records.rounds import Round
-from corewise.settings import is_costly
+from corewise.changes import is_costly
 from corewise.tune.budget import Budget
 from corewise.tune.costs import MOST_IN_HEAT
 

@@ -14,7 +14,7 @@ from corewise.config.cells import copies_in_memory
 from corewise.measure.pace import Pace
 from corewise.records.cells import Cell
 from corewise.records.orders import LEAST_USEFUL_ROUNDS, Order
-from corewise.settings import replaces_kernels, start_cost
+from corewise.changes import replaces_kernels, start_cost
 from corewise.tune import costs
 
 # The rest is for a last round that takes longer than those before it.

@@ -9,7 +9,7 @@ from corewise.analyse.study import Outcome, Study
 from corewise.config.cells import layout_of, with_settings
 from corewise.records.cells import Cell
 from corewise.records.modes import MODES
-from corewise.settings import SETTINGS, is_costly
+from corewise.changes import SETTINGS, is_costly
 
 # Short turns understate processes by up to 14%, so one this close gets long turns too.
 PROCESS_MARGIN = 0.85

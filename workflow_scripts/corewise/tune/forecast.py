@@ -6,7 +6,7 @@ from collections.abc import Mapping, Sequence
 from corewise.measure.target import Target
 from corewise.records.orders import LEAST_USEFUL_ROUNDS, Order
 from corewise.records.work import Work
-from corewise.settings import SETTINGS
+from corewise.changes import SETTINGS
 from corewise.tune.costs import CHARTS_S, MOST_IN_HEAT, REPORT_S, long_run_s
 
 # What the diagnosis and the ranking will ask for cannot be known yet; these are typical.

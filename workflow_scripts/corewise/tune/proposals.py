@@ -14,8 +14,8 @@ from corewise.analyse.study import Study
 from corewise.config.cells import layout_of, make_cell, with_settings
 from corewise.records.cells import Cell
 from corewise.records.modes import MODES
-from corewise.settings import SETTINGS, is_costly, is_other_work, replaces_kernels
-from corewise.settings.base import Setting
+from corewise.changes import SETTINGS, is_costly, is_other_work, replaces_kernels
+from corewise.changes.base import Setting
 from corewise.tune.costs import MOST_IN_HEAT
 from corewise.tune.space import MOST_WAITING_WORKERS, Space, Split, is_moot
 

@@ -11,7 +11,7 @@ from corewise.analyse.whole_job import Standing, WholeJob
 from corewise.config.cells import make_cell
 from corewise.records.cells import Cell
 from corewise.records.orders import LEAST_USEFUL_ROUNDS, Order
-from corewise.settings import SETTINGS, start_cost
+from corewise.changes import SETTINGS, start_cost
 from corewise.tune.budget import Budget
 
 # Beside its start-up, a rehearsal gets this many seconds, or the time of this many steps: three

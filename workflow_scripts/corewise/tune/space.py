@@ -16,8 +16,8 @@ from corewise.records.cells import Cell
 from corewise.records.modes import MODES
 from corewise.records.sites import Sites
 from corewise.records.work import Interpreter
-from corewise.settings import SETTINGS, each_of, replaces_kernels
-from corewise.settings.base import Setting, Situation
+from corewise.changes import SETTINGS, each_of, replaces_kernels
+from corewise.changes.base import Setting, Situation
 
 # The rest of the memory is for the baseline and the system.
 USABLE_MEMORY_SHARE = 0.8

@@ -12,7 +12,7 @@ from corewise.analyse.whole_job import WholeJob
 from corewise.diagnose.diagnosis import probe_in_matrix, suspicions
 from corewise.records.cells import Cell
 from corewise.records.orders import LEAST_USEFUL_ROUNDS, LOOKS, Order
-from corewise.settings import is_costly
+from corewise.changes import is_costly
 from corewise.tune.budget import Budget
 from corewise.tune.costs import MOST_IN_HEAT, MOST_PROBES
 from corewise.tune.finalists import expected_gain, finalists

@@ -4,7 +4,7 @@ from corewise.analyse.objections import lossy_parts
 from corewise.analyse.study import Study
 from corewise.config.cells import make_cell
 from corewise.records.cells import Cell
-from corewise.settings import is_costly
+from corewise.changes import is_costly
 from corewise.tune import proposals
 from corewise.tune.space import Space
 from corewise.tune.steps import proposed

@@ -7,8 +7,8 @@ from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
 from corewise.records.errors import CellError, RefusalError, SkipError
-from corewise.settings import each_of
-from corewise.settings.base import Loaded
+from corewise.changes import each_of
+from corewise.changes.base import Loaded
 from corewise.worker import native
 from corewise.worker.refusals import explain
 from corewise.worker.task import Task

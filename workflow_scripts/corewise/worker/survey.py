@@ -10,7 +10,7 @@ import time
 from typing import Any
 
 from corewise.records.spec import Spec
-from corewise.settings.base import has_images
+from corewise.changes.base import has_images
 from corewise.worker.build import Built, build
 from corewise.worker.libraries import ImportLog
 from corewise.worker.own_code import file_of, is_installed, own_files

@@ -43,7 +43,7 @@ from corewise.workflow.search_file import SearchFile
 PACKAGE = Path(__file__).parent.parent
 # All but the command line, and what takes the timings, for which METHOD_VERSION stands.
 ANALYSING = (
-    "advise analyse causes config diagnose profile records rehearse report settings targets tune "
+    "advise analyse causes config diagnose profile records rehearse report changes targets tune "
     "worker workflow"
 )
 

@@ -8,7 +8,7 @@ import weakref
 from dataclasses import dataclass, field
 from typing import Any
 
-from corewise.settings.optimizer import usable_options
+from corewise.changes.optimizer import usable_options
 from corewise.worker.observers.modules import Modules
 from corewise.worker.observers.notebook import Line, Notebook, after_call, as_json, here
 

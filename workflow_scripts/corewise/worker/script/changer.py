@@ -12,8 +12,8 @@ from typing import Any
 
 from corewise.records.changes import LOADER_WORKERS, THREADS, Changes
 from corewise.records.errors import SkipError
-from corewise.settings import each_of
-from corewise.settings.base import Seen
+from corewise.changes import each_of
+from corewise.changes.base import Seen
 from corewise.worker import enforce
 from corewise.worker.imports import after_import
 from corewise.worker.own_code import own_lines

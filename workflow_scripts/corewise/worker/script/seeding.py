@@ -13,7 +13,7 @@ from collections.abc import Callable, Iterator
 from typing import Any
 
 from corewise.runtimes.ambient import random_state
-from corewise.settings.base import has_images
+from corewise.changes.base import has_images
 from corewise.worker.imports import after_import
 from corewise.worker.values import mark
 

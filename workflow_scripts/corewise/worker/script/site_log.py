@@ -10,9 +10,9 @@ import sys
 from collections.abc import Callable, Iterator
 from typing import Any
 
-from corewise.settings import SETTINGS
-from corewise.settings.base import has_images, is_images
-from corewise.settings.optimizer import usable_options
+from corewise.changes import SETTINGS
+from corewise.changes.base import has_images, is_images
+from corewise.changes.optimizer import usable_options
 from corewise.worker import observers
 from corewise.worker.imports import after_import
 from corewise.worker.observers.notebook import after_call

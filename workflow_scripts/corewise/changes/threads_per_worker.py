@@ -6,7 +6,7 @@ from dataclasses import replace
 
 from corewise.records.cells import Layout
 from corewise.records.modes import Mode
-from corewise.settings.base import Setting
+from corewise.changes.base import Setting
 
 
 class ThreadsPerWorker(Setting):

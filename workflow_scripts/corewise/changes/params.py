@@ -6,7 +6,7 @@ from dataclasses import replace
 from typing import Any
 
 from corewise.records.cells import Layout
-from corewise.settings.base import Setting
+from corewise.changes.base import Setting
 
 
 class Params(Setting):

@@ -9,7 +9,7 @@ from corewise.records.edits import Edit
 from corewise.records.errors import SkipError
 from corewise.records.fix import Lines
 from corewise.records.sites import Sites
-from corewise.settings.base import Seen, Setting, Situation, Start, around_calls
+from corewise.changes.base import Seen, Setting, Situation, Start, around_calls
 
 CONTEXT = "torch.inference_mode()"
 

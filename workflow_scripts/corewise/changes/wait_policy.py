@@ -10,7 +10,7 @@ from corewise.records.edits import Edit
 from corewise.records.errors import SkipError
 from corewise.records.sites import Sites
 from corewise.records.variables import WAITING
-from corewise.settings.base import Loaded, Setting, Situation, Start, as_variable
+from corewise.changes.base import Loaded, Setting, Situation, Start, as_variable
 
 
 class WaitPolicy(Setting):

@@ -11,7 +11,7 @@ from corewise.records.errors import SkipError
 from corewise.records.fix import Lines
 from corewise.records.modes import SHAPES
 from corewise.records.sites import Site, Sites
-from corewise.settings.base import Loaded, Seen, Setting, Situation, Start
+from corewise.changes.base import Loaded, Seen, Setting, Situation, Start
 
 COLLECT = gc.collect
 # After a dozen steps. Python collects by the count of objects, and not by their size, so this

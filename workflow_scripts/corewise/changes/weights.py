@@ -9,7 +9,7 @@ from corewise.records.edits import Edit, FirstOf, OnModel, ToFloat32
 from corewise.records.errors import SkipError
 from corewise.records.fix import Lines
 from corewise.records.sites import Sites
-from corewise.settings.base import Seen, Setting, Situation, Start
+from corewise.changes.base import Seen, Setting, Situation, Start
 
 CAST_INPUTS = (
     "as_float = lambda x: x.float() if torch.is_tensor(x) and x.is_floating_point() else x",

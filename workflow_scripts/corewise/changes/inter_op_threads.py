@@ -8,7 +8,7 @@ from typing import Any
 from corewise.records.edits import AtTop, Edit
 from corewise.records.fix import Lines
 from corewise.records.sites import Sites
-from corewise.settings.base import Loaded, Setting, Start
+from corewise.changes.base import Loaded, Setting, Start
 
 
 class InterOpThreads(Setting):

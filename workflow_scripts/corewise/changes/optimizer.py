@@ -9,7 +9,7 @@ from corewise.records.edits import TRAINER_OPTIONS, Edit, FirstOf, SetKeywords
 from corewise.records.errors import SkipError
 from corewise.records.fix import Lines
 from corewise.records.sites import OptimizerSite, Sites
-from corewise.settings.base import Loaded, Seen, Setting, Situation, Start
+from corewise.changes.base import Loaded, Seen, Setting, Situation, Start
 
 WAYS = ("foreach", "fused")
 

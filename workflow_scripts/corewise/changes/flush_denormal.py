@@ -9,7 +9,7 @@ from corewise.records.edits import AtTop, Edit
 from corewise.records.errors import SkipError
 from corewise.records.fix import Lines
 from corewise.records.sites import Sites
-from corewise.settings.base import Loaded, Setting, Situation, Start
+from corewise.changes.base import Loaded, Setting, Situation, Start
 
 # Below float32's smallest normal number, which is 1.2e-38.
 DENORMAL = 1e-39

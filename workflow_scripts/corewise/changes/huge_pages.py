@@ -11,7 +11,7 @@ from corewise.records.edits import Edit
 from corewise.records.errors import SkipError
 from corewise.records.rounds import ReadBack
 from corewise.records.sites import Sites
-from corewise.settings.base import Loaded, Setting, Situation, Start, as_variable
+from corewise.changes.base import Loaded, Setting, Situation, Start, as_variable
 
 VARIABLE = "THP_MEM_ALLOC_ENABLE"
 KERNEL_SWITCH = Path("/sys/kernel/mm/transparent_hugepage/enabled")

@@ -7,7 +7,7 @@ from typing import Any
 
 from corewise.records.cells import Layout
 from corewise.records.modes import Mode
-from corewise.settings.base import Seen, Setting
+from corewise.changes.base import Seen, Setting
 
 
 class StartMethod(Setting):

@@ -14,7 +14,7 @@ from corewise.records.errors import SkipError
 from corewise.records.fix import Lines
 from corewise.records.modes import SHAPES
 from corewise.records.sites import ModelSite, Site, Sites
-from corewise.settings.base import Seen, Setting, Situation, Start, has_images, is_images
+from corewise.changes.base import Seen, Setting, Situation, Start, has_images, is_images
 
 LINE = "{}.to(memory_format=torch.channels_last)"
 # Code further on may `view` the output, which fails in the other order.

@@ -9,8 +9,8 @@ from typing import Any
 from corewise.records.cells import Layout
 from corewise.records.errors import SkipError
 from corewise.runtimes.batches import other_sizes, restacked
-from corewise.settings.base import Setting, Situation, Start
-from corewise.settings.runtime import SETTING as RUNTIME
+from corewise.changes.base import Setting, Situation, Start
+from corewise.changes.runtime import SETTING as RUNTIME
 
 ARGUMENT = "batch_size"
 # A trial takes about ten steps.

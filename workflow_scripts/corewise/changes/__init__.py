@@ -10,7 +10,7 @@ import os
 from collections.abc import Iterator, Mapping
 from typing import Any
 
-from corewise.settings.base import Setting, StartCost
+from corewise.changes.base import Setting, StartCost
 
 
 def _find() -> dict[str, Setting]:

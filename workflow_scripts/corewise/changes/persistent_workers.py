@@ -10,7 +10,7 @@ from corewise.records.edits import TRAINER_OPTIONS, Edit, SetKeywords
 from corewise.records.errors import SkipError
 from corewise.records.fix import Lines
 from corewise.records.sites import UNSEEN_CHANGE, LoaderSite, Sites
-from corewise.settings.base import Seen, Setting, Situation, Start
+from corewise.changes.base import Seen, Setting, Situation, Start
 
 
 class PersistentWorkers(Setting):

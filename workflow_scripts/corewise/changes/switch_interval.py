@@ -7,7 +7,7 @@ from typing import Any
 
 from corewise.records.fix import Lines
 from corewise.records.modes import Mode
-from corewise.settings.base import Loaded, Setting
+from corewise.changes.base import Loaded, Setting
 
 # CPython keeps it in whole microseconds.
 ROUNDING_S = 2e-6

@@ -7,7 +7,7 @@ from dataclasses import replace
 
 from corewise.records.cells import Layout
 from corewise.records.modes import MODES
-from corewise.settings.base import Setting, Situation
+from corewise.changes.base import Setting, Situation
 
 
 class Pin(Setting):

@@ -13,7 +13,7 @@ from corewise.records.edits import Edit, SetKeywords
 from corewise.records.errors import SkipError
 from corewise.records.fix import Lines
 from corewise.records.sites import Sites
-from corewise.settings.base import Seen, Setting, Situation, Start
+from corewise.changes.base import Seen, Setting, Situation, Start
 
 # The survey notes each line under this, followed by the name that the line calls the layer by.
 NOTED = "need_weights "

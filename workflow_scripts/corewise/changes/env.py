@@ -6,7 +6,7 @@ from typing import Any
 
 from corewise.records.errors import SkipError
 from corewise.records.variables import COUNTS
-from corewise.settings.base import Setting, Start
+from corewise.changes.base import Setting, Start
 
 
 class Env(Setting):

@@ -9,7 +9,7 @@ from corewise.records.edits import Edit, FirstOf, Recall, SetKeywords
 from corewise.records.errors import SkipError
 from corewise.records.fix import Lines
 from corewise.records.sites import Sites
-from corewise.settings.base import Loaded, Seen, Setting, Situation, Start
+from corewise.changes.base import Loaded, Seen, Setting, Situation, Start
 
 # Both of torch's ways to turn it on end in this call.
 SWITCH = "set_anomaly_enabled"

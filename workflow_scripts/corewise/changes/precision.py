@@ -11,7 +11,7 @@ from corewise.records.errors import SkipError
 from corewise.records.fix import Lines
 from corewise.records.sites import Sites
 from corewise.runtimes.ambient import has_autocast
-from corewise.settings.base import Seen, Setting, Situation, Start, around_calls
+from corewise.changes.base import Seen, Setting, Situation, Start, around_calls
 
 AUTOCAST = 'torch.autocast("cpu", dtype=torch.bfloat16)'
 QUANTISE = "torch.ao.quantization.quantize_dynamic({}, dtype=torch.qint8, inplace=True)"

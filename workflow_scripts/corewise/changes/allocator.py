@@ -10,7 +10,7 @@ from corewise.records.edits import AtTop, Edit
 from corewise.records.errors import SkipError
 from corewise.records.rounds import ReadBack
 from corewise.records.sites import Sites
-from corewise.settings.base import Loaded, Setting, Situation, Start
+from corewise.changes.base import Loaded, Setting, Situation, Start
 
 # Both are needed, or large tensors are still mapped afresh at every step. A high
 # MALLOC_MMAP_THRESHOLD_ would not do: before 2.35, glibc ignores one above 32 MiB.

@@ -14,9 +14,9 @@ from corewise.records.exports import ExportUse
 from corewise.records.fix import Lines
 from corewise.records.sites import Sites
 from corewise.runtimes.engines import ENGINES, packages_for
-from corewise.settings.base import Loaded, Seen, Setting, Situation, Start
-from corewise.settings.inference_mode import SETTING as INFERENCE_MODE
-from corewise.settings.precision import SETTING as PRECISION
+from corewise.changes.base import Loaded, Seen, Setting, Situation, Start
+from corewise.changes.inference_mode import SETTING as INFERENCE_MODE
+from corewise.changes.precision import SETTING as PRECISION
 
 HELPER = Helper("exported_model", "corewise.runtimes.takeover", "run_with")
 # The first whose exporter tells which sizes its graph is right for.

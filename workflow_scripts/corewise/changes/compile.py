@@ -11,7 +11,7 @@ from corewise.records.errors import SkipError
 from corewise.records.fix import Lines
 from corewise.records.modes import SHAPES
 from corewise.records.sites import Sites
-from corewise.settings.base import Loaded, Seen, Setting, Situation, Start, StartCost
+from corewise.changes.base import Loaded, Seen, Setting, Situation, Start, StartCost
 
 FREEZING = "TORCHINDUCTOR_FREEZING"
 
