@@ -8,9 +8,9 @@ import yaml
 
 from contest import Contender, one_round
 from corewise.analyse.intervals import Estimate
+from corewise.changes import is_costly
 from corewise.config.cells import layout_of
 from corewise.report.answer import answer_for
-from corewise.changes import is_costly
 from harness import ROOT, WORKLOADS, Run, header, options, row
 from tuning import plain_script
 

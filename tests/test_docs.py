@@ -6,6 +6,7 @@ import shlex
 import pytest
 
 from corewise.causes import RULES
+from corewise.changes import SETTINGS
 from corewise.cli import make_parser
 from corewise.config.load import validate
 from corewise.config.schema import Config, Tune, Workload
@@ -13,7 +14,6 @@ from corewise.config.source import parse
 from corewise.records.modes import MODES
 from corewise.report.stack_files import PROFILE
 from corewise.report.tables import SUMMARY, TIMINGS
-from corewise.changes import SETTINGS
 from project import ROOT
 
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]

@@ -11,8 +11,8 @@ import pytest
 import corewise
 from corewise.analyse import suspicion
 from corewise.causes import RULES
-from corewise.records.modes import MODES
 from corewise.changes import SETTINGS
+from corewise.records.modes import MODES
 
 PACKAGE = Path(corewise.__file__).parent
 SOURCES = {

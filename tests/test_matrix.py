@@ -6,12 +6,12 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from corewise.changes.base import Start
 from corewise.config import matrix, variables
 from corewise.config.cells import layout_of
 from corewise.config.schema import Workload
 from corewise.records.modes import modes_for
 from corewise.records.orders import Order
-from corewise.changes.base import Start
 from corewise.targets import target_of
 from made_up import cell, machine, work
 

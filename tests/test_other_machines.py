@@ -8,13 +8,13 @@ from types import SimpleNamespace
 
 import pytest
 
+from corewise.changes.allocator import RETAIN
 from corewise.diagnose.diagnosis import suspicions
 from corewise.measure.launch import check_reach, prepare
 from corewise.measure.target import Contender
 from corewise.records.errors import SkipError
 from corewise.records.rounds import ReadBack
 from corewise.report.answer import answer_for
-from corewise.changes.allocator import RETAIN
 from corewise.system.machine import available_memory_mb, cpu_model, read_host
 from corewise.system.maps import libraries
 from corewise.targets import target_of

@@ -8,12 +8,12 @@ from pathlib import Path
 import pytest
 from playwright.sync_api import sync_playwright
 
+from corewise.changes import SETTINGS
 from corewise.records.exports import ExportUse
 from corewise.records.modes import MODES
 from corewise.report import exports, page, terminal, words
 from corewise.report.answer import answer_for
 from corewise.report.charts import Charts
-from corewise.changes import SETTINGS
 from made_up import cell, machine, outcome, study
 
 HOSTILE = '<img src=x onerror="document.title=1"> $\\frac$ [bold] 模型 \x1b[2J' + "x" * 80

@@ -3,9 +3,9 @@
 from dataclasses import replace
 
 import pytest
+from corewise.analyse.job_gain import job_gain
 
 from corewise.analyse.intervals import EXACTLY_ONE, Estimate
-from corewise.analyse.job_gain import job_gain
 from corewise.analyse.study import Outcome
 from corewise.records.orders import Order
 from corewise.records.rehearsal import START_UP, CutLoop, JobPart, Rehearsal, Sample

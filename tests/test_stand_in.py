@@ -13,10 +13,10 @@ import torch
 from torch import nn
 
 from corewise.advise.helpers import source
+from corewise.changes.runtime import HELPER
 from corewise.runtimes import cache, stand_in
 from corewise.runtimes.ambient import FOLDER_VARIABLE
 from corewise.runtimes.takeover import run_with
-from corewise.changes.runtime import HELPER
 
 # One process pays for importing the exporter.
 pytestmark = pytest.mark.xdist_group("stand_in")

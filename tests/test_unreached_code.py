@@ -14,11 +14,11 @@ import numpy as np
 import pytest
 import torch
 
+from corewise.changes.optimizer import usable_options
 from corewise.profile.collections_in_source import needless_collections
 from corewise.profile.outline import Outline
 from corewise.profile.sites import with_later_uses
 from corewise.records.sites import Call, LoaderSite, Site
-from corewise.changes.optimizer import usable_options
 from corewise.worker.script.shared_state import held_by
 from project import COREWISE
 

@@ -1,6 +1,6 @@
 """Changes the arguments of a call, in the layout that it has."""
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 
 import libcst as cst
 from libcst import helpers
@@ -20,7 +20,10 @@ def renamed(call: cst.Call, name: str) -> cst.Call:
     return call.with_changes(func=cst.parse_expression(f"torch.autograd.{name}"))
 
 
-def with_keywords(call: cst.Call, values: Mapping[str, str | None], needs: str = "") -> cst.Call:
+def with_keywords(
+    call: cst.Call, values: Mapping[str, str | None], needs: str = "", named: Collection[str] = ()
+) -> cst.Call:
+    """A `**options` in the call may hold those keywords that are `named` somewhere in its file."""
     needed = next((arg.value for arg in call.args if _is(arg, needs)), None)
     for name, text in values.items():
         if text is None:
@@ -29,7 +32,7 @@ def with_keywords(call: cst.Call, values: Mapping[str, str | None], needs: str =
         if needed is not None and not isinstance(needed, cst.Integer):
             is_simple = isinstance(needed, cst.Name | cst.Attribute | cst.Call | cst.Subscript)
             text = ("{} > 0" if is_simple else "({}) > 0").format(code_of(needed))
-        call = _with(call, name, text)
+        call = _with(call, name, text, name in named)
     return call
 
 
@@ -71,26 +74,27 @@ def _without(call: cst.Call, name: str) -> cst.Call:
     return call.with_changes(args=kept)
 
 
-def _with(call: cst.Call, name: str, text: str) -> cst.Call:
+def _with(call: cst.Call, name: str, text: str, is_named: bool) -> cst.Call:
     args, value = list(call.args), cst.parse_expression(text)
     for at, arg in enumerate(args):
         if _is(arg, name):
             args[at] = arg.with_changes(value=value)
             return call.with_changes(args=args)
-    if args and args[-1].star == "**":  # it may hold that keyword, on another machine
-        args[-1] = args[-1].with_changes(value=_merged(args[-1].value, name, value))
-        return call.with_changes(args=args)
     new = cst.Arg(value, cst.Name(name), TIGHT_EQUALS)
+    if args and args[-1].star == "**" and not is_named:
+        return call.with_changes(args=[*args[:-1], new, args[-1]])
+    if args and args[-1].star == "**":
+        args[-1] = args[-1].with_changes(value=_merged(args[-1].value, new))
+        return call.with_changes(args=args)
     if args:
         args[-1], new = _beside(call, args[-1], new)
     return call.with_changes(args=[*args, new])
 
 
-def _merged(options: cst.BaseExpression, name: str, value: cst.BaseExpression) -> cst.Dict:
-    entry = cst.DictElement(cst.SimpleString(f'"{name}"'), value)
-    if isinstance(options, cst.Dict):
-        return options.with_changes(elements=[*options.elements, entry])
-    return cst.Dict([cst.StarredDictElement(options), entry])
+def _merged(options: cst.BaseExpression, new: cst.Arg) -> cst.Call:
+    if isinstance(options, cst.Call) and name_of(options) == "dict":
+        return options.with_changes(args=[*options.args, new])
+    return cst.Call(cst.Name("dict"), [cst.Arg(options), new])
 
 
 def _beside(call: cst.Call, last: cst.Arg, new: cst.Arg) -> tuple[cst.Arg, cst.Arg]:

@@ -1,11 +1,13 @@
 """Finds where each edit goes in the user's files, and what it does there."""
 
+import ast
 import contextlib
 import functools
 import os
 import re
 from collections.abc import Iterator
 from pathlib import Path
+from typing import cast
 
 import libcst as cst
 
@@ -45,10 +47,13 @@ class Editor:
         match edit:
             case edits.SetKeywords():
                 file, call = self._call(edit.site, edit.callee)
+                named = {one for one in edit.values if one.encode() in file.source}
                 change = functools.partial(
-                    calls.with_keywords, values=edit.values, needs=edit.needs
+                    calls.with_keywords, values=edit.values, needs=edit.needs, named=named
                 )
                 return [Rewrite(file, call, change)]
+            case edits.Replace():
+                return [self._replace(edit)]
             case edits.Recall():
                 return [self._recall(edit)]
             case edits.Remove():
@@ -110,6 +115,19 @@ class Editor:
         if statement is None:
             raise NoPlaceError(f"{site} is not a statement on its own")
         return file, statement
+
+    def _replace(self, edit: edits.Replace) -> Rewrite:
+        file = self.file(edit.site.file)
+        for kind in (cst.BaseExpression, cst.BaseStatement):
+            for node in file.find(kind):
+                if edit.site.line in file.lines(node)[:2] and _as_unparsed(node) == edit.old:
+                    change = (
+                        _as_statements if isinstance(node, cst.BaseStatement) else _as_expression
+                    )
+                    return Rewrite(
+                        file, node, functools.partial(change, file, edit.new), edit.imports
+                    )
+        raise NoPlaceError(f"{edit.site} is not written in a way that can be changed")
 
     def _recall(self, edit: edits.Recall) -> Rewrite:
         file, call = self._call(edit.site, edit.callee)
@@ -227,6 +245,36 @@ def with_imports(file: SourceFile, rewrites: list[Rewrite]) -> list[Rewrite]:
     missing = [name if name.startswith("from ") else f"import {name}" for name in lacked]
     change = functools.partial(_followed_by, file.statements(*missing))
     return [Rewrite(file, anchor, change), *rewrites] if missing else rewrites
+
+
+def _as_unparsed(node: cst.CSTNode) -> str:
+    code = f"({code_of(node)})" if isinstance(node, cst.BaseExpression) else code_of(node)
+    with contextlib.suppress(SyntaxError):  # a part of an expression, such as `*rest`
+        return ast.unparse(ast.parse(code))
+    return ""
+
+
+def _as_expression(file: SourceFile, new: str, old: cst.BaseExpression) -> cst.CSTNode:
+    if edits.OLD not in new:
+        return (
+            cst.parse_expression(new).with_changes(lpar=old.lpar, rpar=old.rpar)
+            if old.lpar
+            else cst.parse_expression(new)
+        )
+    template = cst.parse_expression(new)
+    [hole] = (name for name in file.find(cst.Name, template) if name.value == edits.OLD)
+    return cast(cst.CSTNode, template.deep_replace(hole, old))
+
+
+def _as_statements(file: SourceFile, new: str, old: Statements) -> Statements:
+    """The comments above the old statement stay on top."""
+    comments, old = old[0].leading_lines, [old[0].with_changes(leading_lines=[]), *old[1:]]
+    lines = [
+        one
+        for row in new.splitlines()
+        for one in (old if row == edits.OLD else file.statements(row))
+    ]
+    return [lines[0].with_changes(leading_lines=comments), *lines[1:]] if lines else []
 
 
 def _followed_by(new: Statements, lines: Statements) -> Statements:

@@ -1,13 +1,13 @@
 """A cell as variables and lines, in the form in which it was measured."""
 
 from corewise.analyse.study import Outcome
+from corewise.changes import each_of
+from corewise.changes.base import Start
 from corewise.config import variables
 from corewise.config.cells import layout_of
 from corewise.measure.target import POOL_OWNERS, Target
 from corewise.records.fix import Fix, Lines
 from corewise.records.machine import Machine
-from corewise.changes import each_of
-from corewise.changes.base import Start
 
 
 def make_fix(target: Target, machine: Machine, outcome: Outcome) -> Fix:
@@ -34,6 +34,5 @@ def make_fix(target: Target, machine: Machine, outcome: Outcome) -> Fix:
         steps_per_s=own.rate.value / own.items_per_step,
         items_per_step=own.items_per_step,
         patch=patch,
-        all_variables=variables.changes(start),
         code=own.records[0].code,
     )

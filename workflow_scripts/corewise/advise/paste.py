@@ -8,7 +8,7 @@ from typing import Any
 
 from corewise.config.secret_words import PLACEHOLDER
 from corewise.records.cells import Layout
-from corewise.records.changes import LOADER_WORKERS, THREADS, Changes
+from corewise.records.changes import THREADS
 from corewise.records.fix import Fix, Lines
 from corewise.records.modes import MODES
 from corewise.records.work import Work
@@ -51,18 +51,10 @@ def inside_python(work: Work, fix: Fix) -> Blocks:
     return blocks
 
 
-def inside_script(fix: Fix, changes: Changes) -> Blocks:
+def inside_script(fix: Fix) -> Blocks:
     """What its patch does not hold, if it has one."""
-    lines, written = fix.lines, fix.patch.places if fix.patch else {}
-    threads = [] if THREADS in written else _overruling(fix)
-    arguments = list(lines.loader_arguments)
-    if changes.loader_workers is not None and LOADER_WORKERS not in written:
-        forks = ['multiprocessing_context="fork"'] if changes.loader_workers else []
-        arguments = [f"num_workers={changes.loader_workers}", *forks, *arguments]
-    return {
-        **_by_place(lines, threads),
-        "Where the DataLoader is made, add:": [", ".join(arguments)] if arguments else [],
-    }
+    written = fix.patch.places if fix.patch else {}
+    return _by_place(fix.lines, [] if THREADS in written else _overruling(fix))
 
 
 def _by_place(lines: Lines, overruling: list[str]) -> Blocks:
@@ -71,7 +63,6 @@ def _by_place(lines: Lines, overruling: list[str]) -> Blocks:
         "In Python, before the model is built:": lines.before_build,
         "In Python, once the model is built:": _with_imports(after_build),
         "Once the optimizer is made:": lines.after_optimizer,
-        "In the loop that was timed:": lines.at_call,
         "Around each forward pass:": [f"with {one}:\n    ..." for one in lines.around_forward],
     }
 

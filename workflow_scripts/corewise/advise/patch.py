@@ -3,65 +3,115 @@
 import difflib
 import os
 from collections.abc import Callable, Iterator, Sequence
+from pathlib import Path
 
 from corewise.advise import helpers
+from corewise.advise.diffs import ONE_BYTE_A_CHARACTER, DiffError, applied, lines_of
 from corewise.advise.editing import Editor, NoPlaceError, with_imports
 from corewise.advise.source_file import Rewrite
+from corewise.changes import each_of
+from corewise.changes.base import Start
 from corewise.records import edits
 from corewise.records.changes import LOADER_WORKERS, THREADS, Changes
 from corewise.records.edits import Edit, Patch, PatchedCopy
+from corewise.records.errors import SkipError
 from corewise.records.sites import Sites
-from corewise.changes import each_of
-from corewise.changes.base import Start
 
 # `git apply` needs one line around each change. Fewer than three are taken only to spare a secret.
 CONTEXTS = (3, 1)
-ONE_BYTE_A_CHARACTER = "latin-1"
+DIFFS = "diffs"
 
 
 def patched(
-    folder: str, start: Start, sites: Sites, changes: Changes, redact: Callable[[str], str]
+    start: Start, changes: Changes, redact: Callable[[str], str], is_delivered: bool
 ) -> PatchedCopy:
-    """It takes what variables would do as well, so that the patch alone gives the whole gain."""
-    editor = Editor(folder, sites)
+    """Raises `SkipError` if a change to the code has no place in it.
+
+    One that is delivered takes what variables would do as well, and so gives the whole gain alone.
+    """
+    assert start.sites
+    editor, sites = Editor(start.folder, start.sites), start.sites
     rewrites: dict[str, list[Rewrite]] = {}
     added: dict[str, bytes] = {}
-    lacks = []
-    for name, wanted in _edits(start, sites, changes):
-        try:
-            needed = [edit.helper for edit in wanted if isinstance(edit, edits.AddHelper)]
-            files = {editor.new_file(one): helpers.source(one).encode() for one in needed}
-            in_place = [edit for edit in wanted if not isinstance(edit, edits.AddHelper)]
-            rewrites[name] = [one for edit in in_place for one in editor.rewrites(edit)]
-            added |= files
-        except NoPlaceError as error:
-            lacks.append(f"for {name}, {error}")
+    flags: dict[str, list[str]] = {}
     in_code = {*changes.settings, LOADER_WORKERS, *([THREADS] if sites.sets_threads else [])}
-    if not any(rewrites.get(name) for name in in_code):
-        return PatchedCopy(Patch(lack="; ".join(lacks)))
+    wanted = {name: own for name, own in _edits(start, sites, changes) if name in in_code}
+    needs_patch = any(not isinstance(edit, edits.Flag) for own in wanted.values() for edit in own)
+    if is_delivered and (needs_patch or DIFFS in changes.settings):
+        wanted = dict(_edits(start, sites, changes))
+    if idle := changes.settings.keys() - wanted.keys() - {DIFFS}:
+        raise SkipError(f"nothing in this script's code was seen to need {', '.join(sorted(idle))}")
+    for name, own in wanted.items():
+        try:
+            needed = [edit.helper for edit in own if isinstance(edit, edits.AddHelper)]
+            added |= {editor.new_file(one): helpers.source(one).encode() for one in needed}
+            flags[name] = [edit.word for edit in own if isinstance(edit, edits.Flag)]
+            in_place = [edit for edit in own if not isinstance(edit, edits.AddHelper | edits.Flag)]
+            rewrites[name] = [one for edit in in_place for one in editor.rewrites(edit)]
+        except NoPlaceError as error:
+            if name in changes.settings or name == LOADER_WORKERS:
+                raise SkipError(f"{name} has no place in the script: {error}") from None
     every = [one for found in rewrites.values() for one in found]
     texts = {
-        file: file.rewritten(with_imports(file, [one for one in every if one.file is file]))
+        file.name: file.rewritten(with_imports(file, [one for one in every if one.file is file]))
         for file in dict.fromkeys(one.file for one in every)
     }
-    for context in CONTEXTS:
-        diff = "".join(_diff(file.name, file.source, new, context) for file, new in texts.items())
-        if redact(diff) == diff:
-            break
-    else:
-        return PatchedCopy(Patch(lack="a line beside the change holds a secret"))
-    diff += "".join(_diff(name, None, new, 0) for name, new in added.items())
-    copies = {file.name: new for file, new in texts.items()} | added
-    places = {name: sorted({one.place for one in found}) for name, found in rewrites.items()}
+    places = {
+        name: sorted({one.place for one in found}) or flags[name]
+        for name, found in rewrites.items()
+        if found or flags[name]
+    }
+    tried = _with_diffs({}, start.folder, changes.settings.get(DIFFS, ()))
+    texts = _with_diffs(texts, start.folder, changes.settings.get(DIFFS, ())) | added
+    places |= {DIFFS: sorted(tried)} if tried else {}
+    paths = {name: os.path.realpath(os.path.join(start.folder, name)) for name in texts}
+    olds = {
+        name: Path(path).read_bytes() if os.path.exists(path) else None
+        for name, path in paths.items()
+    }
+    diff = _diff_of({name: (olds[name], new) for name, new in texts.items()}, redact)
     return PatchedCopy(
-        Patch(edits.PATCH_OPENING + diff, places, "; ".join(lacks)),
-        {os.path.realpath(os.path.join(folder, name)): new for name, new in copies.items()},
+        Patch(
+            diff and edits.PATCH_OPENING + diff,
+            places,
+            flags=[f for own in flags.values() for f in own],
+        ),
+        {paths[name]: new for name, new in texts.items()},
         {
             old: now
-            for file, new in texts.items()
-            for old, now in _moves(file.name, file.source, new)
+            for name, new in texts.items()
+            for old, now in _moves(name, olds[name] or b"", new)
         },
+        {paths[name]: new for name, new in tried.items()},
     )
+
+
+def _with_diffs(texts: dict[str, bytes], folder: str, names: Sequence[str]) -> dict[str, bytes]:
+    """The user's diffs, on top of these files. Where our changes touch theirs, that fails."""
+    texts = dict(texts)
+
+    def read(file: str) -> bytes:
+        return texts.get(file) or Path(folder, file).read_bytes()
+
+    for name in names:
+        try:
+            diff = Path(folder, name).read_bytes()
+            texts |= applied(diff, read)
+        except DiffError as error:
+            raise SkipError(f"{name} cannot be applied: {error}") from None
+    return texts
+
+
+def _diff_of(files: dict[str, tuple[bytes | None, bytes]], redact: Callable[[str], str]) -> str:
+    for context in CONTEXTS:
+        diff = "".join(
+            _diff(name, *pair, context) for name, pair in files.items() if pair[0] is not None
+        )
+        if redact(diff) == diff:
+            return diff + "".join(
+                _diff(name, *pair, 0) for name, pair in files.items() if pair[0] is None
+            )
+    raise SkipError("a line beside the change holds a secret, which a patch would pass on")
 
 
 def _edits(start: Start, sites: Sites, changes: Changes) -> Iterator[tuple[str, Sequence[Edit]]]:
@@ -88,6 +138,8 @@ def _loader_edits(sites: Sites, count: int) -> list[Edit]:
     loader = sites.loaders[0]
     if count == loader.workers:
         return []
+    if flag := sites.flags.get(LOADER_WORKERS):
+        return [edits.Flag(f"{flag}={count}")]
     values: dict[str, str | None] = {"num_workers": str(count)}
     is_direct = loader.made is not None and loader.made.is_direct
     if not count:
@@ -102,16 +154,12 @@ def _loader_edits(sites: Sites, count: int) -> list[Edit]:
     return [edits.SetKeywords(None, edits.TRAINER_OPTIONS, options)]
 
 
-def _lines(source: bytes) -> list[str]:
-    """As git sees them: only a line feed ends one."""
-    *whole, rest = source.decode(ONE_BYTE_A_CHARACTER).split("\n")
-    return [f"{line}\n" for line in whole] + ([rest] if rest else [])
-
-
 def _diff(name: str, old: bytes | None, new: bytes, context: int) -> str:
     path = os.fsencode(name).decode(ONE_BYTE_A_CHARACTER) + ("\t" if " " in name else "")
     before = edits.NO_FILE if old is None else f"a/{path}"
-    lines = difflib.unified_diff(_lines(old or b""), _lines(new), before, f"b/{path}", n=context)
+    lines = difflib.unified_diff(
+        lines_of(old or b""), lines_of(new), before, f"b/{path}", n=context
+    )
     return "".join(
         line if line.endswith("\n") else f"{line}\n\\ No newline at end of file\n" for line in lines
     )
@@ -119,7 +167,7 @@ def _diff(name: str, old: bytes | None, new: bytes, context: int) -> str:
 
 def _moves(name: str, old: bytes, new: bytes) -> Iterator[tuple[str, str]]:
     base = os.path.basename(name)
-    matcher = difflib.SequenceMatcher(None, _lines(old), _lines(new), autojunk=False)
+    matcher = difflib.SequenceMatcher(None, lines_of(old), lines_of(new), autojunk=False)
     for _, was, until, now, _ in matcher.get_opcodes():
         for offset in range(1, until - was + 1):
             yield f"{base}:{was + offset}", f"{base}:{now + offset}"

@@ -9,11 +9,11 @@ from corewise.analyse import ranking
 from corewise.analyse.doubts import Doubt, doubt
 from corewise.analyse.effort import needs_code
 from corewise.analyse.intervals import EXACTLY_ONE
-from corewise.analyse.objections import objection
+from corewise.analyse.objections import lossy_parts, objection
 from corewise.analyse.probes import WORTHWHILE, if_faster
 from corewise.analyse.study import Outcome, Study
 from corewise.analyse.ties import is_tie
-from corewise.analyse.whole_job import Standing, WholeJob
+from corewise.analyse.whole_job import WholeJob
 from corewise.records.cells import Cell
 from corewise.records.fix import Delivery, Fix
 from corewise.tune.finalists import is_behind
@@ -39,6 +39,7 @@ class Lack(Enum):
     PROBE_NOT_FOLLOWED = auto()
     LEADER_NOT_CONFIRMED = auto()
     NO_ALTERNATIVE = auto()
+    NO_TRIAL_AHEAD = auto()
     ALL_BEHIND = auto()
     ALL_SEEM_BEHIND = auto()
     # The rest are about the best of the finalists.
@@ -75,6 +76,21 @@ def recommend(study: Study) -> Recommendation | NoWinner:
     return Recommendation(best, _variables_only(study) if takes_code else None)
 
 
+def is_second_answer(final: Outcome, study: Study) -> bool:
+    return bool(final.order.cuts and lossy_parts(final.cell).difference(study.work.goal.allow))
+
+
+def approximate(study: Study) -> Choice | None:
+    """The fastest change that alters only the numbers, and that the user has not allowed."""
+    job, exact = WholeJob(study), ranking.winner(ranking.proven(study), study.work)
+    bar = exact.ratio.value if exact else 1.0
+    finals = [o for o in study.stage("confirm") if o.ok and is_second_answer(o, study)]
+    sound = [
+        o for o in finals if (found := job.results(o)) and (found.is_of_values or job.agrees(o))
+    ]
+    return _choice(study, [o for o in sound if job.gain(o).above(1) and o.ratio.value > bar])
+
+
 def _choice(study: Study, outcomes: Sequence[Outcome]) -> Choice | None:
     winner = ranking.winner(outcomes, study.work)
     if winner is None:
@@ -91,9 +107,9 @@ def _variables_only(study: Study) -> Choice | None:
         return [o for o in fresh if not needs_code(study.target, o.cell, o)]
 
     stage = "confirm" if plain(study.stage("confirm")) else "probe"
-    job, welcome = WholeJob(study), (Standing.GOOD, Standing.NOT_REHEARSED)
+    is_mapped = WholeJob(study).is_mapped  # then a probe's steps do not speak for the whole job
     return _choice(
-        study, [o for o in plain(ranking.faster(study, stage)) if job.standing(o) in welcome]
+        study, plain(ranking.proven(study) if is_mapped else ranking.faster(study, stage))
     )
 
 
@@ -103,9 +119,11 @@ def _no_winner(study: Study) -> NoWinner:
         return NoWinner(Lack.FAILED if failed else Lack.MEASURED_ELSEWHERE, outcome=failed)
     if study.uses_gpu:
         return NoWinner(Lack.USES_GPU)
-    if fastest := ranking.winner(ranking.faster(study), study.work):
-        return NoWinner(Lack.FAILS_REHEARSAL, fastest.cell, fastest)
-    finals = {outcome.cell: outcome for outcome in study.stage("confirm") if outcome.ok}
+    job = WholeJob(study)
+    exact = [o for o in study.stage("confirm") if not is_second_answer(o, study)]
+    if exact and not any(map(job.agrees, exact)):
+        return NoWinner(Lack.FAILS_REHEARSAL, exact[0].cell, exact[0])
+    finals = {o.cell: o for o in exact if o.ok and job.agrees(o)}
     for probe in study.stage("probe"):
         is_usable = probe.ok and not objection(probe, study.target)
         if is_usable and if_faster(probe) and probe.cell not in finals:
@@ -113,6 +131,8 @@ def _no_winner(study: Study) -> NoWinner:
     if finals:
         top = max(finals.values(), key=lambda outcome: outcome.ratio.value)
         return NoWinner(_why_it_lost(study, top), top.cell, top)
+    if study.stage("screen"):
+        return NoWinner(Lack.NO_TRIAL_AHEAD)
     if first := ranking.leader(ranking.candidates(study), study.work):
         todays = ranking.score(study.default, study.work)
         if first.outcome and is_behind(first, todays):
@@ -123,7 +143,7 @@ def _no_winner(study: Study) -> NoWinner:
 
 
 def _why_it_lost(study: Study, top: Outcome) -> Lack:
-    ratio = top.ratio
+    ratio = WholeJob(study).gain(top)
     least, most = NARROW
     if objection(top, study.target):
         return Lack.BARRED

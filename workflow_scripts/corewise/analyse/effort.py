@@ -3,6 +3,8 @@
 from typing import Any, NamedTuple
 
 from corewise.analyse.study import Outcome, Study
+from corewise.changes import SETTINGS, is_costly
+from corewise.changes.base import Start
 from corewise.config import variables
 from corewise.config.cells import layout_of
 from corewise.config.changes import changes_for
@@ -10,8 +12,6 @@ from corewise.measure.target import POOL_OWNERS, Target
 from corewise.records.cells import Cell, Layout
 from corewise.records.modes import MODES
 from corewise.records.work import Work
-from corewise.changes import SETTINGS, is_costly
-from corewise.changes.base import Start
 
 
 class Effort(NamedTuple):
@@ -33,7 +33,7 @@ def needs_code(target: Target, cell: Cell, outcome: Outcome | None) -> bool:
     if target.is_program:
         overrules = outcome is not None and bool(outcome.own.read_back.overrides)
         patch = outcome.own.records[0].patch if outcome else None
-        touches_code = changes_for(new, work.profile.sites).touches_code
+        touches_code = changes_for(new).touches_code
         return touches_code or overrules or bool(patch and patch.diff)
     if MODES[new.mode].engine != MODES[old.mode].engine or new.workers != old.workers:
         return True
@@ -62,7 +62,7 @@ def equals_today(study: Study, cell: Cell) -> bool:
     if study.target.is_program:
         sites = work.profile.sites
         had = sites.loaders[0].workers if sites and sites.loaders else None
-        if changes_for(new, sites).loader_workers not in (None, had):
+        if changes_for(new).loader_workers not in (None, had):
             return False
     elif new.loader_workers not in (None, default.own.records[0].loader_workers):
         return False

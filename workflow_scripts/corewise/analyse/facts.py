@@ -278,7 +278,8 @@ def _of_inspection(study: Study, record: SideRecord) -> Facts:
 
 def of_default(study: Study) -> Facts | None:
     default, work = study.default, study.work
-    if default is None:
+    # A script's one round against one thread says less than its inspection, which `why` has too.
+    if default is None or (work.goal.tune and study.inspected and work.profile.sites):
         return _of_inspection(study, study.inspected) if study.inspected else None
     records, seen = default.own.records, default.own.read_back
     timed = from_counters(study.machine, [record.counters for record in records])

@@ -18,6 +18,9 @@ CONFIDENCE_FOR_VERDICTS = 0.995
 TRIMMED_SHARE = 0.125
 # With its ends this far from its middle, an interval is too wide to rest a statement on.
 USELESS_FROM = 1.5
+# One round in eight that is 25% off moves the mean by this much. Eight rounds have mostly met one.
+UNSEEN_SKEW = 0.028
+SKEW_SEEN_BY = 8
 
 
 @dataclass(frozen=True)
@@ -36,6 +39,12 @@ class Estimate:
         confidence = CONFIDENCE_WITH_LOOKS if has_looks else CONFIDENCE
         error = statistics.stdev(logs) / math.sqrt(len(logs))
         return cls._around(mean, error, len(logs), confidence)
+
+    @classmethod
+    def for_gain(cls, ratios: Sequence[float], has_looks: bool) -> "Estimate":
+        """Wider by what a rare disturbed round would add, which a few rounds may not have met."""
+        factor = math.exp(UNSEEN_SKEW * min(1.0, math.sqrt(SKEW_SEEN_BY / len(ratios))))
+        return cls.of(ratios, has_looks).times(cls(1.0, 1 / factor, factor))
 
     @classmethod
     def for_verdict(cls, ratios: Sequence[float], has_looks: bool) -> "Estimate":

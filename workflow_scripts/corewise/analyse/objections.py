@@ -5,12 +5,12 @@ from enum import Enum, auto
 
 from corewise.analyse.losses import losses_in_equal_time, lost_its_loss
 from corewise.analyse.study import Outcome, SideSummary
+from corewise.changes import SETTINGS, is_other_work
 from corewise.measure.target import Target
 from corewise.records.cells import Cell
 from corewise.records.modes import MODES
 from corewise.records.rounds import UNLIKE
 from corewise.records.work import Goal
-from corewise.changes import SETTINGS, is_other_work
 
 # Two launches of the same training differ by a few percent in loss.
 LOSS_MARGIN = 0.05

@@ -8,7 +8,6 @@ from corewise.analyse.facts import FILLS_CORES
 from corewise.analyse.intervals import EXACTLY_ONE, Estimate
 from corewise.analyse.objections import objection
 from corewise.analyse.probes import WORTHWHILE
-from corewise.analyse.restarts import left_out_factor
 from corewise.analyse.study import Outcome, Study
 from corewise.analyse.ties import is_close, is_tie
 from corewise.analyse.whole_job import Standing, WholeJob
@@ -42,11 +41,7 @@ def score(outcome: Outcome, work: Work) -> Estimate:
     """How many times better than its baseline, by the user's goal."""
     if work.goal.goal == "latency":
         return outcome.latency_ratio
-    return throughput(outcome, work)
-
-
-def throughput(outcome: Outcome, work: Work) -> Estimate:
-    return outcome.ratio.scaled(left_out_factor(outcome, work))
+    return outcome.ratio
 
 
 def candidates(study: Study) -> list[Candidate]:
@@ -98,7 +93,11 @@ def leader(field: Sequence[Candidate], work: Work) -> Candidate | None:
 def proven(study: Study) -> list[Outcome]:
     """The final rounds' cells that may be recommended. A script's must pass its rehearsal too."""
     job = WholeJob(study)
-    return [final for final in faster(study) if job.standing(final) is Standing.GOOD]
+    return [
+        final
+        for final in faster(study)
+        if not job.results(final) or job.standing(final) is Standing.GOOD
+    ]
 
 
 def faster(study: Study, stage: str = "confirm") -> list[Outcome]:

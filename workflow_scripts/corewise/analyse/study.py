@@ -7,6 +7,7 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 
 from corewise.analyse.intervals import Estimate
+from corewise.changes import is_costly, is_other_work
 from corewise.measure.target import Target
 from corewise.profile.time_use import TimeUse
 from corewise.records.cells import Cell
@@ -18,7 +19,7 @@ from corewise.records.rehearsal import Rehearsal
 from corewise.records.rounds import ReadBack, Round, SideRecord
 from corewise.records.steps import Steps
 from corewise.records.work import Work
-from corewise.changes import is_costly, is_other_work
+from corewise.rehearse import quality
 
 # With fewer, the 95th percentile rests on under five steps.
 LEAST_SAMPLES_FOR_P95 = 100
@@ -92,8 +93,7 @@ class SideSummary:
 
     @property
     def items_per_step(self) -> float:
-        turns = [turn for record in self.records for turn in record.turns]
-        return sum(turn.items for turn in turns) / sum(turn.steps for turn in turns)
+        return statistics.fmean(record.items_per_step for record in self.records)
 
     def startup_s(self, cold: bool = False) -> float | None:
         """`cold` is for a cell that fills a cache, where only the slowest round paid in full."""
@@ -134,7 +134,7 @@ class Outcome:
         if self.failure is None:
             return "ok"
         # The user did not ask for a trial or a probe, so its failure is not their run's.
-        return "skipped" if self.order.stage in ("tune", "probe") else self.failure.status
+        return "skipped" if self.order.stage in ("tune", "probe", "screen") else self.failure.status
 
     @cached_property
     def own(self) -> SideSummary:
@@ -146,11 +146,29 @@ class Outcome:
 
     @cached_property
     def ratio(self) -> Estimate:
-        """Items per second over the baseline's: total over total within each round."""
+        """Its speed over the baseline's, round by round. If rehearsed, that of the whole job."""
         pairs = zip(self.own.records, self.baseline.records, strict=True)
         ratios = [own.items_per_s / base.items_per_s for own, base in pairs]
-        estimate = Estimate.for_verdict if self.order.is_comparison else Estimate.of
+        ratios = [before.seconds / after.seconds for before, after in self.rehearsals] or ratios
+        if self.order.is_comparison:
+            return Estimate.for_verdict(ratios, self.order.has_looks)
+        estimate = Estimate.for_gain if self.order.stage == "confirm" else Estimate.of
         return estimate(ratios, self.order.has_looks)
+
+    @cached_property
+    def rehearsals(self) -> list[tuple[Rehearsal, Rehearsal]]:
+        """The original's and its own, for each round in which both ran."""
+        sides = [(one.baseline, one.cell) for one in self.rounds if one.baseline and one.cell]
+        return [(a.rehearsal, b.rehearsal) for a, b in sides if a.rehearsal and b.rehearsal]
+
+    @property
+    def original_failed(self) -> bool:
+        return any(before.failure for before, _ in self.rehearsals)
+
+    @property
+    def step_gain(self) -> float:
+        gains = [before.stepping_s / after.stepping_s for before, after in self.rehearsals]
+        return statistics.geometric_mean(gains) if gains else self.ratio.value
 
     @cached_property
     def latency_ratio(self) -> Estimate:
@@ -161,6 +179,8 @@ class Outcome:
 
     @property
     def output_error(self) -> float | None:
+        if self.rehearsals:
+            return quality.output_error(*self.rehearsals[0])
         errors = [found.output_error for found in self.rounds if found.output_error is not None]
         return max(errors, default=None)
 
@@ -229,7 +249,14 @@ class Study:
 
     @cached_property
     def compared(self) -> Outcome | None:
-        return next((outcome for outcome in self.aside if outcome.order.is_comparison), None)
+        """The rounds that give the comparison's timings."""
+        steps = next((outcome for outcome in self.aside if outcome.order.stage == "compare"), None)
+        return steps or (self.proof if self.work.proves else None)
+
+    @cached_property
+    def proof(self) -> Outcome | None:
+        """The last try at rehearsing it beside the work that it is compared with."""
+        return next((one for one in reversed(self.aside) if one.order.stage == "prove"), None)
 
     @property
     def inspected(self) -> SideRecord | None:
@@ -238,15 +265,13 @@ class Study:
     @cached_property
     def rehearsal(self) -> Rehearsal | None:
         """Of the script as it is today; None for work that is not rehearsed, such as a function."""
-        return next(iter(self.rehearsals(self.work.default)), None)
+        return self.rehearsal_of("map")
 
-    def rehearsals(self, cell: Cell, stage: str = "rehearse") -> list[Rehearsal]:
-        ran = (o for o in self.aside if (o.cell, o.order.stage) == (cell, stage))
-        return [
-            found.cell.rehearsal if found.cell and found.cell.rehearsal else Rehearsal(found.reason)
-            for outcome in ran
-            for found in outcome.rounds
-        ]
+    def rehearsal_of(self, stage: str) -> Rehearsal | None:
+        found = next((one.rounds[0] for one in self.aside if one.order.stage == stage), None)
+        if found is None:
+            return None
+        return found.cell.rehearsal if found.cell else Rehearsal(found.reason)
 
     @cached_property
     def time_use(self) -> TimeUse:
@@ -255,9 +280,12 @@ class Study:
     @property
     def asked(self) -> list[Outcome]:
         """Those whose failure the user must hear of. An inspection's, only if it was all."""
+        if self.work.proves:  # its verdict says what failed
+            return []
         if self.work.only_inspects and not self.work.is_compared:
-            return [outcome for outcome in self.aside if not outcome.order.is_rehearsal]
-        return [*self.stage("matrix", "confirm"), *filter(None, [self.compared])]
+            return [outcome for outcome in self.aside if not outcome.order.is_map]
+        asked = [*self.stage("matrix", "confirm"), *filter(None, [self.compared])]
+        return [outcome for outcome in asked if not outcome.order.is_rehearsal]
 
     @property
     def failed(self) -> list[Outcome]:
@@ -295,9 +323,13 @@ def merged(orders: Iterable[Order]) -> list[Order]:
 def _study(target: Target, machine: Machine, outcomes: Sequence[Outcome]) -> Study:
     whole = [outcome.order for outcome in outcomes if outcome.order.cycle_steps]
 
+    last = {one.cell: one.order for one in outcomes if one.order.stage == "confirm"}
+
     def is_aside(order: Order) -> bool:
-        if order.stage in ("endurance", "inspect", "compare") or order.is_rehearsal:
+        if order.stage in ("endurance", "inspect") or order.is_map or order.is_comparison:
             return True
+        if order.cuts:  # its final rounds may have been begun again with other cuts
+            return order.stage == "confirm" and order != last[order.cell]
         same_stage = [other.cell for other in whole if other.stage == order.stage]
         is_replaced = bool(same_stage) if order.stage == "confirm" else order.cell in same_stage
         return is_replaced and not order.cycle_steps

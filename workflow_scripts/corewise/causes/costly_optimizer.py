@@ -9,8 +9,8 @@ from corewise.analyse.suspicion import (
     Wording,
     waste,
 )
-from corewise.records.inspection import OptimizerUse
 from corewise.changes import SETTINGS
+from corewise.records.inspection import OptimizerUse
 
 # Adam takes a tenth or two of most small models' steps.
 LEAST_SHARE = 0.3

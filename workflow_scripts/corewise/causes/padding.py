@@ -1,4 +1,4 @@
-"""Its inputs are mostly padding."""
+"""Much of what its model computes is padding."""
 
 from dataclasses import dataclass
 
@@ -12,8 +12,8 @@ from corewise.analyse.suspicion import (
 
 # Padding each batch only to its own longest sample would remove this much.
 LEAST_SPARE_COLUMNS = 0.3
-# Batches of random lengths come to about half, so only more calls for sorting by length.
-LEAST_PADDING = 0.7
+# Batches that are sorted by length within a hundred samples still have up to this much.
+LEAST_PADDING = 0.35
 # These skip the padding.
 PACKERS = r"pack_padded|nested"
 
@@ -27,7 +27,9 @@ class Padded(Evidence):
 
     def wording(self) -> Wording:
         evidence = f"{self.share:.0%} of the positions that the model computes are padding"
-        remedy = "Put samples of like length in one batch."
+        remedy = (
+            "Sort the samples by length before they are batched, and put the results back in order."
+        )
         if self.is_fixed_length:
             evidence += f", and {self.spare_columns:.0%} lie beyond their batch's longest sample"
             remedy = (

@@ -1,4 +1,4 @@
-"""No fault: the cores are full, with work that it needs."""
+"""No waste was found, and the cores are full. It says how well that work runs."""
 
 import re
 from collections import defaultdict
@@ -9,6 +9,7 @@ from corewise.analyse.facts import FILLS_CORES, Facts
 from corewise.analyse.intervals import Estimate
 from corewise.analyse.probes import WORTHWHILE
 from corewise.analyse.suspicion import Evidence, Suspicion, Wording
+from corewise.profile.efficiency import Efficiency
 from corewise.profile.time_use import NEEDED_SHARE
 from corewise.records import phrases
 from corewise.records.inspection import Operator
@@ -16,12 +17,16 @@ from corewise.records.inspection import Operator
 # Shared caches and memory make each thread slower than one alone, but seldom by more than this.
 USEFUL_SHARE = 0.6
 MOST_OPERATORS_NAMED = 3
+LOOKED_FOR = (
+    "We looked for slow loading, padding, recomputed tokens, small batches and known slow calls, "
+    "but cannot tell whether another algorithm would do."
+)
 # By what the heaviest operator is part of.
 SHRINKING = {
     "conv": "smaller images, inputs in channels_last or compiling",
     "attention|transformer": "shorter sequences, a smaller model or compiling",
     "lstm|gru|rnn": "shorter sequences or a smaller hidden size",
-    "": "a smaller model, compiling, or int8 for inference",
+    "": "a smaller model, compiling or {fewer_bits}",
 }
 
 
@@ -38,6 +43,8 @@ class CoresFull(Evidence):
     needed_share: float | None
     """None if no stacks have shown that the time is in its maths."""
     operators: Sequence[Operator]
+    efficiency: Efficiency | None = None
+    trains: bool = False
 
     def wording(self) -> Wording:
         evidence = f"{self.busy:.2f} of {phrases.count(self.cores, 'core')} are busy"
@@ -58,16 +65,17 @@ class CoresFull(Evidence):
                 "will.",
             )
         heaviest = _by_caller(self.operators)[:MOST_OPERATORS_NAMED]
-        evidence += f". That maths takes {self.needed_share:.0%} of the time"
+        evidence += f". Its model's operators take {self.needed_share:.0%} of the time"
         if heaviest:
             named = (f"{name.removeprefix('aten::')} {share:.0%}" for name, share in heaviest)
             evidence += f": {', '.join(named)}"
         first = heaviest[0][0] if heaviest else ""
         shrinking = next(text for kind, text in SHRINKING.items() if re.search(kind, first))
+        shrinking = shrinking.format(fewer_bits="bfloat16" if self.trains else "int8")
         return Wording(
-            "The cores are busy with the maths that it needs.",
-            f"{evidence}.",
-            f"More threads will not help, but {shrinking} could shrink that work.",
+            "We found no waste, and the cores are busy with arithmetic.",
+            f"{evidence}. {self.efficiency.sentence}" if self.efficiency else f"{evidence}.",
+            f"More threads will not help, but {shrinking} could shrink that work. {LOOKED_FOR}",
         )
 
 
@@ -94,6 +102,8 @@ def suspect(facts: Facts) -> Suspicion | None:
         has_pools=facts.has_pools,
         needed_share=needed if is_needed else None,
         operators=facts.time.inspection.operators if is_needed else (),
+        efficiency=Efficiency.of(facts.time.inspection, cores),
+        trains=facts.time.sightings.has_backward,
     )
     return Suspicion(evidence, lost=0.0, place=None if is_needed else facts.time.whole.line)
 

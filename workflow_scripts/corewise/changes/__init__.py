@@ -11,6 +11,9 @@ from collections.abc import Iterator, Mapping
 from typing import Any
 
 from corewise.changes.base import Setting, StartCost
+from corewise.changes.rewriting import Rewriting
+
+FRAMEWORK = ("base", "patterns", "rewriting")
 
 
 def _find() -> dict[str, Setting]:
@@ -19,13 +22,14 @@ def _find() -> dict[str, Setting]:
     found: list[Setting] = [
         importlib.import_module(f"{__name__}.{name}").SETTING
         for name in names
-        if name != "base" and not name.startswith(("_", "."))
+        if name not in FRAMEWORK and not name.startswith(("_", "."))
     ]
     found.sort(key=lambda setting: setting.rank)
     return {setting.name: setting for setting in found}
 
 
 SETTINGS = _find()
+REWRITINGS = [one for one in SETTINGS.values() if isinstance(one, Rewriting)]
 
 
 def each_of(values: Mapping[str, Any]) -> Iterator[tuple[Setting, Any]]:

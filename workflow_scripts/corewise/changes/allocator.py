@@ -5,12 +5,12 @@ from __future__ import annotations
 import os
 from collections.abc import Mapping, Sequence
 
+from corewise.changes.base import Bet, Loaded, Odds, Setting, Situation, Start
 from corewise.records.cells import Layout
 from corewise.records.edits import AtTop, Edit
 from corewise.records.errors import SkipError
 from corewise.records.rounds import ReadBack
 from corewise.records.sites import Sites
-from corewise.changes.base import Loaded, Setting, Situation, Start
 
 # Both are needed, or large tensors are still mapped afresh at every step. A high
 # MALLOC_MMAP_THRESHOLD_ would not do: before 2.35, glibc ignores one above 32 MiB.
@@ -75,23 +75,21 @@ class Allocator(Setting):
     def trials(self, situation: Situation) -> Sequence[str]:
         return ["retain", *_installed(situation)] if _may_matter(situation) else []
 
-    def is_long_shot(self, value: str, situation: Situation) -> bool:
-        """Whether a launch takes page faults is luck, so the diagnosis may have seen none."""
-        return value in _installed(situation)[1:]
-
     def rivals(self, situation: Situation, leader: Layout) -> Sequence[str]:
         return [*_installed(situation), "default", "retain"] if _may_matter(situation) else []
 
+    def bet(self, situation: Situation) -> Bet | None:
+        """Whether a launch takes page faults is luck, so the survey may have seen none."""
+        odds = Odds.SURE if situation.has_faults else Odds.LIKELY
+        return Bet("retain", odds) if _may_matter(situation) else None
+
     def phrase(self, value: str) -> str:
-        return value if value in PACKAGES else "memory kept for reuse"
+        return value if value in PACKAGES else "keep freed memory for the next step"
 
     def edits(self, value: str, start: Start, sites: Sites) -> Sequence[Edit]:
         if value != "retain" or "malloc" in start.variables.get("LD_PRELOAD", ""):
             return []
         return [AtTop(RETAIN_BY_CALLS, imports=("ctypes", "platform"))]
-
-    def can_be_written(self, value: str) -> bool:
-        return value not in PACKAGES
 
 
 def _may_matter(situation: Situation) -> bool:

@@ -5,11 +5,11 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import Any
 
+from corewise.changes.base import Loaded, Setting, Situation, Start
 from corewise.records.edits import Edit, FirstOf, Recall, SetKeywords
 from corewise.records.errors import SkipError
 from corewise.records.fix import Lines
 from corewise.records.sites import Sites
-from corewise.changes.base import Loaded, Seen, Setting, Situation, Start
 
 # Both of torch's ways to turn it on end in this call.
 SWITCH = "set_anomaly_enabled"
@@ -32,16 +32,10 @@ class AnomalyDetection(Setting):
         self.is_held_off = True
         setattr(torch, SWITCH, stay_off)
 
-    def is_around(self, value: bool, inputs: Sequence[Any] = ()) -> bool:
-        return bool(self.torch().is_anomaly_enabled())
-
     def holds(self, value: bool, loaded: Loaded) -> bool:
         if self.is_held_off and not self.was_asked_for:
             raise SkipError("it never turns anomaly detection on")
-        return not self.is_around(value)
-
-    def shows(self, value: bool, seen: Seen) -> bool:
-        return super().shows(value, seen) and self.name not in seen.contexts
+        return not self.torch().is_anomaly_enabled()
 
     def trials(self, situation: Situation) -> Sequence[bool]:
         sites = situation.profile.sites

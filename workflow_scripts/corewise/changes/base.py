@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 import sys
-from collections.abc import Callable, Collection, Mapping, Sequence
-from dataclasses import dataclass
-from typing import Any, Literal
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
+from enum import Enum, auto
+from typing import Any, Literal, NamedTuple
 
 from corewise.records.cells import Layout
 from corewise.records.edits import Around, AtTop, Edit, FirstOf
@@ -15,7 +16,7 @@ from corewise.records.fix import Lines
 from corewise.records.machine import Machine
 from corewise.records.modes import SHAPES, Mode
 from corewise.records.rounds import ReadBack
-from corewise.records.sites import LoaderSite, Site, Sites
+from corewise.records.sites import Sites
 from corewise.records.work import Profile, Work
 
 
@@ -37,10 +38,13 @@ class Start:
     variables: Mapping[str, str]
     """The user's own, of those that are recorded."""
     sites: Sites | None = None
+    folder: str = ""
 
     @classmethod
     def of(cls, layout: Layout, machine: Machine, work: Work) -> Start:
-        return cls(layout, machine, work.profile.shape, work.variables, work.profile.sites)
+        return cls(
+            layout, machine, work.profile.shape, work.variables, work.profile.sites, work.folder
+        )
 
     @property
     def may_train(self) -> bool:
@@ -60,17 +64,6 @@ class Loaded:
 
 
 @dataclass(frozen=True)
-class Seen:
-    """What a script has really used."""
-
-    models: Sequence[Any]
-    optimizers: Sequence[Any]
-    loaders: Sequence[Any]
-    contexts: Collection[str]
-    """The settings whose `is_around` was true in a call of a model."""
-
-
-@dataclass(frozen=True)
 class Situation:
     """What the search knows of the work."""
 
@@ -79,7 +72,25 @@ class Situation:
     may_have_pools: bool
     may_use_torch: bool
     causes: Sequence[str]
-    data_share: float = 0.0
+    shares: Mapping[str, float] = field(default_factory=dict)
+    """Of a step's time, by phase."""
+    has_faults: bool = False
+    """Whether it takes page faults all the time."""
+    epochs: float = 1
+
+
+class Odds(Enum):
+    SURE = auto()
+    """It cannot lose, so it is in every trial."""
+    LIKELY = auto()
+    """It is in the first trial, and one more goes without it."""
+    LONG = auto()
+    """It gets a trial of its own if there is time."""
+
+
+class Bet(NamedTuple):
+    value: Any
+    odds: Odds
 
 
 class Setting:
@@ -90,12 +101,12 @@ class Setting:
 
     about: str
     """One sentence, for the schema."""
-    values: Literal["count", "flag", "seconds", "variables", "arguments"] | tuple[str, ...]
+    values: Literal["count", "flag", "seconds", "variables", "arguments", "files"] | tuple[str, ...]
     default: Any
     rank: int = 50
     """Settings are applied, pasted and tried from the lowest rank up."""
     from_outside = False
-    """It is set before Python starts, and so reaches any command. The others need the hook."""
+    """It is set before Python starts, and so reaches any command. The others are edits."""
     reaches_scripts = True
     not_for_functions = ""
     """Why it has nothing to change in a function, if so."""
@@ -119,6 +130,10 @@ class Setting:
     """The causes that move its trials to the front."""
     pays_with_others = False
     """It gives more together with other settings than alone, so it stays unless it loses."""
+    flags: tuple[str, ...] = ()
+    """The names under which a script may have an option of its own for it."""
+    restructures = False
+    """It gives a script other loops, so that they cannot be cut at the same places."""
     redraws: tuple[str, ...] = ()
     """The random draws that come out otherwise with it: see `FirstStep.draws`."""
     hides_draws = False
@@ -150,10 +165,6 @@ class Setting:
     def require(self, value: Any, start: Start) -> None:
         """Refuse what cannot work, before anything starts."""
 
-    def only_at(self, sites: Sites) -> Sequence[Site]:
-        """A script's lines at which it is known to be safe, if it may not be at others."""
-        return ()
-
     def variables(self, value: Any, start: Start) -> dict[str, str | None]:
         """What to set, or with None to unset. The measured side and the advice both get these."""
         return {}
@@ -168,7 +179,7 @@ class Setting:
     def check_libraries(self, value: Any, libraries: Sequence[str]) -> None:
         """The same for a side that can only be watched from outside."""
 
-    # In the worker, and in a script.
+    # In a function's worker.
 
     def at_start(self, value: Any) -> None:
         """Before any of the user's code."""
@@ -209,41 +220,10 @@ class Setting:
         """What it has exported of these, and how that has been used so far."""
         return []
 
-    # In a script alone. Those that only look are called in a patched copy too.
+    # In a script's survey.
 
     def on_survey(self, torch: Any, note: Callable[[str], None]) -> None:
-        """In a survey. `note` adds the user's line that is being run to `Sites.calls` by a name."""
-
-    def on_model(self, value: Any, model: Any, trains: bool) -> None:
-        """In place, before the first call of each outermost module with weights."""
-
-    def on_input(self, value: Any, tensor: Any) -> Any:
-        """Returns what such a module gets instead."""
-        return tensor
-
-    def on_output(self, value: Any, output: Any) -> Any:
-        """Returns what the script gets instead."""
-        return output
-
-    def confine(self, is_here: Callable[[], bool]) -> None:
-        """From now on it acts only when `is_here` says that one of `only_at` is being run."""
-
-    def on_loader(self, value: Any, arguments: dict[str, Any]) -> None:
-        """Changes those that a DataLoader is about to be made with."""
-
-    def is_around(self, value: Any, inputs: Sequence[Any] = ()) -> bool:
-        """Whether it is in force in a call of a model with these inputs."""
-        return False
-
-    def on_changed_dataset(self, value: Any, loader: Any) -> None:
-        """Before an epoch whose dataset is not as it was in the last."""
-
-    def when_warm(self, value: Any) -> None:
-        """Before the first timed step."""
-
-    def shows(self, value: Any, seen: Seen) -> bool:
-        """Whether it has taken hold. Asked after the last timed step."""
-        return self.holds(value, Loaded((), ()))
+        """`note` adds the user's line that is being run to `Sites.calls`, under a name."""
 
     # In the search.
 
@@ -255,14 +235,11 @@ class Setting:
         """With `replaces_kernels`: the settings without which it cannot take hold."""
         return {}
 
-    def is_long_shot(self, value: Any, situation: Situation) -> bool:
-        """A script pays a whole import for it, so it waits until the likelier ones are settled."""
+    def bet(self, situation: Situation) -> Bet | None:
+        """For a script, which has time for few trials: the value to try, and how likely it pays."""
+        values = self.trials(situation)
         is_remedy = any(cause in self.relieves for cause in situation.causes)
-        return self.from_outside and not is_remedy
-
-    def with_loader_workers(self, loader: LoaderSite) -> Any:
-        """Its value in a trial that gives workers to this loader of a script's; None for none."""
-        return None
+        return Bet(values[0], Odds.LIKELY if is_remedy else Odds.LONG) if values else None
 
     def suits(self, layout: Layout) -> bool:
         """Whether a value that helped elsewhere is worth carrying over to this layout."""
@@ -282,21 +259,21 @@ class Setting:
         """What a sentence calls it, where `name=value` would be jargon."""
         return None
 
+    def remark(self, sites: Sites) -> str:
+        """What it costs a script, beyond time."""
+        return ""
+
     def lines(self, value: Any, shape: str | None) -> Lines:
         """What the worker's methods did, as Python to paste."""
         return Lines()
 
     def edits(self, value: Any, start: Start, sites: Sites) -> Sequence[Edit]:
-        """The same for a script's own source. With none, it has no place there."""
+        """The change in a script. With none, it has no place there."""
         return ()
 
     def lines_for_file(self, use: ExportUse, path: str) -> str:
         """Python that runs one of its exports by itself."""
         return ""
-
-    def can_be_written(self, value: Any) -> bool:
-        """False if no line of Python can do it, so that a patch alone would gain less."""
-        return True
 
     def tip_for_optimizer(self, options: Mapping[str, bool]) -> str | None:
         """A sentence for one that is slow, and has these options set or not."""

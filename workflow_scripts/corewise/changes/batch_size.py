@@ -6,11 +6,11 @@ import inspect
 from collections.abc import Callable, Sequence
 from typing import Any
 
+from corewise.changes.base import Setting, Situation, Start
+from corewise.changes.runtime import SETTING as RUNTIME
 from corewise.records.cells import Layout
 from corewise.records.errors import SkipError
 from corewise.runtimes.batches import other_sizes, restacked
-from corewise.changes.base import Setting, Situation, Start
-from corewise.changes.runtime import SETTING as RUNTIME
 
 ARGUMENT = "batch_size"
 # A trial takes about ten steps.

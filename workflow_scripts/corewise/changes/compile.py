@@ -5,15 +5,16 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import Any
 
+from corewise.changes.base import Loaded, Setting, Situation, Start, StartCost
 from corewise.records.cells import Layout
-from corewise.records.edits import Edit, OnModel
+from corewise.records.edits import AtTop, Edit, Flag, OnModel
 from corewise.records.errors import SkipError
 from corewise.records.fix import Lines
 from corewise.records.modes import SHAPES
 from corewise.records.sites import Sites
-from corewise.changes.base import Loaded, Seen, Setting, Situation, Start, StartCost
 
 FREEZING = "TORCHINDUCTOR_FREEZING"
+WRAP_TOP_FRAME = "torch._dynamo.config.wrap_top_frame = True  # or an nn.Sequential is not compiled"
 
 
 class Compile(Setting):
@@ -22,6 +23,7 @@ class Compile(Setting):
     default = False
     rank = 90  # the compiler must see the final model
     tunes_kernels = True
+    flags = ("compile", "torchcompile", "torch_compile", "use_compile")
     own_variables = (FREEZING,)
     may_raise = True
     start_cost = StartCost(cold_s=30.0, warm_s=18.0)  # measured on 2 cores
@@ -40,16 +42,6 @@ class Compile(Setting):
             return self.torch().compile(model)
         model.compile()  # in place, since the step holds its own reference
         return model
-
-    def on_model(self, value: bool, model: Any, trains: bool) -> None:
-        """In place, so that its checkpoints keep their keys."""
-        if hasattr(model, "_orig_mod") or getattr(model, "_compiled_call_impl", None):
-            raise SkipError("the script compiles its model already")
-        self.after_build(value, model, "steps")
-
-    def shows(self, value: bool, seen: Seen) -> bool:
-        is_asked = any(getattr(model, "_compiled_call_impl", None) for model in seen.models)
-        return is_asked and super().shows(value, seen)
 
     def hint(self, error: Exception) -> str | None:
         if type(error).__module__.startswith(("torch._dynamo", "torch._inductor")):
@@ -71,7 +63,18 @@ class Compile(Setting):
         return Lines(after_build=(line,))
 
     def edits(self, value: bool, start: Start, sites: Sites) -> Sequence[Edit]:
-        return [OnModel(model, "{}.compile()", False) for model in sites.models]
+        """In place, so that its checkpoints keep their keys."""
+        if flag := sites.flags.get(self.name):
+            return [Flag(flag)]
+        if any(model.is_compiled for model in sites.models):
+            raise SkipError("the script compiles its model already")
+        found: list[Edit] = [OnModel(model, "{}.compile()", False) for model in sites.models]
+        is_torchs_own = any(model.name == "Sequential" for model in sites.models)
+        return (
+            [*found, AtTop((WRAP_TOP_FRAME,), imports=("torch._dynamo",))]
+            if is_torchs_own
+            else found
+        )
 
 
 SETTING = Compile()

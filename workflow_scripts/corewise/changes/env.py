@@ -4,9 +4,9 @@ from __future__ import annotations
 
 from typing import Any
 
+from corewise.changes.base import Setting, Start
 from corewise.records.errors import SkipError
 from corewise.records.variables import COUNTS
-from corewise.changes.base import Setting, Start
 
 
 class Env(Setting):

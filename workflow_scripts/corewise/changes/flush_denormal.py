@@ -5,11 +5,11 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import Any
 
+from corewise.changes.base import Loaded, Setting, Situation, Start
 from corewise.records.edits import AtTop, Edit
 from corewise.records.errors import SkipError
 from corewise.records.fix import Lines
 from corewise.records.sites import Sites
-from corewise.changes.base import Loaded, Setting, Situation, Start
 
 # Below float32's smallest normal number, which is 1.2e-38.
 DENORMAL = 1e-39

@@ -3,15 +3,14 @@
 from __future__ import annotations
 
 import gc
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from typing import Any
 
+from corewise.changes.base import Loaded, Setting, Situation, Start
 from corewise.records.edits import Edit, Remove
 from corewise.records.errors import SkipError
 from corewise.records.fix import Lines
-from corewise.records.modes import SHAPES
-from corewise.records.sites import Site, Sites
-from corewise.changes.base import Loaded, Seen, Setting, Situation, Start
+from corewise.records.sites import Sites
 
 COLLECT = gc.collect
 # After a dozen steps. Python collects by the count of objects, and not by their size, so this
@@ -27,8 +26,7 @@ class GcCollect(Setting):
     relieves = ("garbage_collection",)
 
     def __init__(self) -> None:
-        self.is_replaced = self.was_called = self.is_warm = False
-        self.is_here: Callable[[], bool] = lambda: True
+        self.is_warm = False
 
     def require(self, value: bool, start: Start) -> None:
         sites = start.sites
@@ -36,29 +34,18 @@ class GcCollect(Setting):
             place, *_ = sites.collections[0]
             raise SkipError(f"code that was not timed may need the gc.collect() at {place} too")
 
-    def only_at(self, sites: Sites) -> Sequence[Site]:
-        return [call.site for call in sites.needless_collections]
-
-    def confine(self, is_here: Callable[[], bool]) -> None:
-        self.is_here = is_here
-
     def at_start(self, value: bool) -> None:
-        def collect_nothing(*args: Any, **kwargs: Any) -> int:
-            if not self.is_here():
-                return COLLECT(*args, **kwargs)
-            self.was_called = True
-            return 0
-
-        self.is_replaced = True
-        gc.collect = collect_nothing
+        gc.collect = lambda *_, **__: 0
 
     def after_build(self, value: bool, model: Any, shape: str) -> Any:
-        self.when_warm(value)
-        return model
-
-    def when_warm(self, value: bool) -> None:
         self.is_warm = True
         COLLECT()  # what the start-up left would not pile up
+        return model
+
+    def lines(self, value: bool, shape: str | None) -> Lines:
+        return Lines(
+            after_build=("import gc", "gc.collect = lambda *_: 0  # or take its calls out")
+        )
 
     def holds(self, value: bool, loaded: Loaded) -> bool:
         if self.is_warm and (garbage_mb := _garbage_mb()) > MOST_GARBAGE_MB:
@@ -68,11 +55,6 @@ class GcCollect(Setting):
             )
         return True
 
-    def shows(self, value: bool, seen: Seen) -> bool:
-        if self.is_replaced and not self.was_called:
-            raise SkipError("it never called gc.collect()")
-        return super().shows(value, seen)
-
     def trials(self, situation: Situation) -> Sequence[bool]:
         sites = situation.profile.sites
         collects = bool(sites.collections) if sites else self.relieves[0] in situation.causes
@@ -80,13 +62,6 @@ class GcCollect(Setting):
 
     def phrase(self, value: bool) -> str:
         return "no gc.collect()"
-
-    def lines(self, value: bool, shape: str | None) -> Lines:
-        if shape not in SHAPES:
-            return Lines(at_call=("# Take out this loop's gc.collect(), and keep the others.",))
-        return Lines(
-            after_build=("import gc", "gc.collect = lambda *_: 0  # or take its calls out")
-        )
 
     def edits(self, value: bool, start: Start, sites: Sites) -> Sequence[Edit]:
         return [Remove(call.site, call.callee) for call in sites.needless_collections]

@@ -7,11 +7,11 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
+from corewise.changes.base import Loaded, Setting, Situation, Start, as_variable
 from corewise.records.edits import Edit
 from corewise.records.errors import SkipError
 from corewise.records.rounds import ReadBack
 from corewise.records.sites import Sites
-from corewise.changes.base import Loaded, Setting, Situation, Start, as_variable
 
 VARIABLE = "THP_MEM_ALLOC_ENABLE"
 KERNEL_SWITCH = Path("/sys/kernel/mm/transparent_hugepage/enabled")
@@ -70,6 +70,9 @@ class HugePages(Setting):
 
     def trials(self, situation: Situation) -> Sequence[bool]:
         return [True] if situation.may_use_torch else []
+
+    def phrase(self, value: bool) -> str:
+        return "huge pages"
 
     def edits(self, value: bool, start: Start, sites: Sites) -> Sequence[Edit]:
         return as_variable(VARIABLE, "1", "huge pages for large tensors")

@@ -5,11 +5,11 @@ from __future__ import annotations
 from collections.abc import Callable, Sequence
 from typing import Any
 
+from corewise.changes.base import Bet, Odds, Setting, Situation, Start, around_calls
 from corewise.records.edits import Edit
 from corewise.records.errors import SkipError
 from corewise.records.fix import Lines
 from corewise.records.sites import Sites
-from corewise.changes.base import Seen, Setting, Situation, Start, around_calls
 
 CONTEXT = "torch.inference_mode()"
 
@@ -32,19 +32,9 @@ class InferenceMode(Setting):
         if start.shape in ("inputs", "dataset"):
             raise SkipError("a model with its inputs or its dataset runs in inference_mode anyway")
 
-    def on_model(self, value: bool, model: Any, trains: bool) -> None:
-        if trains:
-            raise SkipError("inference_mode is for work that needs no gradients, and this trains")
-
     def around_forward(self, value: bool) -> Callable[[], Any] | None:
         context: Callable[[], Any] = self.torch().inference_mode
         return context
-
-    def is_around(self, value: bool, inputs: Sequence[Any] = ()) -> bool:
-        return bool(self.torch().is_inference_mode_enabled())
-
-    def shows(self, value: bool, seen: Seen) -> bool:
-        return self.name in seen.contexts and not seen.optimizers
 
     def trials(self, situation: Situation) -> Sequence[bool]:
         if sites := situation.profile.sites:
@@ -52,6 +42,9 @@ class InferenceMode(Setting):
         else:
             is_of_use = situation.profile.shape == "steps" and self.relieves[0] in situation.causes
         return [True] if is_of_use else []
+
+    def bet(self, situation: Situation) -> Bet | None:
+        return Bet(True, Odds.LIKELY) if self.trials(situation) else None
 
     def lines(self, value: bool, shape: str | None) -> Lines:
         return Lines(around_forward=(CONTEXT,))

@@ -5,10 +5,10 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import Any
 
+from corewise.changes.base import Loaded, Setting, Start
 from corewise.records.edits import AtTop, Edit
 from corewise.records.fix import Lines
 from corewise.records.sites import Sites
-from corewise.changes.base import Loaded, Setting, Start
 
 
 class InterOpThreads(Setting):

@@ -5,13 +5,15 @@ from __future__ import annotations
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
+from corewise.changes.base import Bet, Loaded, Odds, Setting, Situation, Start
 from corewise.records.edits import TRAINER_OPTIONS, Edit, FirstOf, SetKeywords
 from corewise.records.errors import SkipError
 from corewise.records.fix import Lines
 from corewise.records.sites import OptimizerSite, Sites
-from corewise.changes.base import Loaded, Seen, Setting, Situation, Start
 
 WAYS = ("foreach", "fused")
+# Of a step. Under this, the line would gain nothing that could be measured.
+LEAST_SHARE = 0.02
 
 
 class Optimizer(Setting):
@@ -52,15 +54,15 @@ class Optimizer(Setting):
     def holds(self, value: str, loaded: Loaded) -> bool:
         return all(group[value] for one in self.changed for group in one.param_groups)
 
-    def shows(self, value: str, seen: Seen) -> bool:
-        """A `step` of the user's own may never read the option."""
-        usual = [one for one in seen.optimizers if type(one).step.__module__.startswith("torch.")]
-        return any(all(group.get(value) for group in one.param_groups) for one in usual)
-
     def trials(self, situation: Situation) -> Sequence[str]:
         if sites := situation.profile.sites:  # a script's trials are dear, so only the quickest
             return sorted({way for one in sites.optimizers if (way := _quicker_way(one.options))})
         return ["fused", "foreach"] if situation.profile.shape == "training" else []
+
+    def bet(self, situation: Situation) -> Bet | None:
+        ways = self.trials(situation)
+        is_costly = situation.shares.get("optimizer", 0) >= LEAST_SHARE
+        return Bet(ways[-1], Odds.SURE) if ways and is_costly else None
 
     def phrase(self, value: str) -> str:
         return f"a {value} optimizer"

@@ -5,8 +5,8 @@ from __future__ import annotations
 from dataclasses import replace
 from typing import Any
 
-from corewise.records.cells import Layout
 from corewise.changes.base import Setting
+from corewise.records.cells import Layout
 
 
 class Params(Setting):

@@ -5,9 +5,9 @@ from __future__ import annotations
 from collections.abc import Sequence
 from dataclasses import replace
 
+from corewise.changes.base import Setting, Situation
 from corewise.records.cells import Layout
 from corewise.records.modes import MODES
-from corewise.changes.base import Setting, Situation
 
 
 class Pin(Setting):
@@ -22,9 +22,6 @@ class Pin(Setting):
 
     def trials_on_leader(self, situation: Situation, leader: Layout) -> Sequence[bool]:
         return [True] if _has_room(situation, leader) else []
-
-    def can_be_written(self, value: bool) -> bool:
-        return False
 
     def rivals(self, situation: Situation, leader: Layout) -> Sequence[bool]:
         return [not leader.is_pinned] if _has_room(situation, leader) else []

@@ -6,12 +6,11 @@ import warnings
 from collections.abc import Callable, Sequence
 from typing import Any
 
+from corewise.changes.base import Setting, Situation, Start, around_calls
 from corewise.records.edits import Edit, OnModel
 from corewise.records.errors import SkipError
 from corewise.records.fix import Lines
 from corewise.records.sites import Sites
-from corewise.runtimes.ambient import has_autocast
-from corewise.changes.base import Seen, Setting, Situation, Start, around_calls
 
 AUTOCAST = 'torch.autocast("cpu", dtype=torch.bfloat16)'
 QUANTISE = "torch.ao.quantization.quantize_dynamic({}, dtype=torch.qint8, inplace=True)"
@@ -36,17 +35,6 @@ class Precision(Setting):
             return None
         torch = self.torch()
         return lambda: torch.autocast("cpu", dtype=torch.bfloat16)
-
-    def on_model(self, value: str, model: Any, trains: bool) -> None:
-        self.after_build(value, model, "training" if trains else "steps")
-
-    def is_around(self, value: str, inputs: Sequence[Any] = ()) -> bool:
-        return has_autocast(self.torch())
-
-    def shows(self, value: str, seen: Seen) -> bool:
-        if value == "int8":
-            return any(map(_is_quantised, seen.models))
-        return self.name in seen.contexts
 
     def trials(self, situation: Situation) -> Sequence[str]:
         found = []

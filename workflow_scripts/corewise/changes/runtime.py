@@ -7,6 +7,9 @@ from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
+from corewise.changes.base import Loaded, Setting, Situation, Start
+from corewise.changes.inference_mode import SETTING as INFERENCE_MODE
+from corewise.changes.precision import SETTING as PRECISION
 from corewise.records.cells import Layout
 from corewise.records.edits import AddHelper, Edit, Helper, OnModel
 from corewise.records.errors import SkipError
@@ -14,9 +17,6 @@ from corewise.records.exports import ExportUse
 from corewise.records.fix import Lines
 from corewise.records.sites import Sites
 from corewise.runtimes.engines import ENGINES, packages_for
-from corewise.changes.base import Loaded, Seen, Setting, Situation, Start
-from corewise.changes.inference_mode import SETTING as INFERENCE_MODE
-from corewise.changes.precision import SETTING as PRECISION
 
 HELPER = Helper("exported_model", "corewise.runtimes.takeover", "run_with")
 # The first whose exporter tells which sizes its graph is right for.
@@ -83,11 +83,6 @@ class Runtime(Setting):
             raise SkipError("it runs its model in a runtime already")
         return run_with(model, *value.split())
 
-    def on_model(self, value: str, model: Any, trains: bool) -> None:
-        if trains:
-            raise SkipError(FOR_INFERENCE)
-        self.after_build(value, model, "steps")
-
     def exports(self, value: str, models: Sequence[Any]) -> list[ExportUse]:
         """By its method, since a patched script has a copy of its own of the class."""
         taken = [model.forward for model in models if hasattr(model.forward, "summary")]
@@ -95,9 +90,6 @@ class Runtime(Setting):
 
     def holds(self, value: str, loaded: Loaded) -> bool:
         return self._took_hold(value, loaded.models)
-
-    def shows(self, value: str, seen: Seen) -> bool:
-        return self._took_hold(value, seen.models)
 
     def trials(self, situation: Situation) -> Sequence[str]:
         profile = situation.profile

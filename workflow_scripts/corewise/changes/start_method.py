@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from dataclasses import replace
-from typing import Any
 
+from corewise.changes.base import Setting, Start
 from corewise.records.cells import Layout
+from corewise.records.edits import Edit, SetKeywords
 from corewise.records.modes import Mode
-from corewise.changes.base import Seen, Setting
+from corewise.records.sites import Sites
 
 
 class StartMethod(Setting):
@@ -21,13 +23,9 @@ class StartMethod(Setting):
     def arrange(self, value: str, layout: Layout) -> Layout:
         return replace(layout, start_method=value)
 
-    def on_loader(self, value: str, arguments: dict[str, Any]) -> None:
-        if arguments.get("num_workers"):
-            arguments["multiprocessing_context"] = value
-
-    def shows(self, value: str, seen: Seen) -> bool:
-        contexts = filter(None, (loader.multiprocessing_context for loader in seen.loaders))
-        return any(context.get_start_method() == value for context in contexts)
+    def edits(self, value: str, start: Start, sites: Sites) -> Sequence[Edit]:
+        context: dict[str, str | None] = {"multiprocessing_context": f'"{value}"'}
+        return [SetKeywords(one.made, one.name, context) for one in sites.loaders[:1]]
 
 
 SETTING = StartMethod()

@@ -5,9 +5,9 @@ from __future__ import annotations
 import sys
 from typing import Any
 
+from corewise.changes.base import Loaded, Setting
 from corewise.records.fix import Lines
 from corewise.records.modes import Mode
-from corewise.changes.base import Loaded, Setting
 
 # CPython keeps it in whole microseconds.
 ROUNDING_S = 2e-6

@@ -4,9 +4,9 @@ from __future__ import annotations
 
 from dataclasses import replace
 
+from corewise.changes.base import Setting
 from corewise.records.cells import Layout
 from corewise.records.modes import Mode
-from corewise.changes.base import Setting
 
 
 class ThreadsPerWorker(Setting):

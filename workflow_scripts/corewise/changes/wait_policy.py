@@ -5,12 +5,12 @@ from __future__ import annotations
 import os
 from collections.abc import Sequence
 
+from corewise.changes.base import Loaded, Setting, Situation, Start, as_variable
 from corewise.records.cells import Layout
 from corewise.records.edits import Edit
 from corewise.records.errors import SkipError
 from corewise.records.sites import Sites
 from corewise.records.variables import WAITING
-from corewise.changes.base import Loaded, Setting, Situation, Start, as_variable
 
 
 class WaitPolicy(Setting):

@@ -5,11 +5,11 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import Any
 
+from corewise.changes.base import Setting, Situation, Start
 from corewise.records.edits import Edit, FirstOf, OnModel, ToFloat32
 from corewise.records.errors import SkipError
 from corewise.records.fix import Lines
 from corewise.records.sites import Sites
-from corewise.changes.base import Seen, Setting, Situation, Start
 
 CAST_INPUTS = (
     "as_float = lambda x: x.float() if torch.is_tensor(x) and x.is_floating_point() else x",
@@ -28,23 +28,15 @@ class Weights(Setting):
 
     def after_build(self, value: str, model: Any, shape: str) -> Any:
         self.require_module(model)
-        self.on_model(value, model, shape == "training")
-        model.register_forward_pre_hook(
-            lambda _, inputs: tuple(self.on_input(value, one) for one in inputs)
-        )
-        return model
-
-    def on_model(self, value: str, model: Any, trains: bool) -> None:
         if self._is_float32(model):
             raise SkipError("its weights are float32 already")
         model.float()
+        model.register_forward_pre_hook(lambda _, inputs: tuple(map(self._as_float, inputs)))
+        return model
 
-    def on_input(self, value: str, tensor: Any) -> Any:
+    def _as_float(self, tensor: Any) -> Any:
         is_float = self.torch().is_tensor(tensor) and tensor.is_floating_point()
         return tensor.float() if is_float else tensor
-
-    def shows(self, value: str, seen: Seen) -> bool:
-        return bool(seen.models) and all(map(self._is_float32, seen.models))
 
     def trials(self, situation: Situation) -> Sequence[str]:
         if sites := situation.profile.sites:

@@ -6,7 +6,19 @@ from collections.abc import Sequence
 
 import corewise
 from corewise import start
-from corewise.cli import compare, exec, init, report, run, schema, tune, why, workflow_path
+from corewise.cli import (
+    compare,
+    exec,
+    init,
+    prove,
+    report,
+    run,
+    schema,
+    skill,
+    tune,
+    why,
+    workflow_path,
+)
 from corewise.cli.subcommand import Subcommand
 from corewise.cli.workflow_path import snakefile
 from corewise.config.source import ConfigError
@@ -21,9 +33,11 @@ COMMANDS = (
     tune.COMMAND,
     why.COMMAND,
     exec.COMMAND,
+    prove.COMMAND,
     compare.COMMAND,
     report.COMMAND,
     schema.COMMAND,
+    skill.COMMAND,
     workflow_path.COMMAND,
 )
 

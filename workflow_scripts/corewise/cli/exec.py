@@ -1,28 +1,30 @@
 """`corewise exec`: runs a command for real, with the recommended fix in force."""
 
 import argparse
+import hashlib
 import json
 import os
 import re
 import shlex
 import signal
-from dataclasses import asdict
+from dataclasses import fields
 from pathlib import Path
 from typing import Any
 
+from corewise.advise.diffs import DiffError, applied
 from corewise.cli.subcommand import Subcommand
-from corewise.config.command_line import CommandLine
+from corewise.config.command_line import CommandLine, with_flags
 from corewise.config.secret_words import PLACEHOLDER, Hider
 from corewise.config.source import ConfigError
 from corewise.measure.fingerprint import hash_file
 from corewise.measure.link import WORKER
-from corewise.records.changes import Changes
 from corewise.records.fix import InForce
 from corewise.system.machine import read_host
 from corewise.system.notices import notify
 from corewise.worker import script
-from corewise.workflow import ownership
-from corewise.workflow.store import StoreError, check_version, read_json
+from corewise.workflow import ownership, patches
+from corewise.workflow.folders import Folders
+from corewise.workflow.store import StoreError, check_version, read_json, replacing
 
 
 def _add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -36,15 +38,16 @@ def _execute(options: argparse.Namespace) -> None:
     words = options.program
     command = words[0] if len(words) == 1 else shlex.join(words)
     shown = Hider(os.environ).text(command)  # as advice.json has it
-    entry = _entry(options.results or ownership.latest_folder(), shown)
+    results = options.results or ownership.latest_folder()
+    entry = _entry(results, shown)
     env = dict(os.environ)
     if best := entry["best"]:
-        stored = best["in_force"]
-        fix = InForce(**{**stored, "changes": Changes(**stored["changes"])})
+        names = {field.name for field in fields(InForce)}
+        fix = InForce(**{name: one for name, one in best["in_force"].items() if name in names})
         _announce(entry, fix, shown)
-        env = _variables(fix, is_edited=bool(_edited(fix)))
-        line = CommandLine.of(command)
-        if line.variables.keys() & fix.variables.keys():  # they would overrule the fix
+        env = _variables(fix, _copies(results, best))
+        line = CommandLine.of(with_flags(command, fix.flags))
+        if fix.flags or line.variables.keys() & fix.variables.keys():  # those would overrule it
             words = [line.without(fix.variables)]
         if fix.cpus and set(fix.cpus) <= os.sched_getaffinity(0):
             os.sched_setaffinity(0, fix.cpus)
@@ -103,15 +106,41 @@ def _secret(placeholder: re.Match[str]) -> str:
     return os.environ[name]
 
 
-def _variables(fix: InForce, is_edited: bool) -> dict[str, str]:
+def _copies(results: Path, best: dict[str, Any]) -> dict[str, str]:
+    """Where the patched copy of each file lies. A patch that no longer fits is left out."""
+    text = best["patch"] or ""
+    files = (path.read_bytes() for path in patches.ours(results))  # in the script's own encoding
+    diff = next((one for one in files if one.decode(errors="replace") == text), text.encode())
+    try:
+        sources = applied(diff, lambda name: Path(name).read_bytes()) if diff else {}
+    except DiffError as error:
+        notify(
+            f"corewise: warning: the patch is not in force, unless you have applied it: {error}."
+        )
+        return {}
+    copies = {}
+    for name, source in sources.items():
+        copy = (
+            Folders(results).caches.absolute()
+            / "patched"
+            / f"{hashlib.sha256(source).hexdigest()}.py"
+        )
+        copy.parent.mkdir(parents=True, exist_ok=True)
+        with replacing(copy) as partial:
+            partial.write_bytes(source)
+        copies[os.path.realpath(name)] = str(copy)
+    return copies
+
+
+def _variables(fix: InForce, copies: dict[str, str]) -> dict[str, str]:
     given = {
         name: value and PLACEHOLDER.sub(_secret, value) for name, value in fix.variables.items()
     }
     wanted = {**os.environ, **given}
     env = {name: value for name, value in wanted.items() if value is not None}
-    if fix.changes.touches_code or fix.changes.threads is not None:
-        changes = asdict(fix.changes) | ({"loader_place": ""} if is_edited else {})
-        env[script.CHANGES] = json.dumps(changes)
+    env |= {script.COPIES: json.dumps(copies)} if copies else {}
+    env |= {script.THREADS: str(fix.threads)} if fix.threads else {}
+    if copies or fix.threads:
         env["PYTHONPATH"] = ":".join(filter(None, [str(WORKER / "hook"), env.get("PYTHONPATH")]))
     return env
 

@@ -15,12 +15,18 @@ def _add_arguments(parser: argparse.ArgumentParser) -> None:
     add(
         "--budget",
         type=positive_seconds,
-        help="seconds to spend (default: 300; for a command 120, or what ten trials need)",
+        help="seconds to spend (default: 300; for a command 150, and 90 more to compile)",
     )
     add(
         "--allow",
         action="append",
         help="a change to the results that you accept, such as precision",
+    )
+    add(
+        "--try",
+        action="append",
+        metavar="EDIT.patch",
+        help="a diff of your own, to try alone and with ours",
     )
     add("--max-error", help="the largest change to the results that --allow accepts, such as 2%%")
     add("--max-memory-mb", type=float)
@@ -48,7 +54,9 @@ def _execute(options: argparse.Namespace) -> None:
 
 
 def config_text(options: argparse.Namespace) -> str:
-    workload = one_workload.workload(options) | given(options, "stop_after", "allow", "max_error")
+    workload = one_workload.workload(options) | given(
+        options, "stop_after", "try", "allow", "max_error"
+    )
     limits = given(options, "goal", "budget", "max_memory_mb", "max_latency_p95_s")
     workload |= {"modes": [], "tune": limits or True}
     return one_workload.config_text(options, workload, **one_workload.rounds_and_margin(options))

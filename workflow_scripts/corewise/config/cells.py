@@ -3,10 +3,10 @@
 from dataclasses import replace
 from typing import Any
 
+from corewise.changes import SETTINGS, each_of
 from corewise.records.cells import Cell, Layout
 from corewise.records.modes import MODES
 from corewise.records.storage import canonical
-from corewise.changes import SETTINGS, each_of
 
 
 def make_cell(python: str, mode: str, threads: int = 0, /, **settings: Any) -> Cell:

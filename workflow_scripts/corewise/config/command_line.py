@@ -83,6 +83,15 @@ class CommandLine:
         return bool({"|", "|&"} & set(tokens(self.rest)))
 
 
+def with_flags(command: str, flags: Collection[str]) -> str:
+    """`--name=value` takes the place of one with another value."""
+    for flag in flags:
+        name = re.escape(flag.partition("=")[0])
+        command, count = re.subn(rf"(?<!\S){name}=\S+", flag, command)
+        command += "" if count else f" {flag}"
+    return command
+
+
 def tokens(command: str) -> list[str]:
     lexer = shlex.shlex(command, posix=True, punctuation_chars=True)
     lexer.whitespace_split = True

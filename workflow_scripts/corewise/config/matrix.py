@@ -6,6 +6,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
+from corewise.changes import SETTINGS
 from corewise.config import variables
 from corewise.config.cells import make_cell
 from corewise.config.schema import Config, Workload
@@ -16,14 +17,11 @@ from corewise.records.modes import SHAPES, ModeChoice, modes_for
 from corewise.records.orders import LEAST_USEFUL_ROUNDS, LOOKS, Order
 from corewise.records.storage import canonical
 from corewise.records.work import Goal, Interpreter, Work
-from corewise.changes import SETTINGS
 
 MAX_JOBS = 200_000
 MOST_USUAL_MODES = max(len(modes_for(shape).usual) for shape in SHAPES)
 # If its start-ups would take more of a tuner's budget, `default` gets the fewest rounds of any use.
 DEFAULTS_SHARE = 0.15
-# A script's final rounds need the time more. If three do not fit in this share, it gets one.
-SCRIPTS_SHARE = 0.08
 
 
 def product(choices: Mapping[str, Sequence[Any]]) -> Iterator[dict[str, Any]]:
@@ -89,15 +87,13 @@ def cells(workload: Workload, choice: ModeChoice) -> list[Cell]:
     return list(dict.fromkeys(found))
 
 
-def order(work: Work, cell: Cell, round_s: float) -> Order:
+def order(work: Work, cell: Cell) -> Order:
     """A tuner's budget is for finding a gain, so its `default` stops by the first look."""
     if not (work.goal.tune and cell == work.default):
         return Order(cell, "matrix", work.rounds, has_looks=work.auto_rounds).placed(work)
     is_dear = work.rounds * work.profile.startup_s > DEFAULTS_SHARE * work.goal.budget_s
     rounds = min(work.rounds, LEAST_USEFUL_ROUNDS) if is_dear else work.rounds
-    if work.finds_steps:
-        affordable = int(SCRIPTS_SHARE * work.goal.budget_s / round_s)
-        rounds = min(rounds, affordable) if affordable >= LEAST_USEFUL_ROUNDS else 1
+    rounds = 1 if work.finds_steps else rounds  # a script's final rounds need the time more
     return Order(cell, "matrix", rounds).placed(work)
 
 
@@ -113,6 +109,7 @@ def works(
     goal = Goal(
         allow=sorted(set(workload.allow)),
         max_error=workload.max_error,
+        diffs=workload.try_,
         max_score_drop=workload.max_score_drop,
     )
     if tune is not None:
@@ -145,6 +142,8 @@ def works(
             steps=workload.steps,
             stop_after=None if workload.stop_after == "auto" else workload.stop_after,
             finds_steps=workload.stop_after == "auto",
+            edits_code=_edits_code(workload),
+            proves=workload.prove,
             inspects=bool(workload.inspect),
             only_inspects=workload.inspect == "only",
             progress=workload.progress,
@@ -155,6 +154,14 @@ def works(
             network=workload.has_network,
             **where,
         )
+
+
+def _edits_code(workload: Workload) -> bool:
+    names = [*_given(workload.settings), *_given(workload.today.settings)]
+    has_workers = "dataloader" in (workload.modes or ())
+    return (
+        has_workers or bool(workload.try_) or any(not SETTINGS[one].from_outside for one in names)
+    )
 
 
 def _secrets(workload: Workload, shell: Mapping[str, str]) -> dict[str, str]:

@@ -14,13 +14,12 @@ from pydantic import (
     create_model,
 )
 
+from corewise.changes import SETTINGS
+from corewise.changes.base import Setting
 from corewise.config.source import whole
 from corewise.config.suggestions import suggest
 from corewise.records.modes import MODES
-from corewise.records.rehearsal import UNCHECKED
 from corewise.records.work import Goal
-from corewise.changes import SETTINGS
-from corewise.changes.base import Setting
 
 MAX_THREADS = 4096
 MAX_ROUNDS = 10_000
@@ -168,7 +167,7 @@ Inspect: Any = Annotated[
 Counts: Any = several(Count)
 Texts: Any = several(Text, as_list)
 ModeNames: Any = several(ModeName, least=0)
-Changes: Any = several(one_of("mode or setting", [*SETTINGS, *MODES, UNCHECKED]), least=0)
+Changes: Any = several(one_of("mode or setting", [*SETTINGS, *MODES]), least=0)
 SweepValues = Annotated[
     list[Any], Field(min_length=1), BeforeValidator(as_sweep, json_schema_input_type=Any)
 ]
@@ -187,6 +186,7 @@ def _value_type(setting: Setting) -> Any:
         "seconds": Seconds,
         "variables": Variables,
         "arguments": dict[str, Any],
+        "files": Texts,
     }[setting.values]
 
 
@@ -299,8 +299,12 @@ class Workload(SharedKeys):
     """Another workload's name: says whether this one's `default` is faster than that one's."""
     rev: Text | None = None
     """A git commit, whose files it runs in place of the working tree's."""
+    prove: bool = False
+    """With `against`: judge the whole job and its results, and not a few steps."""
+    try_: Texts = Field(default=[], alias="try")
+    """Files with diffs of your own, which the tuner tries alone and with its changes."""
     allow: Changes = Field(default=[])
-    """Changes to the results that may be recommended; `unchecked` for any that cannot be told."""
+    """Changes to the results that may be recommended."""
     max_error: Error = None
     """The largest `output_error` that `allow` accepts."""
     max_score_drop: Drop = Goal.max_score_drop

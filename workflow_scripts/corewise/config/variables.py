@@ -2,11 +2,11 @@
 
 from collections.abc import Collection, Mapping
 
+from corewise.changes import SETTINGS, each_of
+from corewise.changes.base import Start
 from corewise.records.cells import Layout
 from corewise.records.changes import THREADS
 from corewise.records.variables import BINDING, COUNTS, LIMITS, POOL_COUNTS, WAITING
-from corewise.changes import SETTINGS, each_of
-from corewise.changes.base import Start
 
 SET_COUNTS = (*POOL_COUNTS, "NUMEXPR_NUM_THREADS")
 CLEARED = (*COUNTS, *LIMITS, *BINDING, *WAITING, "OMP_DYNAMIC", "MKL_DYNAMIC", "OMP_SCHEDULE")

@@ -12,9 +12,10 @@ from corewise.analyse.steadiness import Steadiness
 from corewise.analyse.study import Outcome, Study
 from corewise.analyse.suspicion import Suspicion
 from corewise.causes import FALLBACKS, RULES, unknown
-from corewise.config.cells import make_cell
-from corewise.records.cells import Cell
 from corewise.changes import SETTINGS
+from corewise.config.cells import make_cell
+from corewise.diagnose.openings import with_openings
+from corewise.records.cells import Cell
 
 # A cause that weighs less cannot be why the CPU is idle.
 FOOTNOTE = 0.3
@@ -56,7 +57,7 @@ def suspicions(facts: Facts) -> dict[str, Suspicion]:
     for name, rule in RULES.items():
         if name not in FALLBACKS and (suspicion := rule(facts)):
             found[name] = suspicion
-    standing = without_symptoms(found)
+    standing = without_symptoms(with_openings(found, facts))
     findings = [Finding(name, one, one.weight) for name, one in standing.items()]
     return {finding.cause: finding.suspicion for finding in _ranked(findings)}
 

@@ -11,26 +11,15 @@ from corewise.records.rounds import SideRecord
 from corewise.records.sites import NOT_SHARDED
 from corewise.system.source_code import SourceCode
 
-NO_HOOK = (
-    "it cannot be changed from inside: it is not Python, runs with -I, -E or -S, or took no step"
-)
 
-
-def check_changes(copy: Copy, pid: int | None) -> None:
-    """Raises `SkipError` unless they took hold in the process that does the work."""
-    launch = copy.launch
-    verdicts = copy.events.told("verdict", pid)
-    if launch.changes.touches_code and not verdicts:
-        raise SkipError(NO_HOOK, launch.side)
-    if verdicts and verdicts[-1]:
-        raise SkipError(verdicts[-1], launch.side)
-    if _is_resharded(copy):
-        marks: dict[tuple[str, str], set[int]] = {}
-        for dataset, worker, mark in copy.events.told("first_batch"):
-            if worker is not None:
-                marks.setdefault((dataset, mark), set()).add(worker)
-        if any(len(workers) > 1 for workers in marks.values()):
-            raise SkipError(NOT_SHARDED, launch.side)
+def check_shards(copy: Copy) -> None:
+    """Raises `SkipError` if new loader workers gave the same first batch."""
+    marks: dict[tuple[str, str], set[int]] = {}
+    for dataset, worker, mark in copy.events.told("first_batch") if _is_resharded(copy) else ():
+        if worker is not None:
+            marks.setdefault((dataset, mark), set()).add(worker)
+    if any(len(workers) > 1 for workers in marks.values()):
+        raise SkipError(NOT_SHARDED, copy.launch.side)
 
 
 def first_step(copy: Copy, pid: int | None) -> FirstStep | None:

@@ -10,22 +10,22 @@ import sys
 import termios
 import time
 from collections.abc import Sequence
-from dataclasses import asdict
 from typing import Any
 
-from corewise.config.command_line import CommandLine
+from corewise.changes import each_of
+from corewise.config.command_line import CommandLine, with_flags
 from corewise.config.variables import RECORDED
 from corewise.measure.launch import Launch
 from corewise.measure.link import WORKER, start_tree
 from corewise.measure.loaded import LoadedCode
-from corewise.processes import piped_input, shell
+from corewise.processes import failures, piped_input, shell
 from corewise.processes.log import Log
 from corewise.processes.tree import Ending, Tree
-from corewise.records.changes import Changes
+from corewise.records.changes import THREADS
+from corewise.records.edits import Patch
 from corewise.records.errors import CellError, SkipError
 from corewise.records.rounds import ReadBack
 from corewise.records.variables import COUNTS
-from corewise.changes import each_of
 from corewise.steps.events import Events
 from corewise.system.cgroups import read_text
 from corewise.worker import script
@@ -48,9 +48,12 @@ class Copy:
         self.is_open = True
         hook = {"folder": self.tree.folder, "variables": RECORDED, "kinds": ["optimizer"], **hook}
         hook |= {"checks": launch.checks, "is_seeded": launch.is_seeded}
+        settings = each_of(launch.layout.settings)
+        hook["exported"] = {one.name: value for one, value in settings if one.replaces_kernels}
         env = {**launch.env, script.VARIABLE: json.dumps(hook)}
-        if launch.changes != Changes():
-            env[script.CHANGES] = json.dumps(asdict(launch.changes))
+        patch = launch.patched.patch if launch.patched else Patch()
+        if launch.changes.threads is not None and THREADS not in patch.places:
+            env[script.THREADS] = str(launch.changes.threads)
         if launch.patched and launch.patched.files:
             env[script.COPIES] = json.dumps(self._copies(launch.patched.files))
         env["PATH"] = with_interpreter(launch, self.tree)
@@ -62,7 +65,7 @@ class Copy:
             env["PYTHONUNBUFFERED"] = "1"
         else:
             self.output, theirs = os.pipe()
-        line = self.line = CommandLine.of(str(work.command))
+        line = self.line = CommandLine.of(with_flags(str(work.command), patch.flags))
         if launch.importer and line.python_words:
             self.tree.script = line.python_words, launch.layout.native_threads, launch.heap_seed
         cpus = launch.pinned[rank] if launch.pinned else []
@@ -91,11 +94,19 @@ class Copy:
             return
         self.ending = self.tree.ending()
         self.events.read_new()
-        if raised := self.events.told("raised"):
-            raise SkipError(raised[0], self.launch.side)
         self.check_pipelines()
         if self.ending.code and not (self.line.has_pipe and self.ending.code == shell.BROKEN_PIPE):
-            raise CellError(f"the command {_how_it_ended(self.ending.code)}", self.launch.side)
+            reason = f"the command {_how_it_ended(self.ending.code)}"
+            if self.launch.changes.touches_code:  # if the script itself is broken, `default` fails
+                last_line = (
+                    failures.without_secrets(self.log.text(), self.launch.work)
+                    .strip()
+                    .rpartition("\n")[2]
+                )
+                raise SkipError(
+                    f"with this change {reason} ({last_line.strip()})", self.launch.side
+                )
+            raise CellError(reason, self.launch.side)
 
     def check_pipelines(self) -> None:
         if piped_input.was_read(self.tree.keeper):

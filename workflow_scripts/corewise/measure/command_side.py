@@ -60,7 +60,7 @@ class CommandSide:
         check_reach(self.launch, run.copies[0].events.read_back())
         if self.counts_steps:
             self._check_steps(run)
-        changed_script.check_changes(run.copies[0], run.copies[0].events.main_pid())
+        changed_script.check_shards(run.copies[0])
         self.turns.append(self._turn(number, run, self.window))
         self.runs.append(run)
         return self.turns[-1]

@@ -2,10 +2,10 @@
 
 from dataclasses import dataclass, replace
 
+from corewise.changes import is_lossy, replaces_kernels
 from corewise.records.orders import Order
 from corewise.records.steps import Steps
 from corewise.records.work import Profile
-from corewise.changes import is_lossy, replaces_kernels
 
 # With twelve steps a side, identical copies differed by 1 to 5%; with six, once by 28%.
 STEPS_TO_PROVE = 12

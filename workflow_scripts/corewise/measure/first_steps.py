@@ -5,10 +5,10 @@ import statistics
 from collections.abc import Sequence
 from typing import Any
 
+from corewise.changes import each_of
 from corewise.measure.launch import Launch
 from corewise.records.changes import FirstStep, Piece
 from corewise.records.rounds import TOLERANCE, UNLIKE
-from corewise.changes import each_of
 
 GIVEN = ("weights", "inputs")
 RESULTS = ("outputs", "gradients", "updates")

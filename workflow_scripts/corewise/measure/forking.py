@@ -10,6 +10,7 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
+from corewise.changes import SETTINGS, each_of, is_costly
 from corewise.config.cells import layout_of
 from corewise.config.variables import SET_COUNTS
 from corewise.measure.launch import CACHE_VARIABLE, Launch
@@ -20,12 +21,17 @@ from corewise.records.orders import Order
 from corewise.records.storage import digest
 from corewise.records.variables import BINDING
 from corewise.records.work import Work
-from corewise.changes import SETTINGS, each_of, is_costly
+
+TRAINERS = ("transformers.trainer", "lightning", "pytorch_lightning")
 
 
 def may_fork(work: Work, order: Order) -> bool:
-    states_a_gain = order.stage in ("confirm", "compare") or order.baseline_run_s
-    if work.fresh or states_a_gain or work.only_inspects or order.is_rehearsal:
+    states_a_gain = order.stage in ("confirm", "compare", "prove") or order.baseline_run_s
+    if work.fresh or states_a_gain or work.only_inspects or order.is_map:
+        return False
+    # A rehearsal is always sealed, and must rewrite a library's training loop as that is imported.
+    has_trainer = any(name.startswith(TRAINERS) for name in work.profile.imports)
+    if order.is_rehearsal and (has_trainer or work.network or not work.private):
         return False
     if order.is_delivered and work.profile.sites and _as_variables(order.cell):
         return False  # its patch may set them before the imports

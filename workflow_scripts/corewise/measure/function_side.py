@@ -9,6 +9,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import asdict
 from typing import Any, Self
 
+from corewise.changes import is_costly, is_other_work
 from corewise.config.variables import lifts_binding
 from corewise.measure.launch import Launch, check_reach
 from corewise.measure.link import Link, replies
@@ -21,7 +22,6 @@ from corewise.records.modes import MODES, WITH_DATASET
 from corewise.records.rounds import ReadBack, SideRecord, Turn
 from corewise.records.spec import Spec
 from corewise.records.work import Profile
-from corewise.changes import is_costly, is_other_work
 from corewise.system import memory
 from corewise.system.counters import Watcher
 from corewise.worker.values import Output

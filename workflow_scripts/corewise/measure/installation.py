@@ -5,9 +5,9 @@ import json
 import os
 import subprocess
 
+from corewise.changes import SETTINGS
 from corewise.measure.link import WORKER
 from corewise.records.work import Installation
-from corewise.changes import SETTINGS
 
 OLDEST_PYTHON = [3, 9]
 

@@ -6,6 +6,8 @@ import socket
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
+from corewise.changes import each_of, is_costly
+from corewise.changes.base import Start
 from corewise.config import variables
 from corewise.config.cells import layout_of
 from corewise.config.changes import changes_for, require_loader
@@ -23,8 +25,6 @@ from corewise.records.storage import digest
 from corewise.records.work import Work
 from corewise.runtimes.ambient import FOLDER_VARIABLE
 from corewise.runtimes.engines import NO_TELEMETRY
-from corewise.changes import each_of, is_costly
-from corewise.changes.base import Start
 
 # Its usual place is under TMPDIR, which is new for each run.
 CACHE_VARIABLE = "TORCHINDUCTOR_CACHE_DIR"
@@ -65,7 +65,6 @@ class Launch:
     deadline: float = math.inf
     """By the monotonic clock, when its share of a budget is over."""
     changes: Changes = field(default_factory=Changes)
-    """For the hook, in a script."""
     patched: PatchedCopy | None = None
     checks: bool = False
     """Whether a script's first step is seeded and noted."""
@@ -85,12 +84,12 @@ def prepare(
     cache: Path | None = None,
     seed: int | None = None,
     side: str = "cell",
-    patched: PatchedCopy | None = None,
+    is_delivered: bool = False,
 ) -> Launch:
     """Raises `SkipError` for a cell that cannot run here."""
     work, cell = contender.target.work, contender.cell
     layout = layout_of(cell, work.today)
-    start, sites = Start.of(layout, host.machine, work), work.profile.sites
+    start = Start.of(layout, host.machine, work)
     for setting, value in each_of(layout.settings):
         if contender.target.is_program and not setting.reaches_scripts:
             raise SkipError(
@@ -99,11 +98,11 @@ def prepare(
         if setting.not_for_functions and not contender.target.is_program:
             raise SkipError(f"{setting.name} is for scripts; {setting.not_for_functions}")
         setting.require(value, start)
-    written = list(patched.patch.places) if patched else []
-    changes = replace(changes_for(layout, sites), written=written)
+    changes = changes_for(layout)
     if changes.loader_workers is not None:
         require_loader(work.profile, changes.loader_workers)
-    changed = variables.changes(start, written)
+    patched = contender.target.patched(cell, host.machine, is_delivered)
+    changed = variables.changes(start, patched.patch.places if patched else ())
     wanted = {**_users_variables(work), **changed}
     env = {name: value for name, value in wanted.items() if value is not None}
     if seed is not None:

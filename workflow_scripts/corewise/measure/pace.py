@@ -4,13 +4,13 @@ import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
+from corewise.changes import is_costly
 from corewise.config.cells import layout_of
 from corewise.measure.course import Course
 from corewise.records.cells import Cell
 from corewise.records.modes import WITH_DATASET
 from corewise.records.orders import Order
 from corewise.records.work import Work
-from corewise.changes import is_costly
 
 # Shorter turns cancel more drift, but the barrier and the cold caches start to show.
 TURN_S = 0.05

@@ -3,12 +3,14 @@
 import contextlib
 import functools
 import math
+import re
 import time
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from corewise.changes import is_lossy
 from corewise.measure import forking, turns, two_works
 from corewise.measure.entrant import Entrant
 from corewise.measure.launch import Launch, prepare
@@ -16,15 +18,12 @@ from corewise.measure.pace import Pace, first_side
 from corewise.measure.target import Comparison, Side
 from corewise.processes import failures
 from corewise.processes.importers import Importers
-from corewise.records.counters import Counters
-from corewise.records.edits import Patch, PatchedCopy
 from corewise.records.errors import OutOfTimeError, RefusalError
 from corewise.records.machine import Host
 from corewise.records.orders import Order
 from corewise.records.rounds import Round, SideRecord, Turn
 from corewise.records.storage import digest
 from corewise.records.work import Work
-from corewise.changes import is_lossy
 from corewise.system.machine import available_memory_mb
 from corewise.system.pausing import without_a_pause
 
@@ -32,6 +31,8 @@ from corewise.system.pausing import without_a_pause
 MEMORY_MARGIN = 1.15
 # One turn may have met a hiccup of the machine's.
 LEAST_TURNS_TO_LOSE = 2
+# What a script says when another copy of it holds its port.
+CLASH = re.compile(r"(?i)address already in use|EADDRINUSE")
 
 
 def luck(work: Work, order: Order, number: int, is_baseline: bool = False) -> int | None:
@@ -75,17 +76,16 @@ class Supervisor:
         self.importers, self.deadline = importers, deadline
         self.order, self.work = comparisons[0].order, comparisons[0].challenger.target.work
         quota = host.machine.quota
-        under_quota = quota is not None and quota < host.machine.cpus
+        under_quota = self.has_quota = quota is not None and quota < host.machine.cpus
         paces = [Pace.of(self.work, each.order, under_quota) for each in comparisons]
         self.pace = self.baseline_pace = max(paces, key=lambda pace: pace.demand)
-        if self.order.is_comparison:
+        if self.order.stage == "compare":
             pair = comparisons[0].baseline.target.work, self.work
             self.baseline_pace, self.pace = two_works.paces(*pair, self.order, under_quota)
-        self.checks = not (self.order.is_comparison and self.pace.course)
+        self.checks = not (self.order.stage == "compare" and self.pace.course)
         """Noting a script's first step moves its page faults, and so its speed, for good."""
         self.logs: dict[str, str] = {}
         """What both sides printed, by the order's id."""
-        self.patched: dict[str, PatchedCopy | None] = {}
 
     def measure(self) -> list[Round]:
         """Whatever the workload does, this returns a record for each and leaves no process."""
@@ -112,38 +112,7 @@ class Supervisor:
                 mark.parent.mkdir(parents=True, exist_ok=True)
                 mark.touch()
             way = other
-        return [
-            self._without_bad_patch(*pair, way)
-            for pair in zip(self.comparisons, rounds, strict=True)
-        ]
-
-    def _without_bad_patch(self, comparison: Comparison, found: Round, way: Way) -> Round:
-        """If only the patched copy fails, the change may still be proven through the hook."""
-        order = comparison.order
-        patched = self.patched.get(order.id)
-        is_first_final = order.stage == "confirm" and self.number == 1 and not order.cycle_steps
-        if found.status == "ok" or not (is_first_final and patched and patched.files):
-            return found
-        reason = f"the patched copy did not work: {found.reason}"
-        self.patched[order.id] = PatchedCopy(Patch(lack=reason))
-        [again] = without_a_pause(functools.partial(self._try, [comparison], way))
-        if again.status == "ok" and (mark := self._mark(f"patched {order.cell}")):
-            mark.parent.mkdir(parents=True, exist_ok=True)
-            mark.write_text(reason, encoding="utf-8")
-        return replace(again, elapsed_s=again.elapsed_s + found.elapsed_s)
-
-    def _patched(self, entrant: Entrant) -> PatchedCopy | None:
-        order = entrant.order
-        if order is None or not order.is_delivered:
-            return None
-        if order.id not in self.patched:
-            mark = self._mark(f"patched {order.cell}")
-            if mark and mark.exists():
-                self.patched[order.id] = PatchedCopy(Patch(lack=mark.read_text(encoding="utf-8")))
-            else:
-                target = entrant.contender.target
-                self.patched[order.id] = target.patched(order.cell, self.host.machine)
-        return self.patched[order.id]
+        return rounds
 
     def _mark(self, way: str) -> Path | None:
         return forking.refusal_mark(self.work, self.cache, way) if self.cache else None
@@ -159,12 +128,14 @@ class Supervisor:
         fits = len(self.comparisons) > 1 or fit_together(self.comparisons)
         runs_alone = self.order.long_run_s or self.order.is_solo
         runs_apart = target.runs_apart or self.comparisons[0].baseline.target.runs_apart
+        if self.order.is_rehearsal:  # each is sealed, and nearly all of it rests between turns
+            runs_apart = False
         is_together = fits and not (runs_apart or clashes or runs_alone)
         ways = [Way(False, is_together, clashes)]
         may_fork = all(forking.may_fork(self.work, each.order) for each in self.comparisons)
         if self.importers and self.cache and may_fork and not self._was_refused("forked"):
             ways.insert(0, Way(True, is_together, clashes))
-        if is_together and target.is_program and target.stays_alive:
+        if is_together and target.is_program and (target.stays_alive or self.order.is_rehearsal):
             ways.append(Way(False, False, clashes=True))
         return ways
 
@@ -177,7 +148,9 @@ class Supervisor:
         ]
         with contextlib.ExitStack() as self.stack:
             launches = self._launches(way.is_forked)
-            if way.is_together:
+            if self.order.is_rehearsal:
+                self._rehearse(launches, way)
+            elif way.is_together:
                 self._together(launches)
             else:
                 self._in_sequence(launches)
@@ -211,8 +184,10 @@ class Supervisor:
         for each in self._remaining():
             seed = luck(self.work, self.order, self.number, each is self.baseline)
             with each.may_refuse():
-                patched = self._patched(each)
-                launch = prepare(each.contender, self.host, self.cache, seed, each.name, patched)
+                is_delivered = each.order is not None and each.order.is_delivered
+                launch = prepare(
+                    each.contender, self.host, self.cache, seed, each.name, is_delivered
+                )
                 launches[each] = replace(launch, deadline=self.deadline)
         if self._checks_results(list(launches.values())):
             launches = {
@@ -264,6 +239,18 @@ class Supervisor:
             for each in self.challengers:
                 each.finish()
 
+    def _rehearse(self, launches: dict[Entrant, Launch], way: Way) -> None:
+        entrants = self._remaining()
+        for heat in [entrants] if way.is_together and entrants else [[one] for one in entrants]:
+            with heat[0].may_refuse():
+                given = [launches[one] for one in heat], [one.log for one in heat]
+                number = self.number if heat[0] is self.baseline else 1
+                records = heat[0].contender.target.rehearse(
+                    *given, self.order, number, self.has_quota
+                )
+                for each, record in zip(heat, records, strict=True):
+                    each.record = record
+
     def _await_builds(self, kind: type[Side]) -> None:
         while alike := {side: each for side, each in self._sides().items() if type(side) is kind}:
             try:
@@ -290,11 +277,6 @@ class Supervisor:
             if self.order.is_inspection:
                 self._inspect(each, launches[each])
                 continue
-            if self.order.is_rehearsal:
-                target = each.contender.target
-                found = target.rehearse(launches[each], self.order, self.number, each.log)
-                each.record = SideRecord([], Counters(0.0, 0.0, cpus=0), rehearsal=found)
-                continue
             with each.may_refuse():
                 side = self._start(each, launches[each])
                 side.await_builds([side])
@@ -317,6 +299,8 @@ class Supervisor:
         own, baseline = _recorded(challenger), _recorded(self.baseline)
         if own and self.order.is_solo:
             return Round(self.number, self.host.machine, "ok", cell=own)
+        if own and baseline and self.order.is_rehearsal:
+            return self._rehearsed(own, baseline)
         side, base_side = challenger.side, self.baseline.side
         if not (own and baseline and side and base_side):
             return self._refused(challenger if challenger.refusal else self.baseline)
@@ -332,6 +316,18 @@ class Supervisor:
                 **side.likeness(base_side),
             )
         return self._refused(challenger)
+
+    def _rehearsed(self, own: SideRecord, baseline: SideRecord) -> Round:
+        """A failure that the way of starting may have caused has the round tried in another."""
+        found = Round(self.number, self.host.machine, "ok", baseline=baseline, cell=own)
+        assert own.rehearsal and baseline.rehearsal
+        if failure := baseline.rehearsal.failure:
+            status = "skipped" if baseline.rehearsal.is_out_of_time else "failed"
+            return replace(found, status=status, reason=f"in the original, {failure}")
+        if failure := own.rehearsal.failure:
+            status = "failed" if CLASH.search(failure) else "skipped"
+            return replace(found, status=status, reason=failure)
+        return found
 
     def _refused(self, entrant: Entrant) -> Round:
         error, work = entrant.refusal, entrant.contender.target.work

@@ -99,7 +99,7 @@ class ScriptSide:
         first.events.read_new()
         read_back = first.events.read_back(pid)
         check_reach(self.launch, read_back)
-        changed_script.check_changes(first, pid)
+        changed_script.check_shards(first)
         record = SideRecord(
             turns=self.turns,
             counters=counters,

@@ -14,7 +14,6 @@ from corewise.records.fix import Delivery, Fix
 from corewise.records.machine import Host, Machine
 from corewise.records.modes import ModeChoice
 from corewise.records.orders import Order
-from corewise.records.rehearsal import Rehearsal
 from corewise.records.rounds import SideRecord, Turn
 from corewise.records.work import Installation, Survey, Work
 
@@ -127,11 +126,18 @@ class Target(Protocol):
     def inspect(self, launch: "Launch", pace: Pace, timeout: float, log: Log) -> SideRecord:
         """Run it once with its stacks sampled. The record has no turns."""
 
-    def rehearse(self, launch: "Launch", order: Order, number: int, log: Log) -> Rehearsal:
-        """Run it to its last line, with its long loops cut short."""
+    def rehearse(
+        self,
+        launches: "Sequence[Launch]",
+        logs: Sequence[Log],
+        order: Order,
+        number: int,
+        has_quota: bool,
+    ) -> list[SideRecord]:
+        """Run each to its last line, with its long loops cut short. The original comes first."""
 
-    def patched(self, cell: Cell, machine: Machine) -> PatchedCopy | None:
-        """Its source with that cell written in, as far as that goes; None if it is not patched."""
+    def patched(self, cell: Cell, machine: Machine, is_delivered: bool) -> PatchedCopy | None:
+        """Its source with that cell written in, or a `SkipError`; None for a function."""
 
     def deliver(self, fix: Fix) -> Delivery: ...
 
@@ -161,7 +167,7 @@ class Comparison:
         baseline = Contender(target, order.baseline(target.work))
         if order.is_comparison and (other := target.against):
             baseline = Contender(other, other.work.default)
-        return cls(baseline, Contender(target, order.cell), order)
+        return cls(baseline, baseline if order.is_map else Contender(target, order.cell), order)
 
     @property
     def memory_mb(self) -> float:

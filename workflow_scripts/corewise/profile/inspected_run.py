@@ -15,6 +15,7 @@ from corewise.measure.link import SAMPLE_EVERY_S
 from corewise.processes.log import Log
 from corewise.profile import inspection
 from corewise.profile.notes import Notes, observed
+from corewise.profile.rewrites import with_openings
 from corewise.profile.sampler import Sampler
 from corewise.profile.sites import read_sites
 from corewise.records.errors import CellError
@@ -99,7 +100,9 @@ class InspectedRun(CommandRun):
             self._examine(span)
         found = inspection.of_own_run(sampler, self.notes, span.began, span.ended)
         pid = self.source.pid if self.source and self.source.pid != OUTSIDE else None
-        self.sites = read_sites(self.events, pid, work.folder, self.launch.env)
+        self.sites = read_sites(self.events, pid, self.launch)
+        if self.sites:
+            self.sites, found = with_openings(self.sites, found, self.notes.source)
         found = replace(found, loader=next(iter(self.sites.loaders), None) if self.sites else None)
         self.record = SideRecord(
             turns=[],

@@ -97,6 +97,7 @@ def of_own_run(sampler: Sampler, notes: Notes, began: float, ended: float) -> In
     return replace(
         of_stacks(sampler, notes.source, began, ended),
         operators=notes.operators(),
+        peak=notes.peak(),
         sightings=sightings,
         mentions=mentions(notes.source, notes.files, max(padded, default=0)),
     )

@@ -16,6 +16,7 @@ from corewise.records.inspection import (
     ModelUse,
     Operator,
     OptimizerUse,
+    Peak,
     Repeat,
     Sightings,
 )
@@ -67,6 +68,9 @@ class Notes:
 
     def operators(self) -> list[Operator]:
         return [Operator(**row) for rows in self.latest("operators")[:1] for row in rows]
+
+    def peak(self) -> Peak | None:
+        return next((Peak(**found) for found in self.latest("peak")), None)
 
     def sightings(self, main: int | None, began: float, ended: float) -> Sightings | None:
         """None if the observers never ran. The times are those of the sampled stacks."""

@@ -7,6 +7,9 @@ from collections.abc import Iterator
 from dataclasses import replace
 from typing import Any
 
+from corewise.changes import SETTINGS
+from corewise.config.command_line import CommandLine
+from corewise.measure.launch import Launch
 from corewise.profile.collections_in_source import needless_collections
 from corewise.profile.dataset_changes import DatasetChanges
 from corewise.profile.kept_batches import line_that_keeps_batches
@@ -24,8 +27,9 @@ MENTIONS = {
 REPEATS = (ast.For, ast.While)
 
 
-def read_sites(events: Events, pid: int | None, folder: str, env: dict[str, str]) -> Sites | None:
-    """None if no Python ran. `env` is what it was started with."""
+def read_sites(events: Events, pid: int | None, launch: Launch) -> Sites | None:
+    """None if no Python ran."""
+    folder, env = launch.work.folder, launch.env
     facts = events.last_facts(pid)
     if not facts:
         return None
@@ -49,10 +53,25 @@ def read_sites(events: Events, pid: int | None, folder: str, env: dict[str, str]
         has_main_guard=main in trees and _is_guarded(trees[main]),
         sets_threads=sets_variable or "set_num_threads" in sites.calls,
         loaders=[with_later_uses(one, outline) for one in loaders],
+        idle_loaders=[with_later_uses(one, outline) for one in sites.idle_loaders],
+        flags=_flags(sites, str(launch.work.command)),
         needless_collections=needless_collections(sites.collections, outline),
         files=list(trees),
         mentions=_mentions(trees),
     )
+
+
+def _flags(sites: Sites, command: str) -> dict[str, str]:
+    """One that the command itself turns off is known without the script's parser."""
+    if not CommandLine.of(CommandLine.of(command).rest).python_words:  # where would it go?
+        return {}
+    turned_off = {
+        setting.name: f"--{name}=True"
+        for setting in SETTINGS.values()
+        for name in setting.flags
+        if f"--{name}=False" in command.split()
+    }
+    return sites.flags | turned_off
 
 
 def with_later_uses(loader: LoaderSite, outline: Outline) -> LoaderSite:

@@ -2,7 +2,7 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -136,6 +136,35 @@ class TimeUse:
         if not (self.has_model and self.whole.moments):
             return None
         return {name: self.whole.phase(name).share for name in PHASES}
+
+    @cached_property
+    def backward_shares(self) -> dict[Frame, float]:
+        """The backward pass's time, by the forward line whose gradient it computes."""
+        operators = [one for one in self.inspection.operators if one.is_backward]
+        scale = self.whole.phase("backward").share / (sum(one.share for one in operators) or 1)
+        shares: dict[Frame, float] = defaultdict(float)
+        for one in operators:
+            if one.place:
+                shares[one.place] += scale * one.share
+        return dict(shares)
+
+    def share_of(self, lines: Collection[tuple[str, int]]) -> float:
+        """With what these lines call, and with their backward pass."""
+        part = self.whole.where(lambda stack: any(one.key in lines for one in stack.own))
+        later = sum(share for line, share in self.backward_shares.items() if line.key in lines)
+        return min(1.0, part.share + later)
+
+    @cached_property
+    def lines(self) -> list[HotLine]:
+        """The heaviest first, each with its own backward pass."""
+        backward = self.whole.phase("backward")
+        found = {one.frame.key: one for one in self.whole.lines}
+        moved = [*self.backward_shares.items()]
+        moved += [(backward.line, -sum(self.backward_shares.values()))] if backward.line else []
+        for frame, share in moved:
+            was = found.get(frame.key, HotLine(frame, 0.0, backward.cores_busy))
+            found[frame.key] = HotLine(was.frame, max(0.0, was.share + share), was.cores_busy)
+        return sorted(found.values(), key=lambda line: -line.share)
 
     def operator_share(self, within: str = "") -> float:
         """Of those that were part of an operator whose name matches."""

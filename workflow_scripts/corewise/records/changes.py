@@ -1,4 +1,4 @@
-"""What the hook is to change in a script, and what it tells of that."""
+"""What a cell changes in a script, and how its first step then goes."""
 
 from __future__ import annotations
 
@@ -12,20 +12,11 @@ LOADER_WORKERS = "loader workers"
 
 @dataclass(frozen=True)
 class Changes:
-    """None means "as the script has it"."""
+    """What a cell changes in a script, beyond its variables. None is "as the script has it"."""
 
     settings: dict[str, Any] = field(default_factory=dict)
     threads: int | None = None
     loader_workers: int | None = None
-    loader_place: str = ""
-    """The `file.py:line` that makes the loader which gets them; empty for every loader."""
-    written: list[str] = field(default_factory=list)
-    """Those that a patch holds. The hook only checks them."""
-    is_on_trial: bool = True
-    """If not, it runs for real, and no iterable dataset gets workers but these."""
-    sharded: list[str] = field(default_factory=list)
-    places: dict[str, list[str]] = field(default_factory=dict)
-    """By setting, each `file.py:line` that it is confined to."""
 
     @property
     def touches_code(self) -> bool:

@@ -12,6 +12,8 @@ TRAINER_OPTIONS = "TrainingArguments"
 PATCH_OPENING = "Written by corewise. Apply it in the config's folder, with `git apply`.\n"
 # What a diff names as the earlier version of a new file. Those come last in a patch.
 NO_FILE = "/dev/null"
+# See `Replace`.
+OLD = "__old__"
 
 
 @dataclass(frozen=True)
@@ -120,6 +122,25 @@ class AtTop(Edit):
 
 
 @dataclass(frozen=True)
+class Replace(Edit):
+    """Puts other code in place of an expression or a statement."""
+
+    site: Site
+    old: str
+    """As `ast.unparse` writes it. It begins on that line."""
+    new: str
+    """`OLD` stands for the old code, as the user wrote it. With no text, a statement is removed."""
+    imports: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True)
+class Flag(Edit):
+    """An option of the script's own, which is added to its command line."""
+
+    word: str
+
+
+@dataclass(frozen=True)
 class FirstOf(Edit):
     """The first that fits the source. With none, the change has no place there."""
 
@@ -136,6 +157,8 @@ class Patch:
     """By the name of each change that it holds, the lines that this touches."""
     lack: str = ""
     """Why the other changes are not in it."""
+    flags: list[str] = field(default_factory=list)
+    """The script's own, which make a change with no edit."""
 
 
 @dataclass(frozen=True)
@@ -145,3 +168,5 @@ class PatchedCopy:
     """By the real path of each original, or of where a new file goes."""
     moved: dict[str, str] = field(default_factory=dict)
     """Where each `file.py:line` now is. A progress bar is known by its line."""
+    tried: dict[str, bytes] = field(default_factory=dict)
+    """Those files as the user's own diffs left them, before any of our changes."""

@@ -5,7 +5,6 @@ from __future__ import annotations
 from dataclasses import dataclass, field
 
 from corewise.records.cells import Cell, Layout
-from corewise.records.changes import Changes
 from corewise.records.edits import Helper, Patch
 
 
@@ -18,9 +17,6 @@ class Lines:
     after_optimizer: tuple[str, ...] = ()
     around_forward: tuple[str, ...] = ()
     """Each is an expression that gives a context manager."""
-    at_call: tuple[str, ...] = ()
-    """In place of a script's own line."""
-    loader_arguments: tuple[str, ...] = ()
     helpers: tuple[Helper, ...] = ()
     """Those that the lines after the build call."""
 
@@ -42,21 +38,21 @@ class Fix:
     items_per_step: float
     patch: Patch | None = None
     """What the variables and the lines leave out is in here."""
-    all_variables: dict[str, str | None] = field(default_factory=dict)
-    """Those that it needs without the patch."""
     code: dict[str, str] = field(default_factory=dict)
 
 
 @dataclass(frozen=True)
 class InForce:
-    """All that `corewise exec` needs to run a command with a fix, and no edit."""
+    """What `corewise exec` needs, beside its patch, to run a command with a fix."""
 
     command: str
-    changes: Changes
     variables: dict[str, str | None]
     cpus: list[int] | None
     code: dict[str, str]
     """The hash of each of the user's files, as it was measured."""
+    flags: list[str] = field(default_factory=list)
+    threads: int | None = None
+    """For a script that would overrule the variables, and has no line to patch."""
 
 
 @dataclass(frozen=True)

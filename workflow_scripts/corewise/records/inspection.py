@@ -53,6 +53,22 @@ class Operator:
     """Of the profiled time, without the operators that it called."""
     float32_gain: float | None = None
     """How many times as fast it ran on float32 inputs of the same shapes."""
+    place: Frame | None = None
+    """The user's line that called it; for a backward pass, the line whose gradient it computes."""
+    is_backward: bool = False
+    flops: float = 0.0
+    """The arithmetic in one call of a matrix product, a convolution or an attention."""
+    bytes: float = 0.0
+    """In its inputs."""
+
+
+@dataclass(frozen=True)
+class Peak:
+    """The best that torch reached on this machine, with the threads that the work has."""
+
+    flops: float
+    bytes_per_s: float
+    threads: int
 
 
 @dataclass(frozen=True)
@@ -83,6 +99,10 @@ class ModelUse:
     no_grad_gain: float | None = None
     batch_times_s: dict[str, float] = field(default_factory=dict)
     """A call's time by the size of its batch; today's comes first."""
+    adds_a_token: bool = False
+    """A call's input was the last one's, and one more token."""
+    last_token_gain: float | None = None
+    """Its speed on the new token alone, over that on the whole of such a longer input."""
 
 
 @dataclass(frozen=True)
@@ -149,6 +169,17 @@ class Hint:
 
 
 @dataclass(frozen=True)
+class Opening:
+    """Code that one of the changes knows how to rewrite."""
+
+    change: str
+    place: Frame
+    lines: list[int]
+    """Those of that file whose time it would cut."""
+    fix: str
+
+
+@dataclass(frozen=True)
 class Sightings:
     """What the observers saw from inside."""
 
@@ -188,3 +219,5 @@ class Inspection:
     has_cycle: bool = False
     has_ended: bool = False
     """The command came to its own end while it was sampled."""
+    openings: list[Opening] = field(default_factory=list)
+    peak: Peak | None = None

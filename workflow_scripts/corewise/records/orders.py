@@ -22,9 +22,9 @@ class Order:
 
     cell: Cell
     stage: str
-    """`matrix`, `inspect`, `probe`, `tune`, `confirm`, `endurance` or `compare`.
+    """`matrix`, `inspect`, `probe`, `tune`, `screen`, `confirm`, `endurance`, `compare`, `prove`.
 
-    Or a rehearsal: `rehearse`, or `nudge` for that of the original which sets the tolerances.
+    Or `map`, a script's first rehearsal; with `map other`, that of the one it is compared with.
     """
     rounds: int
     step: str = ""
@@ -47,36 +47,40 @@ class Order:
     baseline_run_s: float = 0.0
     """And its baseline for this long; with 0, a long run has none."""
     cuts: str = ""
-    """For a rehearsal, `Cuts` as JSON. The original's first has none, and chooses them."""
+    """If both sides are rehearsed, and so timed for the whole job: `Cuts` as JSON."""
 
     @property
     def shares_a_baseline(self) -> bool:
         """A round of the matrix has a baseline of its own; the others meet one together."""
-        return self.stage in ("probe", "tune", "confirm", "endurance")
+        return self.stage in ("probe", "tune", "screen", "confirm", "endurance")
 
     @property
     def is_inspection(self) -> bool:
         return self.stage == "inspect"
 
     @property
+    def is_map(self) -> bool:
+        return self.stage in ("map", "map other")
+
+    @property
     def is_rehearsal(self) -> bool:
-        return self.stage in ("rehearse", "nudge")
+        return self.is_map or bool(self.cuts)
 
     @property
     def is_comparison(self) -> bool:
         """Its baseline is the `default` of another piece of work."""
-        return self.stage == "compare"
+        return self.stage in ("compare", "prove", "map other")
 
     @property
     def is_delivered(self) -> bool:
         """Its cell runs in the very form that is handed over."""
-        return self.stage in ("confirm", "endurance") or self.is_rehearsal
+        return self.stage in ("confirm", "endurance")
 
     @property
     def is_solo(self) -> bool:
         """It has no baseline."""
         is_long_run = bool(self.long_run_s and not self.baseline_run_s)
-        return self.is_inspection or self.is_rehearsal or is_long_run
+        return self.is_inspection or self.is_map or is_long_run
 
     @property
     def against(self) -> str:
@@ -116,6 +120,8 @@ class Order:
         used = {**work.today.settings, **self.cell.settings}
         if packages := work.interpreters[self.cell.python].packages_for(used):
             identity["packages"] = packages
+        if tried := used.get("diffs"):
+            identity["diffs"] = [work.files.get(name) for name in tried]
         if self.cuts:
             identity["cuts"] = self.cuts
         if self.is_inspection:

@@ -10,19 +10,33 @@ START_UP = "start-up"
 THE_REST = "the rest"
 TRAINING, FORWARD, INFERENCE, EVALUATION = "training", "forward passes", "inference", "evaluation"
 SAVING = "saving"
-# The verdict on results that could not be compared. Under `allow`, it has such changes offered.
+BACKWARD_PASSES = "backward passes"
+# The verdict on results that could not be compared.
 UNCHECKED = "unchecked"
+MISALIGNED = "its loops do not line up with the original's"
 # How freely loops are cut. A script that fails at one level is rehearsed again at the next.
 SKIP_AHEAD, ONLY_STOP, ONLY_TRAINING = range(3)
 
 
 @dataclass(frozen=True)
 class Cuts:
-    """Where the first rehearsal of a script cut its loops. Later ones cut at the same counts."""
+    """How a script is shortened. Two versions that are compared get the same."""
 
     level: int = SKIP_AHEAD
-    limits: dict[str, int] = field(default_factory=dict)
-    """By a loop's key, the iterations that run before the last one of its first cut pass."""
+    seed: int = 0
+    limits: dict[str, int] | None = None
+    """By a loop's key, the iterations before its last one. With None, the clock decides."""
+    lengths: dict[str, int | None] = field(default_factory=dict)
+    """The true lengths of those loops, by which one that was renamed is still known."""
+    models: list[str] = field(default_factory=list)
+    """The original's, in the order of their first calls, for the same purpose."""
+    most_uncut_s: float | None = None
+    """A version whose models run for longer outside those loops does not line up with them."""
+    sample: tuple[str, int, int] | None = None
+    """In place of cutting loops: the name of a list, its length, and how much of it to keep."""
+    imports_s: float | None = None
+    """What its imports count for, where the ones that ran say nothing about that."""
+    is_recorded: bool = True
 
 
 @dataclass(frozen=True)
@@ -43,10 +57,20 @@ class JobPart:
 
 @dataclass(frozen=True)
 class CutLoop:
+    """A loop in which a model runs, as its first pass went."""
+
     key: str
     place: str
     length: int | None
-    """Its true length when it was first cut; None if nothing tells."""
+    """Its true length; None if nothing tells."""
+    limit: int = 0
+    """The iteration after which it was cut; 0 if it ran whole."""
+    iteration_s: float = 0.0
+    is_outer: bool = False
+    """Its iterations hold loops that were cut."""
+    is_nested: bool = False
+    source: tuple[str, int] | None = None
+    """The name and the length of the list that it goes through."""
     exit_place: str = ""
     """A `break` or `return` that may end it sooner."""
     piled_mb: float = 0.0
@@ -59,7 +83,7 @@ class Sample:
     """Something that the script computed or printed, as a few numbers."""
 
     kind: str
-    """`batch`, `input`, `output`, `loss`, `gradients`, `weights`, `settings`, `saved`, `print`."""
+    """`print`, `labels`, or one of `same_results.SUBJECTS`."""
     name: str
     """With the kind, it names a series. The n-th samples of a series in two runs are compared."""
     place: str
@@ -74,6 +98,7 @@ class Rehearsal:
     failure: str = ""
     """Why it did not reach its last line; empty if it did."""
     is_out_of_time: bool = False
+    """Then its failure says nothing against the script. Nor does one that did not line up."""
     cuts: Cuts = field(default_factory=Cuts)
     parts: list[JobPart] = field(default_factory=list)
     loops: list[CutLoop] = field(default_factory=list)
@@ -82,10 +107,47 @@ class Rehearsal:
     """How often each event happened, by its name in a sentence."""
     files: list[str] = field(default_factory=list)
     """The names of those that it wrote, with `#` for each word that has a digit."""
+    models: list[str] = field(default_factory=list)
+    draws: list[str] = field(default_factory=list)
+    """Where it drew random numbers: see `FirstStep.draws`."""
+    precision: float = 0.0
+    """The gap between 1 and the next number, in the coarsest dtype that its models computed in."""
+    threads: int = 0
+    """How many Python threads its own code started."""
+    unreached: list[str] = field(default_factory=list)
+    """The edited lines that never ran."""
+    imports_s: float = 0.0
+    ran_s: float = 0.0
+    """What this run itself took after its imports."""
 
     @property
     def has_length(self) -> bool:
         return all(loop.length is not None for loop in self.loops)
+
+    @property
+    def is_cut(self) -> bool:
+        return any(loop.limit for loop in self.loops)
+
+    @property
+    def trains(self) -> bool:
+        return any(part.name == TRAINING for part in self.parts) or BACKWARD_PASSES in self.counts
+
+    @property
+    def startup_s(self) -> float:
+        return sum(part.seconds for part in self.parts if part.key == START_UP)
+
+    @property
+    def stepping(self) -> list[JobPart]:
+        """The parts that take its steps, the largest first: training, or else all its loops."""
+        loops = [part for part in self.parts if part.key not in (START_UP, THE_REST)]
+        found = (
+            [part for part in loops if part.name in (TRAINING, FORWARD)] if self.trains else loops
+        )
+        return sorted(found or self.parts, key=lambda part: -part.seconds)
+
+    @property
+    def stepping_s(self) -> float:
+        return sum(part.seconds for part in self.stepping)
 
     def share(self, name: str) -> tuple[float, Frame | None]:
         """Of the parts with this name in the time after start-up, and the largest one's line."""

@@ -93,11 +93,19 @@ class SideRecord:
 
     @property
     def items_per_s(self) -> float:
+        """In a rehearsal, at the pace that its steps keep in the whole job."""
+        if self.rehearsal:
+            return self.items_per_step / self.latencies_s[0]
         return sum(turn.items for turn in self.turns) / self.wall_s
 
     @property
+    def items_per_step(self) -> float:
+        steps = sum(turn.steps for turn in self.turns)
+        return sum(turn.items for turn in self.turns) / steps if steps else 1.0
+
+    @property
     def cores_busy(self) -> float:
-        return sum(turn.cpu_s for turn in self.turns) / self.wall_s
+        return sum(turn.cpu_s for turn in self.turns) / (self.wall_s or 1)
 
 
 @dataclass(frozen=True)

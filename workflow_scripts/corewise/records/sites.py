@@ -57,6 +57,7 @@ class ModelSite:
     """The position or the keyword of its argument that is a batch of images."""
     returns: str = ""
     """`images`, or `nested images` if they lie within its output."""
+    is_compiled: bool = False
 
 
 @dataclass(frozen=True)
@@ -99,6 +100,11 @@ class LoaderSite:
     """What its dataset holds that workers could not share, and why."""
     keeps_batches: bool = False
     kept_at: Site | None = None
+    is_shuffled: bool = False
+    keeping: str = ""
+    """How `KeptItems` could keep its items: `items`, or its keyword. Empty if it could not."""
+    keeping_s: float = 0.0
+    keeping_mb: float = 0.0
 
     @property
     def against_workers(self) -> str:
@@ -136,6 +142,10 @@ class Sites:
     optimizers: list[OptimizerSite] = field(default_factory=list)
     loaders: list[LoaderSite] = field(default_factory=list)
     """The one that gave most batches comes first."""
+    idle_loaders: list[LoaderSite] = field(default_factory=list)
+    """Those that were made, and gave no batch during the survey."""
+    flags: dict[str, str] = field(default_factory=dict)
+    """By a change's name, the script's own option for it."""
     calls: dict[str, list[Site]] = field(default_factory=dict)
     """By the function's name, where some that set or do something needless were called."""
     collections: list[list[Site]] = field(default_factory=list)
@@ -155,7 +165,7 @@ class Sites:
     def from_stored(cls, data: dict[str, Any]) -> Sites:
         found = _with_sites(data)
         kinds = {"models": ModelSite, "optimizers": OptimizerSite, "loaders": LoaderSite}
-        kinds["needless_collections"] = Call
+        kinds |= {"needless_collections": Call, "idle_loaders": LoaderSite}
         nested = {
             name: [kind(**one) for one in found.get(name, ())] for name, kind in kinds.items()
         }

@@ -9,7 +9,7 @@ from typing import Any
 
 FORMAT_VERSION = 1
 # Raise this when a change to how work is run could change a timing: all is then measured again.
-METHOD_VERSION = 9
+METHOD_VERSION = 10
 
 
 def canonical(value: Any) -> str:

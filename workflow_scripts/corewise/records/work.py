@@ -114,6 +114,8 @@ class Goal:
     allow: list[str] = field(default_factory=list)
     max_error: float | None = None
     max_score_drop: float = 0.01
+    diffs: list[str] = field(default_factory=list)
+    """The config's `try`."""
 
 
 @dataclass(frozen=True)
@@ -161,6 +163,10 @@ class Work:
     inspects: bool = False
     only_inspects: bool = False
     """`inspect: only`: it has no matrix."""
+    edits_code: bool = False
+    """Its matrix changes a script's code, so its lines must be found even if its steps need not."""
+    proves: bool = False
+    """Its comparison is of the whole job, and of its results."""
     is_compared: bool = False
     """It has `against`, or another work has it there."""
     against: Work | None = None

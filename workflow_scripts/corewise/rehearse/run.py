@@ -1,123 +1,204 @@
-"""Runs a script to its last line with its long loops cut short."""
+"""Runs versions of a script to their last lines, with their long loops cut short, in turns."""
 
 import contextlib
 import json
+import math
 import select
 import time
-from collections import Counter
+from collections.abc import Sequence
 from dataclasses import asdict, replace
+from typing import Any
 
+from corewise.measure import changed_script
 from corewise.measure.command_copy import Copy
+from corewise.measure.doorway import Doorway
 from corewise.measure.launch import OFFLINE, QUIET_TRACKERS, Launch
 from corewise.processes import failures
 from corewise.processes.log import Log
 from corewise.processes.view import View
 from corewise.records.errors import RefusalError
-from corewise.records.inspection import Frame
 from corewise.records.orders import Order
-from corewise.records.rehearsal import (
-    ONLY_TRAINING,
-    START_UP,
-    CutLoop,
-    Cuts,
-    JobPart,
-    Rehearsal,
-    Sample,
-)
-from corewise.records.work import Work
+from corewise.records.rehearsal import MISALIGNED, ONLY_TRAINING, Cuts, Rehearsal
+from corewise.records.rounds import SideRecord, Turn
+from corewise.records.steps import KINDS
+from corewise.rehearse import edits
+from corewise.rehearse.reports import NO_MODEL, joined
+from corewise.system import memory
+from corewise.system.counters import Watcher
 from corewise.system.pausing import raise_if_paused
-from corewise.system.source_code import SourceCode
 
-# A value of fewer than eight characters is not taken for a secret anywhere.
-LEAST_SECRET_NUMBER = 10**7
-NO_MODEL = "it ran no model and printed no step in a Python process that could be followed"
+# Shorter turns cancel more drift, but each begins with cold caches.
+TURN_S = 0.1
+# Five of the kernel's usual periods: a side cannot live on quota that the other left unused.
+QUOTA_TURN_S = 0.5
+# Reading it takes some milliseconds.
+MEMORY_EVERY_TURNS = 8
 
 
-def rehearse(launch: Launch, order: Order, number: int, log: Log) -> Rehearsal:
-    """Whatever the script does, this returns; a failure is part of the result."""
-    launch = _sealed(launch)
-    limit_s = order.timeout or launch.work.timeout
+class Run:
+    """One version of the script. It starts at once, and waits at the end of its imports."""
+
+    def __init__(self, launch: Launch, log: Log, cuts: Cuts, limit_s: float, **asked: Any) -> None:
+        self.launch, self.log, self.cuts, self.limit_s = launch, log, cuts, limit_s
+        self.failure: Rehearsal | None = None
+        self.turns: list[Turn] = []
+        self.events: dict[str, int] = {}
+        self.core: int | None = None
+        self.ran_s = self.memory_mb = 0.0
+        self.is_held = False
+        self.door = Doorway()
+        asked = {"cuts": asdict(cuts), "address": self.door.address, **asked}
+        try:
+            self.copy = Copy(launch, 0, log, kinds=[], rehearsal=asked, heap_seed=launch.heap_seed)
+        except RefusalError:
+            self.door.close()
+            raise
+        self.resumed_at = time.monotonic()
+        self.watcher = Watcher(self.copy.tree.pids, [self.copy.tree.keeper])
+
+    @property
+    def is_over(self) -> bool:
+        return bool(self.failure or self.copy.ending)
+
+    @property
+    def progress(self) -> float:
+        """Versions that line up are kept at the same place, so that like meets like noise."""
+        return sum(self.events.values()) if self.cuts.limits else self.ran_s
+
+    def advance(self, number: int, turn_s: float, core: int | None) -> None:
+        before, ran_s, started_at = self.events, self.ran_s, time.time()
+        self.watcher.open()
+        self.is_held, self.resumed_at = False, time.monotonic()
+        self.door.send([turn_s, core])
+        self.copy.tree.resume()
+        wait_for([self])
+        if not self.is_held:
+            return
+        steps, wall_s = self.launch.work.profile.steps, self.ran_s - ran_s
+        kinds = (kind for kind in KINDS if kind in self.events)
+        kind = steps.kind if steps and steps.kind in self.events else next(kinds, "")
+        count = self.events.get(kind, 0) - before.get(kind, 0)
+        items = count * (steps.items if steps and steps.kind == kind else 1)
+        cpu_s = self.watcher.close() * wall_s
+        self.turns.append(Turn(number, started_at, count, items, wall_s, cpu_s))
+        if len(self.turns) % MEMORY_EVERY_TURNS == 0:
+            self.memory_mb = max(self.memory_mb, memory.peak_mb(self.copy.tree.pids()) or 0.0)
+
+    def read(self, fd: int) -> None:
+        if fd in self.copy.descriptors:
+            try:
+                self.copy.read(fd)
+            except RefusalError as error:
+                self.failure = failure_of(error, self.log, self.launch)
+        elif self.door.connection is None:
+            self.door.accept(self.copy.tree.pids())
+        elif line := self.door.receive():
+            self.events, self.core = (json.loads(line)[name] for name in ("events", "core"))
+            self.is_held = True
+        if self.is_held or self.is_over:
+            self.ran_s += time.monotonic() - self.resumed_at
+            self.copy.tree.suspend()
+
+    def record(self) -> SideRecord:
+        copy = self.copy
+        copy.events.read_new()
+        if copy.events.told("misaligned"):
+            self.failure = Rehearsal(MISALIGNED, is_out_of_time=True)
+        found = self.failure or joined(copy, self.cuts, self.ran_s)
+        read_back = copy.events.read_back()
+        record = SideRecord(
+            turns=self.turns,
+            counters=self.watcher.counters(),
+            read_back=read_back,
+            memory_mb=max(self.memory_mb, copy.ending.largest_rss_mb if copy.ending else 0.0),
+            overruled=copy.overruled(read_back),
+            masks=self.launch.pinned,
+            rehearsal=found,
+        )
+        if not found.failure:
+            step_s = found.stepping_s / max(1, found.stepping[0].count)
+            record = replace(record, latencies_s=[step_s], startup_s=found.startup_s)
+        return changed_script.with_changes(record, copy, None)
+
+    def close(self) -> None:
+        self.door.close()
+        self.copy.close()
+
+
+def rehearse(
+    launches: Sequence[Launch], logs: Sequence[Log], order: Order, number: int, has_quota: bool
+) -> list[SideRecord]:
+    """The original comes first. Whatever a script does, this returns: a failure is recorded."""
+    limit_s = order.timeout or launches[0].work.timeout
     if order.cuts:
-        nudge = number if order.stage == "nudge" else 0
-        return _attempt(launch, log, limit_s, Cuts(**json.loads(order.cuts)), False, nudge)
+        return _in_turns(launches, logs, Cuts(**json.loads(order.cuts)), limit_s, number, has_quota)
+    seed = time.time_ns() % 2**31  # a new one for each pair of versions
     for level in range(ONLY_TRAINING + 1):
-        found = _attempt(launch, log if not level else Log(), limit_s, Cuts(level), True, 0)
-        if not found.failure or found.is_out_of_time or found.failure == NO_MODEL:
+        log = Log() if level else logs[0]
+        [record] = _in_turns(launches, [log], Cuts(level, seed), limit_s, 1, has_quota)
+        found = record.rehearsal
+        if not found or not found.failure or found.is_out_of_time or found.failure == NO_MODEL:
             break
-    return found
+    return [record]
 
 
-def _sealed(launch: Launch) -> Launch:
+def _in_turns(
+    launches: Sequence[Launch],
+    logs: Sequence[Log],
+    cuts: Cuts,
+    limit_s: float,
+    number: int,
+    has_quota: bool,
+) -> list[SideRecord]:
+    runs: list[Run] = []
+    with contextlib.ExitStack() as stack:
+        for launch, log in zip(launches, logs, strict=True):
+            edited = edits.edited_lines(launch)
+            nudge = 0 if runs else number - 1
+            runs.append(Run(_sealed(launch, cuts), log, cuts, limit_s, nudge=nudge, edited=edited))
+            stack.callback(runs[-1].close)
+        wait_for(runs)
+        turn_s = math.inf if len(runs) == 1 else QUOTA_TURN_S if has_quota else TURN_S
+        turn, core = 0, None
+        while not runs[0].failure and (going := [run for run in runs if not run.is_over]):
+            turn += 1
+            run = min(going[:: 1 if number % 2 else -1], key=lambda one: one.progress)
+            run.advance(turn, turn_s, core)
+            core = run.core
+        return [edits.with_unreached(run.record(), run.copy) for run in runs]
+
+
+def wait_for(runs: Sequence[Run]) -> None:
+    """Until each is held, or over."""
+    while running := [run for run in runs if not (run.is_held or run.is_over)]:
+        now = time.monotonic()
+        left_s = {run: run.limit_s - run.ran_s - (now - run.resumed_at) for run in running}
+        first = min(running, key=left_s.__getitem__)
+        if left_s[first] <= 0:
+            reason = f"it had not ended after {first.limit_s:.0f} s"
+            first.failure = Rehearsal(reason, is_out_of_time=True)
+            first.copy.tree.suspend()
+            continue
+        owners = {
+            fd: run for run in running for fd in (*run.door.descriptors, *run.copy.descriptors)
+        }
+        for fd in select.select(list(owners), [], [], left_s[first])[0]:
+            if not (owners[fd].is_held or owners[fd].is_over):
+                owners[fd].read(fd)
+        raise_if_paused()
+
+
+def failure_of(error: RefusalError, log: Log, launch: Launch) -> Rehearsal:
+    reason, tail = failures.describe(error, log.text(), launch.work)
+    last_line = tail.strip().rpartition("\n")[2]
+    is_said = not last_line or last_line in reason or log.refused
+    return Rehearsal(reason if is_said else f"{reason} ({last_line})")
+
+
+def _sealed(launch: Launch, cuts: Cuts) -> Launch:
     """A cut run would save or upload a model that is barely trained, whatever the config allows."""
     work = replace(launch.work, private=True, network=False)
-    env = {"PYTHONHASHSEED": "0", **launch.env, **QUIET_TRACKERS, **OFFLINE}
+    hashes = launch.work.env.get("PYTHONHASHSEED") or str(cuts.seed)
+    env = {**launch.env, **QUIET_TRACKERS, **OFFLINE, "PYTHONHASHSEED": hashes}
     view = View.of(work.folder, env, launch.cache)
     return replace(launch, work=work, env=env, view=view, checks=False, is_seeded=False)
-
-
-def _attempt(
-    launch: Launch, log: Log, limit_s: float, cuts: Cuts, is_first: bool, nudge: int
-) -> Rehearsal:
-    asked = {"cuts": asdict(cuts), "is_first": is_first, "nudge": nudge}
-    try:
-        with contextlib.closing(Copy(launch, 0, log, kinds=[], rehearsal=asked)) as copy:
-            deadline = time.monotonic() + limit_s
-            while not copy.ending and (left_s := deadline - time.monotonic()) > 0:
-                for fd in select.select(copy.descriptors, [], [], left_s)[0]:
-                    copy.read(fd)
-                raise_if_paused()
-    except RefusalError as error:
-        reason, tail = failures.describe(error, log.text(), launch.work)
-        last_line = tail.strip().rpartition("\n")[2]
-        is_said = not last_line or last_line in reason or log.refused
-        return Rehearsal(reason if is_said else f"{reason} ({last_line})")
-    if copy.ending is None:
-        return Rehearsal(f"it had not ended after {limit_s:.0f} s", is_out_of_time=True)
-    return _joined(copy, copy.ending.ended - copy.ending.started, cuts.level)
-
-
-def _joined(copy: Copy, wall_s: float, level: int) -> Rehearsal:
-    """Of all the command's processes, such as one that trains and then one that tests."""
-    told, work = copy.events.told("rehearsal"), copy.launch.work
-    if not told:
-        return Rehearsal(NO_MODEL)
-    parts: dict[str, JobPart] = {}
-    unseen_s = max(0.0, wall_s - sum(copy.events.told("rehearsed_s")))
-    unseen = JobPart(START_UP, START_UP, "", 1, unseen_s)
-    for part in (unseen, *(JobPart(**part) for one in told for part in one["parts"])):
-        before_s = parts[part.key].seconds if part.key in parts else 0.0
-        parts[part.key] = replace(part, seconds=before_s + part.seconds)
-    files = {name for one in told for name in one["files"]}
-    source = SourceCode(work.folder, lambda text: failures.without_secrets(text, work))
-
-    def named(place: str) -> str:
-        return str(_frame(source, place) or "")
-
-    def finished(part: JobPart) -> JobPart:
-        return replace(part, place=named(part.place), frame=_frame(source, part.place))
-
-    samples = [Sample(**sample) for one in told for sample in one["samples"]]
-    loops = [CutLoop(**loop) for one in told for loop in one["loops"]]
-    return Rehearsal(
-        cuts=Cuts(level, {key: n for one in told for key, n in one["cuts"]["limits"].items()}),
-        parts=list(map(finished, parts.values())),
-        loops=[
-            replace(one, place=named(one.place), exit_place=named(one.exit_place)) for one in loops
-        ],
-        samples=[one for one in samples if not _is_secret(one, work)],
-        counts=dict(sum((Counter(one["counts"]) for one in told), Counter())),
-        files=sorted(failures.without_secrets(name, work) for name in files),
-    )
-
-
-def _is_secret(sample: Sample, work: Work) -> bool:
-    """A key or a password may be all digits."""
-    if sample.kind != "print" or abs(sample.numbers[0]) < LEAST_SECRET_NUMBER:
-        return False
-    digits = f"{sample.numbers[0]:.0f}"
-    return failures.without_secrets(digits, work) != digits
-
-
-def _frame(source: SourceCode, place: str) -> Frame | None:
-    path, _, line = place.rpartition(":")
-    return source.frame(path, int(line)) if path else None

@@ -4,6 +4,7 @@ The original sets the tolerance. A *nudged* rehearsal runs it with its weights m
 rounding and its clocks skewed, and whatever moves there may move as much with a change.
 """
 
+import itertools
 import math
 import statistics
 from collections import defaultdict
@@ -11,7 +12,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from corewise.records.rehearsal import UNCHECKED, Rehearsal, Sample
+from corewise.records.rehearsal import MISALIGNED, THE_REST, TRAINING, UNCHECKED, Rehearsal, Sample
 
 AGREEING = ("identical", "rounding", "other_draws")
 # Another order of sums stays below these shares of a sample's size even where a nudge moves
@@ -39,6 +40,14 @@ SUBJECTS = {
     "saved": "what is saved as {name}",
 }
 
+TEXTS = ("print", "written")
+IN_MODELS = ("batch", "input", "output")
+# So many lines, each with words of its own, are a script's results and not its announcements.
+LEAST_TEXTS = 8
+# Of a rehearsal's time. An interpreter's exit and a last save vary by less.
+MOST_PUT_OFF_SHARE = 0.1
+# One nudge may happen to move little. A difference that two do not explain is the change's own.
+MOST_NUDGES = 2
 Series = dict[tuple[str, str], list[Sample]]
 
 
@@ -65,32 +74,78 @@ def compare(
     """With `may_redraw`, the change is known to draw random numbers that no seed can match."""
     if original.failure:
         return Agreement(UNCHECKED, f"with its loops cut short, {original.failure}")
+    if why := misalignment(original, changed):
+        return Agreement(UNCHECKED, f"{why}; with less data, both could be run whole")
     if changed.failure:
         verdict = UNCHECKED if changed.is_out_of_time else "different"
         return Agreement(verdict, f"the changed version did not reach its end: {changed.failure}")
     if pile := next(_piles(original, changed), None):
         return Agreement("different", pile)
     nudged = [one for one in nudged if not one.failure]
-    values = _Values(original, nudged)
-    if not values.series:
-        return Agreement(UNCHECKED, "it computed and printed nothing that could be compared")
+    is_rearranged = _is_rearranged(original, changed)
+    values = _Values(original, nudged, IN_MODELS if is_rearranged else ())
     if values.is_random:
         return Agreement(
             UNCHECKED, "two runs of the original differ from the start, even if seeded"
         )
     first = min(values.differences(changed), default=None)
-    if other_work := next(_other_work(original, nudged, changed), None):
-        return Agreement("different", first.text if first else other_work, is_final=False)
+    if other_work := next(_other_work(original, nudged, changed, is_rearranged), None):
+        return Agreement("different", first.text if first else other_work, is_final=bool(nudged))
+    if changed.precision > original.precision > 0:
+        reason = "it computes with fewer bits than the original"
+        return Agreement(
+            "different", f"{reason}; {first.text}" if first else reason, is_of_values=True
+        )
     if first and may_redraw and _variety(changed) >= _variety(original):
         return Agreement("other_draws", "it draws other random numbers")
     if first:
         return Agreement("different", first.text, is_of_values=True, is_final=False)
+    if not values.has_results:
+        how = "feeds its model in another way, and " * is_rearranged
+        return Agreement(
+            UNCHECKED, f"it {how}prints or writes no result to compare; have it save one"
+        )
+    if changed.unreached:
+        return Agreement(UNCHECKED, changed.unreached[0])
     return Agreement("identical" if values.are_equal(changed) else "rounding")
 
 
+def misalignment(original: Rehearsal, changed: Rehearsal) -> str:
+    """Why a run with cut loops cannot speak for the whole of this version; empty if it can."""
+    if changed.failure == MISALIGNED:
+        return MISALIGNED
+    if changed.failure or not original.is_cut or any(_shorter_training(original, changed)):
+        return ""
+    before, after = (
+        {(loop.key, loop.length) for loop in one.loops if loop.limit} for one in (original, changed)
+    )
+    if before != after and original.counts.keys() <= changed.counts.keys():
+        return MISALIGNED
+    if changed.threads > original.threads:
+        return "it leaves work to a thread, which a short run cannot time"
+    # What it does after its loops may grow with them, and only a part of them has run.
+    before_s, after_s = (
+        sum(p.seconds for p in one.parts if p.key == THE_REST) for one in (original, changed)
+    )
+    if after_s > 2 * before_s + MOST_PUT_OFF_SHARE * original.ran_s:
+        return "it puts work off until after its loops, which a short run cannot time"
+    return ""
+
+
+def _is_rearranged(original: Rehearsal, changed: Rehearsal) -> bool:
+    """Its models get inputs of other shapes, so only what the script makes of them can agree."""
+    before, after = (
+        [s.shape for s in one.samples if s.kind == "input"] for one in (original, changed)
+    )
+    return any(one != other for one, other in zip(before, after, strict=False))
+
+
 class _Values:
-    def __init__(self, original: Rehearsal, nudged: Sequence[Rehearsal]) -> None:
-        self.series = _series(original)
+    def __init__(
+        self, original: Rehearsal, nudged: Sequence[Rehearsal], left_out: Sequence[str]
+    ) -> None:
+        every = _series(original).items()
+        self.series = {key: one for key, one in every if key[0] not in (*left_out, "labels")}
         self.order = {id(sample): at for at, sample in enumerate(original.samples)}
         others = list(map(_series, nudged))
         self.drifts = {
@@ -108,6 +163,16 @@ class _Values:
         self.print_floor = max([USUAL_FLOOR, *(one for one in outputs if one < BLIND_FROM)])
 
     @property
+    def has_results(self) -> bool:
+        """A line that only counts steps would come out the same whatever was computed."""
+        steady = {key: one for key, one in self.series.items() if self.drifts[key][0] < BLIND_FROM}
+        if any(kind in ("output", "loss", "written", "saved") for kind, _ in steady):
+            return True
+        printed = [one for (kind, _), one in steady.items() if kind == "print"]
+        texts = sum(len(one) == 1 for one in printed)
+        return texts >= LEAST_TEXTS or any(map(_is_more_than_a_count, printed))
+
+    @property
     def is_random(self) -> bool:
         results = [key for key in self.series if key[0] in ("output", "loss")]
         return bool(results) and all(self.drifts[key][0] >= BLIND_FROM for key in results)
@@ -117,7 +182,7 @@ class _Values:
         return all(
             [one.numbers for one in samples] == [one.numbers for one in theirs.get(key, ())]
             for key, samples in self.series.items()
-            if key[0] != "print" or max(self.drifts[key]) < BLIND_FROM
+            if key[0] not in TEXTS or max(self.drifts[key]) < BLIND_FROM
         )
 
     def differences(self, changed: Rehearsal) -> Iterator[_Difference]:
@@ -125,7 +190,7 @@ class _Values:
         theirs = _series(changed)
         for key, samples in self.series.items():
             own, usual, drifts = theirs.get(key, []), _usual_size(samples), self.drifts[key]
-            floor = self.print_floor if key[0] == "print" else FLOORS.get(key[0], USUAL_FLOOR)
+            floor = self.print_floor if key[0] in TEXTS else FLOORS.get(key[0], USUAL_FLOOR)
             for at, sample in enumerate(samples):
                 drift = max(drifts[: 2 * at + 1 + LOOK_AHEAD])
                 if drift >= BLIND_FROM or (at >= len(own) and not self.is_steady[key]):
@@ -137,6 +202,12 @@ class _Values:
                     break
 
 
+def _is_more_than_a_count(samples: Sequence[Sample]) -> bool:
+    numbers = [number for sample in samples for number in sample.numbers]
+    is_rising = all(one <= other for one, other in itertools.pairwise(numbers))
+    return any(sample.resolution < 1 and sample.numbers for sample in samples) or not is_rising
+
+
 def _series(rehearsal: Rehearsal) -> Series:
     found: Series = defaultdict(list)
     for sample in rehearsal.samples:
@@ -146,7 +217,7 @@ def _series(rehearsal: Rehearsal) -> Series:
 
 def _usual_size(samples: Sequence[Sample]) -> float:
     """A loss or a gradient that happens to be near zero is held to the size of its like."""
-    if samples[0].kind in ("print", "settings"):
+    if samples[0].kind in (*TEXTS, "settings"):
         return 0.0
     return statistics.median(math.hypot(*sample.numbers) for sample in samples)
 
@@ -173,6 +244,10 @@ def _distance(sample: Sample, other: Sample | None, usual_size: float) -> float:
 
 def _in_words(sample: Sample, other: Sample | None, at: int, error: float) -> str:
     place = sample.place or "the script"
+    if sample.kind == "written":
+        return f"what it writes to {sample.name.partition('/')[0]} differs"
+    if sample.kind == "print" and len(sample.numbers) != 1:
+        return f"{place} prints a line that the changed version does not"
     if sample.kind == "print":
         theirs = f"{other.numbers[0]:.10g}" if other else "no such line"
         return f"{place} prints {sample.numbers[0]:.10g}, and the changed version {theirs}"
@@ -187,20 +262,32 @@ def _in_words(sample: Sample, other: Sample | None, at: int, error: float) -> st
 
 
 def _other_work(
-    original: Rehearsal, nudged: Sequence[Rehearsal], changed: Rehearsal
+    original: Rehearsal, nudged: Sequence[Rehearsal], changed: Rehearsal, is_rearranged: bool
 ) -> Iterator[str]:
     """What it does more or less often, of that which the original does alike in every run."""
     for name in {**original.counts, **changed.counts}:
         before, after = original.counts.get(name, 0), changed.counts.get(name, 0)
-        if before != after and all(one.counts.get(name, 0) == before for one in nudged):
+        may_differ = is_rearranged and name.startswith("calls of") and after
+        if (
+            before != after
+            and not may_differ
+            and all(one.counts.get(name, 0) == before for one in nudged)
+        ):
             yield f"the original makes {before:,} {name}, and the changed version {after:,}"
-    lengths = {loop.key: loop.length for loop in changed.loops}
-    for loop in original.loops:
-        if (length := lengths.get(loop.key, loop.length)) != loop.length:
-            yield f"the loop at {loop.place} has {loop.length} iterations, and then {length}"
+    yield from _shorter_training(original, changed)
     for name in original.files:
         if name not in changed.files and all(name in one.files for one in nudged):
             yield f"the original writes {name}, and the changed version does not"
+
+
+def _shorter_training(original: Rehearsal, changed: Rehearsal) -> Iterator[str]:
+    """The loops that train, or hold those that do, and have another length."""
+    lengths = {loop.key: loop.length for loop in changed.loops}
+    training = {part.key for part in original.parts if part.name == TRAINING}
+    for loop in original.loops:
+        length = lengths.get(loop.key, loop.length)
+        if length != loop.length and (loop.key in training or (loop.is_outer and training)):
+            yield f"the loop at {loop.place} has {loop.length} iterations, and then {length}"
 
 
 def _piles(original: Rehearsal, changed: Rehearsal) -> Iterator[str]:

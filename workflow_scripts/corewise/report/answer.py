@@ -5,28 +5,28 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
-from corewise.advise.recommendation import Lack, NoWinner, recommend
-from corewise.analyse import ranking
+from corewise.advise.recommendation import Lack, NoWinner, approximate, is_second_answer, recommend
 from corewise.analyse.cautions import cautions
 from corewise.analyse.facts import of_default
 from corewise.analyse.study import Outcome, Study
-from corewise.analyse.whole_job import Standing, WholeJob
+from corewise.analyse.whole_job import WholeJob
 from corewise.causes import FALLBACKS
+from corewise.changes import SETTINGS
 from corewise.diagnose.diagnosis import diagnose_study
+from corewise.profile.efficiency import Efficiency
 from corewise.records.cells import Cell
 from corewise.records.modes import MODES
-from corewise.records.rehearsal import UNCHECKED
 from corewise.report import doubts, job, so_far, words
 from corewise.report.batch_sizes import BatchCurve
 from corewise.report.breakdown import Breakdown
 from corewise.report.causes import Cause, in_words
 from corewise.report.cautions import caution_text, more_rounds, unread_counters
-from corewise.report.comparison import Verdict
+from corewise.report.comparison import Verdict, markdown
 from corewise.report.job import JobMap
 from corewise.report.objections import why_barred
+from corewise.report.proof import Proof, proof_of
 from corewise.report.recipe import Recipe
 from corewise.report.timing import pace, timing
-from corewise.changes import SETTINGS
 from corewise.tune import untried
 
 KEEP = "Keep what you have."
@@ -57,6 +57,21 @@ class Answer:
     is_in_doubt: bool = False
     """Then `detail` says why no figure can be trusted."""
     comparison: Verdict | None = None
+    approximate: Recipe | None = None
+
+    @property
+    def proof(self) -> Proof | None:
+        work = self.study.work
+        return proof_of(self.study, self.causes) if work.proves and work.against else None
+
+    @property
+    def verdict(self) -> str:
+        """The headline, without the cause that it may open with."""
+        return self.headline.removeprefix(self.causes[0].marked_headline).strip()
+
+    @property
+    def bars(self) -> list[job.Bar]:
+        return job.bars(self.study, self.best.outcome if self.best else None)
 
     @property
     def is_only_compared(self) -> bool:
@@ -77,6 +92,7 @@ class Answer:
         relieved = {cause for causes in means for cause in causes}
         timed = [cause for cause in self.causes if cause.is_timed and cause.place]
         edited = {place for part in self.best.parts for place in part.places}
+        relieved |= cell.settings.keys()
         return [one for one in timed if one.cause not in relieved and str(one.place) not in edited]
 
     @property
@@ -96,6 +112,10 @@ class Answer:
 
     def to_json(self) -> dict[str, Any]:
         work, doubt = self.study.work, [self.detail] if self.is_in_doubt else []
+        proof = self.proof
+        efficiency = Efficiency.of(
+            self.study.time_use.inspection, self.study.machine.usable_physical
+        )
         return {
             "workload": work.name,
             "command": work.command,
@@ -104,6 +124,16 @@ class Answer:
             "causes": [cause.to_json() for cause in self.causes],
             "best": self.best and self.best.to_json(),
             "variables_only": self.variables_only and self.variables_only.to_json(),
+            "approximate": self.approximate and self.approximate.to_json(),
+            "efficiency": efficiency and efficiency.of_the_job,
+            **(
+                {
+                    "proof": proof.model_dump(),
+                    "proof_markdown": markdown(proof.summary, proof.lines),
+                }
+                if proof
+                else {}
+            ),
             "comparison": self.comparison and self.comparison.to_json(),
             **self.breakdown.to_json(),
             "batch_sizes": self.batch_curve.to_json() if self.batch_curve else [],
@@ -159,7 +189,16 @@ def answer_for(study: Study, is_stopped: bool = False) -> Answer:
     warnings = [caution_text(caution, study.work) for caution in cautions(study)]
     warnings += _not_offered(study, best)
     said = headline, detail, warnings, Breakdown.of_study(study), timing(study), doubt is not None
-    return Answer(study, causes, best, variables_only, *said)
+    second = approximate(study)
+    return Answer(
+        study,
+        causes,
+        best,
+        variables_only,
+        *said,
+        None,
+        Recipe.of(second, study) if second else None,
+    )
 
 
 def _gain(best: Recipe, study: Study) -> tuple[str, str]:
@@ -182,10 +221,14 @@ def _gain(best: Recipe, study: Study) -> tuple[str, str]:
 def _not_offered(study: Study, best: Recipe | None) -> list[str]:
     """What the rehearsals kept from the answer."""
     whole = WholeJob(study)
-    if whole.original and not whole.is_mapped and UNCHECKED not in study.work.goal.allow:
+    if whole.original and not whole.is_mapped:
         return [f"{JobMap(whole.original).sentence} {job.ONLY_VARIABLES}"]
-    ahead = [o for o in ranking.faster(study) if best and o.ratio.value > best.outcome.ratio.value]
-    return list(filter(None, (job.why_not_offered(study, final) for final in ahead)))[:1]
+    others = [
+        o
+        for o in study.stage("confirm")
+        if best and o.order.cuts and not is_second_answer(o, study)
+    ]
+    return list(filter(None, (job.why_not_offered(study, final) for final in others)))[:1]
 
 
 def _stopped(study: Study) -> str:
@@ -195,7 +238,7 @@ def _stopped(study: Study) -> str:
 
 def _not_tried(likely: list[Cell], study: Study) -> str:
     is_tuned = study.work.goal.tune
-    cells = likely + untried.costly(study) if is_tuned else likely
+    cells = likely + untried.costly(study) if is_tuned and not study.stage("screen") else likely
     if not cells:
         return ""
     names = [words.describe(cell, study.target) for cell in cells]
@@ -203,7 +246,8 @@ def _not_tried(likely: list[Cell], study: Study) -> str:
     if len(names) > MOST_UNTRIED_NAMED:
         listed += f"; and {len(names) - MOST_UNTRIED_NAMED} more"
     if is_tuned:
-        return f" Not tried, for lack of time: {listed}. Raise `budget` to try more."
+        more = f"`--budget {2 * study.work.goal.budget_s:.0f}` tries more"
+        return f" Not tried, for lack of time: {listed}. {more}."
     return f" Not tried, since the config does not ask for it: {listed}. `tune: true` tries more."
 
 
@@ -216,6 +260,10 @@ def _not_installed(study: Study) -> str:
 
 def _no_winner(found: NoWinner, study: Study) -> tuple[str, str]:
     lack, outcome = found.lack, found.outcome
+    if lack is Lack.FAILS_REHEARSAL and outcome:
+        return UNPROVEN, job.why_not_offered(study, outcome)
+    if lack is Lack.NO_TRIAL_AHEAD:
+        return KEEP, "No change that was tried made the whole job faster."
     if outcome and outcome.failure:
         return "It did not run.", outcome.failure.reason
     if outcome:
@@ -241,11 +289,8 @@ def _not_good_enough(lack: Lack, outcome: Outcome, study: Study) -> tuple[str, s
             return KEEP, f"The best alternative is slower: {name} ran {speeds}.{barred}"
         unsure = "The best alternative looks slower, but the rounds are too noisy to be sure"
         return UNPROVEN, f"{unsure}: {name} ran {speeds}.{barred}"
-    if lack is Lack.FAILS_REHEARSAL:
-        standing = WholeJob(study).standing(outcome)
-        is_sure = standing in (Standing.DIFFERENT, Standing.NO_GAIN)
-        return KEEP if is_sure else UNPROVEN, job.why_not_offered(study, outcome)
-    ran = f"{name} ran {outcome.ratio} as fast as today"
+    ran = f"{name} ran {WholeJob(study).gain(outcome)} as fast as today"
+    ran += ", for the whole job" * bool(outcome.rehearsals)
     if lack is Lack.PROBE_NOT_FOLLOWED:
         hint = f"add `{outcome.cell.mode}` to `modes`, or set `tune: true`"
         return UNPROVEN, f"In a test, {ran}; {hint}."

@@ -4,10 +4,10 @@ from dataclasses import asdict, dataclass
 from typing import Any
 
 from corewise.analyse.study import Outcome, Study
+from corewise.changes.batch_size import SETTING as BATCH_SIZE
 from corewise.config.cells import with_settings
 from corewise.records.cells import Cell
 from corewise.report import words
-from corewise.changes.batch_size import SETTING as BATCH_SIZE
 
 
 @dataclass(frozen=True, order=True)

@@ -33,7 +33,7 @@ class Breakdown:
         ]
         return cls(
             time.phases,
-            [line for line in time.whole.lines if line.share >= LEAST_SHARE][:MOST_LINES],
+            [line for line in time.lines if line.share >= LEAST_SHARE][:MOST_LINES],
             operators[:MOST_OPERATORS],
             [*hints, *_about_stacks(time), *more_notes],
         )

@@ -10,8 +10,10 @@ from corewise.analyse.study import Outcome, Study
 from corewise.analyse.verdicts import UNDECIDED, margin_of, verdict
 from corewise.measure.two_works import paces
 from corewise.profile.movements import Movement, movements
+from corewise.records.rehearsal import UNCHECKED
 from corewise.records.rounds import UNLIKE
-from corewise.report import timing, words
+from corewise.rehearse.same_results import Agreement
+from corewise.report import job, timing, words
 
 # Two launches of one program differ by less.
 MEMORY_SHARE = 0.1
@@ -36,7 +38,7 @@ class Verdict:
     def of(cls, study: Study, studies: Sequence[Study]) -> "Verdict | None":
         """None if nothing was compared, or if that failed."""
         outcome, against = study.compared, study.work.against
-        if outcome is None or against is None or not outcome.ok:
+        if outcome is None or against is None or not outcome.ok or study.work.proves:
             return None
         alike = (s for s in studies if s.work.key == against.key and s.machine == study.machine)
         other = next(alike, None)
@@ -65,7 +67,19 @@ class Verdict:
         word = self.word.capitalize()
         if self.word == "same":
             word = f"The same, within {100 * margin_of(self.study.work):g}%"
+        if self.checked.verdict == "different":
+            word += ", but it computes something else"
         return f"{word}: {self.outcome.ratio}."
+
+    @property
+    def checked(self) -> Agreement:
+        """By the rehearsal; or by the first steps, which can show only a difference."""
+        found = self.study.proof and job.results_of(self.study, self.study.proof)
+        if found and (found.verdict != UNCHECKED or not self.outcome.differs):
+            return found
+        if self.outcome.differs:
+            return Agreement("different", self._first_steps)
+        return Agreement(UNCHECKED, self._first_steps)
 
     @property
     def rates(self) -> tuple[float, float]:
@@ -85,6 +99,12 @@ class Verdict:
 
     @property
     def results(self) -> str:
+        if self.checked.reason == self._first_steps:
+            return self._first_steps
+        return job.results_sentence(self.checked)
+
+    @property
+    def _first_steps(self) -> str:
         outcome, first = self.outcome, self.outcome.rounds[0]
         error = outcome.output_error
         if error is None:
@@ -150,12 +170,19 @@ class Verdict:
             "memory_mb_before": outcome.baseline.memory_mb,
             "memory_mb_after": outcome.own.memory_mb,
             "output_error": outcome.output_error,
-            "results_changed": None if outcome.output_error is None else outcome.differs,
+            "results": {"verdict": self.checked.verdict, "reason": self.checked.reason},
+            "results_changed": self._has_changed,
             "moved": list(map(asdict, self.moved)),
             "packages": self.study.work.package_changes,
             "warnings": self.warnings,
             "markdown": self.markdown,
         }
+
+    @property
+    def _has_changed(self) -> bool | None:
+        if self.checked.verdict != UNCHECKED:
+            return self.checked.verdict == "different"
+        return None if self.outcome.output_error is None else self.outcome.differs
 
     def _costs(self) -> Iterator[str]:
         before, after = self.outcome.baseline, self.outcome.own
@@ -184,6 +211,10 @@ class Verdict:
             listed[MOST_PACKAGES:] = [f"and {len(listed) - MOST_PACKAGES} more"]
         if listed:
             yield f"packages: {', '.join(listed)}"
+
+
+def markdown(headline: str, lines: Sequence[str]) -> str:
+    return "\n\n".join([f"### {headline}", *map(_escaped, lines)]) + "\n"
 
 
 def _in_words(moved: Movement) -> str:

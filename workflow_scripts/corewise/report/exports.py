@@ -6,9 +6,9 @@ from dataclasses import asdict, dataclass
 from typing import Any
 
 from corewise.analyse.study import Outcome
+from corewise.changes import each_of
 from corewise.records.exports import ExportUse
 from corewise.report import words
-from corewise.changes import each_of
 
 
 @dataclass(frozen=True)

@@ -4,24 +4,42 @@ from dataclasses import dataclass
 from typing import Any
 
 from corewise.analyse.study import Outcome, Study
-from corewise.analyse.whole_job import Standing, WholeJob
-from corewise.records.rehearsal import UNCHECKED, JobPart, Rehearsal
-from corewise.rehearse.same_results import Agreement
+from corewise.analyse.whole_job import WholeJob
+from corewise.changes import each_of
+from corewise.records.rehearsal import (
+    EVALUATION,
+    FORWARD,
+    INFERENCE,
+    SAVING,
+    START_UP,
+    TRAINING,
+    UNCHECKED,
+    JobPart,
+    Rehearsal,
+)
+from corewise.rehearse.same_results import Agreement, misalignment
 from corewise.report import words
 
 # A smaller part cannot be what makes the job slow.
 LEAST_SHARE = 0.02
 REDRAWN = {
+    "batches": "it draws other batches",
     "model": "dropout gets other masks",
     "layout": "dropout gets other masks",
     "loading": "the data gets other random draws",
     "order": "later epochs are shuffled in another order",
 }
-BOTH_RAN = "both versions ran to their last line, with loops cut short"
-ONLY_VARIABLES = (
-    "So only threads and variables are offered, which cannot alter its results; "
-    f"`allow: [{UNCHECKED}]` offers changes to the code as well."
-)
+ONLY_VARIABLES = "So only threads and variables are offered, which cannot alter its results."
+# From the Okabe-Ito palette.
+COLOURS = {
+    START_UP: "#8c8c8c",
+    TRAINING: "#0072b2",
+    FORWARD: "#56b4e9",
+    INFERENCE: "#009e73",
+    EVALUATION: "#e69f00",
+    SAVING: "#cc79a7",
+}
+OTHER_COLOUR = "#c9c9c9"
 
 
 @dataclass(frozen=True)
@@ -78,16 +96,63 @@ class JobMap:
         return {"seconds": self.seconds, "parts": parts, "summary": self.sentence}
 
 
+@dataclass(frozen=True)
+class Bar:
+    label: str
+    total: str
+    width: float
+    parts: list[tuple[str, float, str]]
+    """Each one's name, share and colour."""
+
+
+def bars(study: Study, final: Outcome | None) -> list[Bar]:
+    """The job's parts today, and with the change if there is one. Its totals are the answer's."""
+    mapped = JobMap.of(study)
+    if mapped is None or mapped.rehearsal.failure:
+        return []
+    rows = [("Now", mapped.rehearsal, 1.0)]
+    if final and final.rehearsals:
+        rows.append(("With the fix", final.rehearsals[0][1], 1 / WholeJob(study).gain(final).value))
+    found = []
+    for label, one, width in rows:
+        names = dict.fromkeys(part.name for part in one.parts)
+        shares = {n: sum(p.seconds for p in one.parts if p.name == n) / one.seconds for n in names}
+        parts = [
+            (n, s, COLOURS.get(n, OTHER_COLOUR)) for n, s in shares.items() if s >= LEAST_SHARE / 2
+        ]
+        found.append(
+            Bar(
+                label,
+                words.duration(width * mapped.seconds) if mapped.seconds else "",
+                width,
+                parts,
+            )
+        )
+    return found
+
+
+def is_misaligned(outcome: Outcome) -> bool:
+    return any(misalignment(*pair) for pair in outcome.rehearsals[:1])
+
+
 def results_of(study: Study, final: Outcome) -> Agreement | None:
     """A rehearsal gives both versions the same draws, which a real run may not."""
-    found, redrawn = WholeJob(study).results(final.cell), final.rounds[0].redrawn
+    found = WholeJob(study).results(final)
     if found is None or found.verdict in ("different", UNCHECKED):
         return found
+    before, after = final.rehearsals[0]
+    ran = "both versions ran to their last line"
+    ran += (
+        " on a part of the data" if before.cuts.sample else ", with loops cut short" * before.is_cut
+    )
+    redrawn = {draw for one, _ in each_of(final.cell.settings) for draw in one.redraws}
+    redrawn |= {"loading"} if final.cell.mode == "dataloader" else set()
+    redrawn &= {*before.draws, *after.draws, "batches"}
     if redrawn or found.verdict == "other_draws":
-        others = " and ".join(dict.fromkeys(REDRAWN[draw] for draw in redrawn))
-        return Agreement("other_draws", f"{BOTH_RAN}, and agree but that {others or found.reason}")
+        others = " and ".join(dict.fromkeys(REDRAWN[draw] for draw in sorted(redrawn)))
+        return Agreement("other_draws", f"{ran}, and agree but that {others or found.reason}")
     how = "to the last digit" if found.verdict == "identical" else "but for rounding"
-    return Agreement(found.verdict, f"{BOTH_RAN}, and agree {how}")
+    return Agreement(found.verdict, f"{ran}, and agree {how}")
 
 
 def results_sentence(found: Agreement) -> str:
@@ -96,14 +161,10 @@ def results_sentence(found: Agreement) -> str:
 
 
 def why_not_offered(study: Study, final: Outcome) -> str:
-    """Of a change whose steps are proven faster; empty if it may be offered."""
+    """Of a change that was in the final rounds; empty if its results do not speak against it."""
     job = WholeJob(study)
-    standing, found = job.standing(final), job.results(final.cell)
-    said = f"With {words.describe(final.cell, study.target)} its steps ran {final.ratio} as fast"
-    if standing is Standing.GOOD or found is None:
-        return ""
-    if standing is Standing.DIFFERENT:
-        return f"{said}, but the results differ: {found.reason}."
-    if standing is Standing.UNCHECKED:
-        return f"{said}, but its results could not be checked: {found.reason}."
-    return f"{said}, but the whole job {job.gain(final)}."
+    found, name = job.results(final), words.describe(final.cell, study.target)
+    if found is None or job.agrees(final):
+        return f"With {name} it did not run: {final.failure.reason}." if final.failure else ""
+    how = "differ" if found.verdict == "different" else "could not be checked"
+    return f"With {name}, the results {how}: {found.reason}."

@@ -86,11 +86,15 @@ def _section(at: int, answer: Answer, several_machines: bool) -> PageSection:
     if several_machines:
         title += f" on {study.machine.label}"
     drawn, fits = [], {}
-    if shown:
+    if shown and not (study.work.goal.tune and study.stage("screen")):
         from corewise.report.charts import Charts  # seconds of imports, which `why` cannot spare
 
         charts = Charts(study)
         drawn, fits = list(charts.all()) if at < MOST_CHARTED else [], charts.fits
+    if answer.best and (curves := answer.best.outcome.rehearsals[:1]) and curves[0][0].trains:
+        from corewise.report.loss_curves import loss_curves
+
+        drawn = [*loss_curves(*curves[0]), *drawn]
     return PageSection(f"w{at + 1}", title, answer, drawn, fits, shown, len(rows) - len(shown))
 
 
@@ -127,7 +131,7 @@ def render(answers: Sequence[Answer]) -> str:
     seen = [outcome.own.read_back for outcome in ran]
     seen += [each.study.inspected.read_back for each in answers if each.study.inspected]
     versions = {_versions(back) for back in seen if back.python_version}
-    times = [record.turns[0].started_at for outcome in ran for record in outcome.own.records]
+    times = [turn.started_at for one in ran for side in one.own.records for turn in side.turns[:1]]
     days = sorted({datetime.fromtimestamp(at, UTC).date().isoformat() for at in times})
     script = (TEMPLATES / "copy.js").read_text(encoding="utf-8")
     return _template("report.html").render(

@@ -10,18 +10,20 @@ from typing import Any
 from corewise.advise.recommendation import Choice
 from corewise.analyse.intervals import Estimate
 from corewise.analyse.losses import losses_in_equal_time
-from corewise.analyse.objections import splits_state
+from corewise.analyse.objections import lossy_parts, splits_state
 from corewise.analyse.study import Outcome, Study
 from corewise.analyse.whole_job import WholeJob
+from corewise.changes import is_costly
+from corewise.config.cells import make_cell
 from corewise.config.command_line import CommandLine
 from corewise.records.edits import NO_FILE, Helper
 from corewise.records.fix import InForce
 from corewise.records.modes import MODES
 from corewise.records.rehearsal import UNCHECKED
+from corewise.rehearse import quality
 from corewise.rehearse.same_results import AGREEING, Agreement
 from corewise.report import exports, job, script_fix, words
 from corewise.report.exports import HandedExport, handed
-from corewise.changes import is_costly
 
 
 @dataclass(frozen=True)
@@ -36,6 +38,8 @@ class Recipe:
     job_gain: Estimate | None = None
     """Of a script whose rehearsals have timed more than its steps."""
     checked: Agreement | None = None
+    quality: str = ""
+    """How far its results are from the original's."""
     patch: bytes = b""
     patch_path: str = "fix.patch"
     in_force: InForce | None = None
@@ -57,7 +61,10 @@ class Recipe:
             script=delivery.script,
             needs_script=delivery.needs_script,
             costs=list(_costs(study, outcome, checked)),
-            job_gain=WholeJob(study).gain(outcome),
+            job_gain=WholeJob(study).gain(outcome) if outcome.rehearsals else None,
+            quality=quality.in_words(*outcome.rehearsals[0], study.rehearsal)
+            if outcome.rehearsals
+            else "",
             checked=checked,
             patch=patch.diff.encode("latin-1") if patch else b"",
             in_force=delivery.in_force,
@@ -78,6 +85,14 @@ class Recipe:
     def gain_in_words(self) -> str:
         is_of_steps = self.in_force and not self.job_gain and self.checked is None
         return f"{self.gain} for what was timed" if is_of_steps else str(self.gain)
+
+    @property
+    def summary(self) -> str:
+        """Of a second answer, which alters the results."""
+        cell = self.outcome.cell
+        lossy = {name: value for name, value in cell.settings.items() if name in lossy_parts(cell)}
+        name = words.describe(make_cell(cell.python, "default", **lossy))
+        return f"{self.gain.value:.2f}× with {name} too; {self.quality}"
 
     @property
     def patch_text(self) -> str:
@@ -108,8 +123,8 @@ class Recipe:
 
     @property
     def without_editing(self) -> str:
-        """Empty where there is nothing to edit."""
-        if self.in_force is None or not (self.patch or self.in_force.changes.touches_code):
+        """Empty for a function."""
+        if self.in_force is None:
             return ""
         command = self.in_force.command
         quoted = command if CommandLine.of(command).is_plain else shlex.quote(command)
@@ -139,8 +154,9 @@ class Recipe:
             "gain": gain.value,
             "gain_low": gain.low,
             "gain_high": gain.high,
-            "step_gain": self.outcome.ratio.value,
+            "step_gain": self.outcome.step_gain,
             "results": {"verdict": checked.verdict, "reason": checked.reason},
+            "quality": self.quality if lossy_parts(cell) else None,
             "apply": self.apply,
             "items_per_s_before": self.outcome.baseline.rate.value,
             "items_per_s_after": self.outcome.own.rate.value,
@@ -149,7 +165,7 @@ class Recipe:
             "script": self.script,
             "patch": self.patch_text or None,
             "changes": [part.to_json() for part in self.parts],
-            "notes": [self.results, *self.notes],
+            "notes": self.notes if self.job_gain else [self.results, *self.notes],
             "exports": [export.to_json() for export in self.exports],
             "score_before": self.outcome.baseline.score,
             "score_after": self.outcome.own.score,
@@ -169,7 +185,9 @@ def _costs(study: Study, outcome: Outcome, checked: Agreement | None) -> Iterato
         yield startup
     if exporting := exports.cost(outcome):
         yield exporting
-    if checked is None or checked.verdict not in AGREEING:
+    if outcome.rehearsals and lossy_parts(outcome.cell):
+        yield quality.in_words(*outcome.rehearsals[0], study.rehearsal)
+    elif checked is None or checked.verdict not in AGREEING:
         yield _results(outcome)
     if own.score is not None and before.score is not None:
         yield f"score {before.score:.4g} → {own.score:.4g}"

@@ -6,6 +6,7 @@ from typing import Any
 
 from corewise.analyse.objections import lossy_parts
 from corewise.analyse.study import Outcome, Study
+from corewise.changes import SETTINGS, each_of
 from corewise.config.cells import layout_of
 from corewise.config.changes import changes_for
 from corewise.records.cells import Cell
@@ -28,23 +29,35 @@ class ChangeInWords:
     gain: float | None
     """Of a step. It is known only of a change that was timed alone."""
 
+    remark: str = ""
+
+    @property
+    def in_full(self) -> str:
+        return f"{self.what} ({self.remark})" if self.remark else self.what
+
     def to_json(self) -> dict[str, Any]:
         return {"change": self.what, "places": self.places, "gain": self.gain}
 
 
 def parts(study: Study, winner: Outcome) -> list[ChangeInWords]:
     patch, changes = winner.own.records[0].patch or Patch(), _changes_in(study, winner.cell)
-    gain = winner.ratio.value if len(changes) == 1 else None
+    sites = study.work.profile.sites
+    remarks = {one.name: one.remark(sites) for one, _ in each_of(winner.cell.settings) if sites}
+    gain = winner.step_gain if len(changes) == 1 else None
     return [
-        ChangeInWords(_name(name, value), patch.places.get(name, []), gain)
+        ChangeInWords(_name(name, value), patch.places.get(name, []), gain, remarks.get(name, ""))
         for name, value in changes.items()
     ]
+
+
+def names(study: Study, cell: Cell) -> list[str]:
+    return [_name(name, value) for name, value in _changes_in(study, cell).items()]
 
 
 def _changes_in(study: Study, cell: Cell) -> dict[str, Any]:
     """What it does otherwise than the script does today."""
     work, sites = study.work, study.work.profile.sites
-    asked = changes_for(layout_of(cell, work.today), sites)
+    asked = changes_for(layout_of(cell, work.today))
     found = {n: value for n, value in cell.settings.items() if n != "threads_per_worker"}
     had = sites.loaders[0].workers if sites and sites.loaders else None
     if asked.loader_workers not in (None, had):
@@ -81,7 +94,7 @@ def _name(name: str, value: Any) -> str:
         return words.count(value, "thread")
     if name == LOADER_WORKERS:
         return f"num_workers={value}"
-    return ", ".join(words.setting(name, value))
+    return SETTINGS[name].phrase(value) or ", ".join(words.setting(name, value))
 
 
 def _listed(names: list[str]) -> str:

@@ -47,6 +47,9 @@ def _gains(study: Study) -> dict[Cell, float]:
     finals = [o for o in study.stage("confirm") if o.ok and not objection(o, study.target)]
     if finals:
         return {outcome.cell: ranking.score(outcome, work).value for outcome in finals}
+    if study.stage("screen"):
+        exact = [o for o in study.stage("screen") if o.ok and not objection(o, study.target)]
+        return {outcome.cell: outcome.ratio.value for outcome in exact}
     first = ranking.leader(ranking.candidates(study), work)
     if first is None or study.default is None:
         return {}

@@ -9,7 +9,8 @@ from rich.table import Table
 from rich.text import Text
 
 from corewise.analyse.study import Outcome, Study
-from corewise.report import sentences, words
+from corewise.analyse.whole_job import WholeJob
+from corewise.report import script_answer, sentences, words
 from corewise.report.answer import Answer
 from corewise.report.comparison import Verdict
 from corewise.report.recipe import Recipe
@@ -101,7 +102,14 @@ def _answer(screen: Screen, answer: Answer, several_machines: bool, length: Leng
     study = answer.study
     if answer.comparison:
         _verdict(screen, answer.comparison)
+    if proof := answer.proof:
+        screen.line(f"\n{proof.summary}", "bold red" if proof.status else "bold green", 0)
+        for line in proof.lines:
+            screen.line(line, indent=0)
     if answer.is_only_compared:
+        return
+    if study.work.goal.tune and WholeJob(study).is_mapped and study.default:
+        script_answer.show(screen, answer)
         return
     if study.work.only_inspects and answer.has_run:
         _first_answer(screen, answer, length)
@@ -126,7 +134,7 @@ def _answer(screen: Screen, answer: Answer, several_machines: bool, length: Leng
     best = answer.best
     if not (best and study.work.goal.tune):
         screen.causes(answer.causes[: length.causes], "Today", answer.remedy)
-    if best and best.without_editing:
+    if best and best.in_force:
         _script_fix(screen, answer, best, length)
     elif best:
         screen.line(f"Cost: {'; '.join(best.costs)}.")
@@ -199,14 +207,18 @@ def _summary(answers: Sequence[Answer], report: Path, length: Length) -> Screen:
             "bold red",
             0,
         )
-    screen.verbatim(f"\nReport: {report}", "bold", 0)
+    gap = "" if len(answers) == 1 and answers[0].study.stage("screen") else "\n"
+    screen.verbatim(f"{gap}Report: {report}", "bold", 0)
     return screen
 
 
 def before_tuning(answers: Sequence[Answer]) -> str:
     screen = Screen()
     for each in answers[:MOST_WORKS]:
-        _first_answer(screen, each)
+        if WholeJob(each.study).is_mapped:  # its answer will have the rest
+            screen.line(f"\nFirst look: {each.headline}", indent=0)
+        else:
+            _first_answer(screen, each)
     screen.line("\nNow trying what could make it faster.", indent=0)
     return screen.text()
 

@@ -19,6 +19,10 @@ STEP_IS = {
     "line": "a line that begins “{label}”",
     "progress": "a line that matches `progress`",
 }
+REHEARSED = (
+    "The original and the changed script ran in turns to their last lines, with their long loops "
+    "cut short. The whole job's time follows from each loop's true length, and counts start-up."
+)
 PAUSE_IS = {"epoch": "an epoch's start", "validation": "validation", "checkpoint": "a checkpoint"}
 
 
@@ -28,6 +32,8 @@ def timing(study: Study) -> str:
         return _inspected(study)
     if study.default is None:
         return ""
+    if any(outcome.order.cuts for outcome in study.outcomes):
+        return REHEARSED
     seen, steps = Steadiness(study), study.steps
     if study.target.unit == "runs":
         why = ", since it has no steps that last long enough" if study.work.finds_steps else ""
@@ -106,8 +112,6 @@ def _window(study: Study, steps: Steps) -> str:
     work = study.work
     startup_s = work.profile.startup_s or (study.default and study.default.startup_s)
     startup = f"Start-up, {words.duration(startup_s)}, is not counted" if startup_s else ""
-    if WholeJob(study).is_mapped:
-        startup = "Start-up and the job's other parts were timed apart"
     finals = study.stage("confirm")
     order = finals[0].order if finals else Order(work.default, "matrix", 1)
     course = Pace.of(work, order).course

@@ -4,6 +4,7 @@ import json
 import re
 from typing import Any
 
+from corewise.changes import SETTINGS
 from corewise.measure.target import Target
 from corewise.records.cells import Cell
 from corewise.records.modes import MODES
@@ -12,7 +13,6 @@ from corewise.records.phrases import duration as duration
 from corewise.records.phrases import operator as operator
 from corewise.records.phrases import rate as rate
 from corewise.records.work import Work
-from corewise.changes import SETTINGS
 
 
 def printable(text: str) -> str:

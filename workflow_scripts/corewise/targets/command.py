@@ -5,13 +5,16 @@ import os
 import shlex
 import shutil
 import sys
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
 from corewise.advise import paste
+from corewise.changes import start_cost
+from corewise.changes.base import Start
 from corewise.config.cells import layout_of
 from corewise.config.changes import changes_for
-from corewise.config.command_line import CommandLine
+from corewise.config.command_line import CommandLine, with_flags
 from corewise.measure import fingerprint
 from corewise.measure.command_side import CommandSide
 from corewise.measure.forking import may_fork
@@ -24,17 +27,14 @@ from corewise.processes import failures
 from corewise.processes.log import Log
 from corewise.records.cells import Cell
 from corewise.records.edits import Patch, PatchedCopy
-from corewise.records.errors import RefusalError
+from corewise.records.errors import RefusalError, SkipError
 from corewise.records.fix import Delivery, Fix, InForce
 from corewise.records.machine import Host, Machine
 from corewise.records.modes import ModeChoice
 from corewise.records.orders import Order
-from corewise.records.rehearsal import Rehearsal
 from corewise.records.rounds import SideRecord
 from corewise.records.work import Installation, Profile, Survey, Work
 from corewise.rehearse.run import rehearse
-from corewise.changes import start_cost
-from corewise.changes.base import Start
 from corewise.tune.costs import JOB_OVERHEAD_S
 
 # The plan cannot know how long a command takes without running it.
@@ -45,6 +45,7 @@ STOP_S = 0.6
 INSPECTION_S = 9.0
 # Three short epochs, each with a validation.
 REHEARSED_S = 6.0
+NO_SOURCE = "it has no source to patch: it is not Python, or runs with -I, -E or -S"
 
 
 @dataclass
@@ -65,7 +66,7 @@ class CommandTarget:
 
     @property
     def reaches_code(self) -> bool:
-        return self.work.profile.sites is not None
+        return False  # only a rehearsal can vouch for that: see `tune.script`
 
     @property
     def stays_alive(self) -> bool:
@@ -79,7 +80,9 @@ class CommandTarget:
 
     @property
     def survey_runs_code(self) -> bool:
-        return self.work.finds_steps and (self.work.is_compared or not self.work.only_inspects)
+        work = self.work
+        needs_steps = work.finds_steps and (work.is_compared or not work.only_inspects)
+        return (needs_steps and not work.proves) or work.edits_code
 
     @property
     def unit(self) -> str:
@@ -121,7 +124,9 @@ class CommandTarget:
                 found = command_survey.survey(launch, log)
             except RefusalError as error:
                 failure = "\n".join(failures.describe(error, log.text(), self.work))
-                found = Survey(Profile(failure=failure))
+                found = Survey(Profile(failure=failure)) if self.work.finds_steps else found
+            if not self.work.finds_steps:
+                found = Survey(Profile("command", sites=found.profile.sites))
         return replace(found, libraries=installation.distributions)
 
     def round_seconds(self, order: Order, cores: float) -> float:
@@ -129,7 +134,12 @@ class CommandTarget:
         if order.is_inspection:
             return JOB_OVERHEAD_S + (0 if profile.survey_s else INSPECTION_S)
         if order.is_rehearsal:
-            return JOB_OVERHEAD_S + profile.startup_s + STOP_S + REHEARSED_S
+            return (
+                JOB_OVERHEAD_S
+                + profile.startup_s
+                + STOP_S
+                + (1 if order.is_map else 2) * REHEARSED_S
+            )
         if profile.steps is None:
             return JOB_OVERHEAD_S + 2 * (work.stop_after or profile.step_s or GUESSED_RUN_S)
         sides = 1 if order.is_solo else 2
@@ -159,39 +169,42 @@ class CommandTarget:
 
         return inspect_command(launch, timeout, log)
 
-    def rehearse(self, launch: Launch, order: Order, number: int, log: Log) -> Rehearsal:
-        return rehearse(launch, order, number, log)
+    def rehearse(
+        self,
+        launches: Sequence[Launch],
+        logs: Sequence[Log],
+        order: Order,
+        number: int,
+        has_quota: bool,
+    ) -> list[SideRecord]:
+        return rehearse(launches, logs, order, number, has_quota)
 
-    def patched(self, cell: Cell, machine: Machine) -> PatchedCopy:
+    def patched(self, cell: Cell, machine: Machine, is_delivered: bool) -> PatchedCopy:
         work, sites = self.work, self.work.profile.sites
         layout = layout_of(cell, work.today)
-        changes = changes_for(layout, sites)
-        if sites is None:
-            lack = "its lines are known only from a survey, which takes `stop_after: auto`"
-            return PatchedCopy(Patch(lack=lack if changes.touches_code else ""))
-        if not (changes.touches_code or sites.sets_threads):
+        changes = changes_for(layout)
+        if changes.touches_code and not (sites and sites.main):
+            raise SkipError(NO_SOURCE)
+        if sites is None or not (changes.touches_code or (is_delivered and sites.sets_threads)):
             return PatchedCopy(Patch())
         from corewise.advise import patch  # libcst takes a third of a second to import
 
         redact = functools.partial(failures.without_secrets, work=work)
-        return patch.patched(work.folder, Start.of(layout, machine, work), sites, changes, redact)
+        return patch.patched(Start.of(layout, machine, work), changes, redact, is_delivered)
 
     def deliver(self, fix: Fix) -> Delivery:
-        command, line = self.command, CommandLine.of(self.command)
+        flags = fix.patch.flags if fix.patch else []
+        command = with_flags(self.command, flags)
+        line = CommandLine.of(command)
         if line.variables.keys() & fix.variables.keys():  # they would overrule the fix
             command = line.without(fix.variables)
         if fix.masks:
             cpus = ",".join(map(str, fix.masks[0]))
             command = f"taskset -c {cpus} sh -c {shlex.quote(command)}"
-        changes = changes_for(fix.layout, self.work.profile.sites)
         has_patch = bool(fix.patch and fix.patch.diff)
-        then = (
-            [command]
-            if fix.variables or fix.masks or not (has_patch or changes.touches_code)
-            else []
-        )
-        blocks = paste.outside_python(self.work, fix, then) | paste.inside_script(fix, changes)
-        for_real = replace(changes, is_on_trial=False)
+        then = [command] if fix.variables or fix.masks or flags or not has_patch else []
+        blocks = paste.outside_python(self.work, fix, then) | paste.inside_script(fix)
         mask = fix.masks[0] if fix.masks else None
-        in_force = InForce(self.command, for_real, fix.all_variables, mask, fix.code)
+        threads = fix.layout.native_threads if "torch" in fix.overrides else None
+        in_force = InForce(self.command, fix.variables, mask, fix.code, flags, threads)
         return Delivery(paste.as_text(blocks), in_force=in_force)

@@ -4,11 +4,13 @@ import contextlib
 import math
 import os
 import sys
+from collections.abc import Sequence
 from dataclasses import asdict, dataclass
 from pathlib import Path
 
 from corewise.advise import paste
 from corewise.advise.script import script
+from corewise.changes import start_cost
 from corewise.config.cells import layout_of
 from corewise.config.suggestions import suggest
 from corewise.measure.forking import may_fork
@@ -20,15 +22,13 @@ from corewise.measure.target import Contender
 from corewise.processes import failures
 from corewise.processes.log import Log
 from corewise.records.cells import Cell
-from corewise.records.errors import RefusalError
+from corewise.records.errors import RefusalError, SkipError
 from corewise.records.fix import Delivery, Fix
 from corewise.records.machine import Host, Machine
 from corewise.records.modes import ModeChoice, modes_for
 from corewise.records.orders import Order
-from corewise.records.rehearsal import Rehearsal
 from corewise.records.rounds import SideRecord
 from corewise.records.work import Installation, Profile, Survey, Work
-from corewise.changes import start_cost
 from corewise.tune.costs import JOB_OVERHEAD_S, crowding
 from corewise.worker.workloads import BUILT_INS
 
@@ -134,10 +134,17 @@ class FunctionTarget:
 
         return inspect_function(launch, pace, timeout, log)
 
-    def rehearse(self, launch: Launch, order: Order, number: int, log: Log) -> Rehearsal:
-        return Rehearsal("a function that returns a step has no last line")
+    def rehearse(
+        self,
+        launches: Sequence[Launch],
+        logs: Sequence[Log],
+        order: Order,
+        number: int,
+        has_quota: bool,
+    ) -> list[SideRecord]:
+        raise SkipError("a function that returns a step has no last line")
 
-    def patched(self, cell: Cell, machine: Machine) -> None:
+    def patched(self, cell: Cell, machine: Machine, is_delivered: bool) -> None:
         return None
 
     def deliver(self, fix: Fix) -> Delivery:

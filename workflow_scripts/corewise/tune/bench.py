@@ -5,13 +5,13 @@ from collections.abc import Callable, Sequence
 from dataclasses import replace
 from typing import Protocol
 
-from corewise.analyse.study import Study, main_study, merged, studies
+from corewise.analyse.study import Outcome, Study, main_study, merged, studies
+from corewise.changes import is_costly
 from corewise.measure.forking import may_fork, more_imports_s
 from corewise.measure.round import fit_together
 from corewise.measure.target import Comparison, Target
 from corewise.records.orders import Order
 from corewise.records.rounds import Round
-from corewise.changes import is_costly
 from corewise.tune.budget import Budget
 from corewise.tune.costs import MOST_IN_HEAT
 
@@ -24,6 +24,9 @@ class Runner(Protocol):
 
     def heat(self, orders: Sequence[Order], number: int, allowed_s: float) -> list[Round]:
         """That round of each order, against one baseline. A stored round is not measured again."""
+
+    def rounds_to_reach(self, order: Order) -> int:
+        """More than are stored, if the user has asked again for more evidence; otherwise 0."""
 
     def announce(self, study: Study, done: Sequence[Order], coming: Sequence[Order]) -> None:
         """Called before each heat, with the orders so far and those of the step under way."""
@@ -56,6 +59,13 @@ class Bench:
                 self._measure_round(due, number, new)
         self.study = self._study()
         return bool(new)
+
+    def outcomes_of(self, orders: Sequence[Order]) -> list[Outcome]:
+        by_id = {one.order.id: one for one in (*self.study.outcomes, *self.study.aside)}
+        return [by_id[order.placed(self.work).id] for order in orders]
+
+    def rounds_to_reach(self, order: Order) -> int:
+        return self.runner.rounds_to_reach(order.placed(self.work))
 
     def _count(self, order: Order) -> int:
         return len(self.rounds.get(order.id, ()))
@@ -93,7 +103,7 @@ def next_heat(
     work, (first, *others) = target.work, waiting
 
     def kind(order: Order) -> tuple[str, str, bool, bool]:
-        costly = is_costly(order.cell.settings)
+        costly = is_costly(order.cell.settings) and not order.cuts
         return order.stage, order.cell.python, may_fork(work, order), costly
 
     heat = [first]

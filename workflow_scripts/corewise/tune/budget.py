@@ -10,11 +10,11 @@ from collections.abc import Sequence
 
 from corewise.analyse.study import Study
 from corewise.analyse.whole_job import WholeJob
+from corewise.changes import replaces_kernels, start_cost
 from corewise.config.cells import copies_in_memory
 from corewise.measure.pace import Pace
 from corewise.records.cells import Cell
 from corewise.records.orders import LEAST_USEFUL_ROUNDS, Order
-from corewise.changes import replaces_kernels, start_cost
 from corewise.tune import costs
 
 # The rest is for a last round that takes longer than those before it.
@@ -54,18 +54,10 @@ class Budget:
         ]
         aside = [outcome for outcome in self.study.aside if not outcome.order.is_comparison]
         spent_s = sum(outcome.elapsed_s for outcome in (*spent, *aside))
-        stages = [outcome.order.stage for outcome in aside]
-        if WholeJob(self.study).is_mapped:
-            # The winner's rehearsal, and mostly a nudged one, are still to come.
-            spent_s += self.rehearsal_s * ((stages.count("rehearse") < 2) + ("nudge" not in stages))
-        elif "endurance" not in stages:
+        is_mapped = WholeJob(self.study).is_mapped
+        if not is_mapped and all(outcome.order.stage != "endurance" for outcome in aside):
             spent_s += costs.long_run_s(self.study.target, self.study.machine.usable)
         return self.total_s - spent_s
-
-    @property
-    def rehearsal_s(self) -> float:
-        """What the original's took."""
-        return next((o.elapsed_s for o in self.study.aside if o.order.is_rehearsal), 0.0)
 
     def search_left_s(self, possible_winners: Sequence[Cell]) -> float:
         """What may be spent on these cells, if any of them might then have to be confirmed."""

@@ -6,7 +6,7 @@ from corewise.config.cells import copies_in_memory
 from corewise.measure.target import Target
 from corewise.records.cells import Cell
 from corewise.records.orders import Order
-from corewise.records.work import Work
+from corewise.records.work import Profile, Work
 
 # Measured on 2 cores: Snakemake, the supervisor and the warm-up.
 JOB_OVERHEAD_S = 0.25
@@ -20,6 +20,17 @@ MOST_IN_HEAT = 6
 # Turns of a fraction of a second miss what needs seconds to show. Longer would catch more, and
 # every run that recommends something pays for it.
 LONG_RUN_S = 4.0
+
+
+# What tuning a script that starts in so many seconds may take, and what compiling may add.
+SCRIPT_BUDGET_S, USUAL_STARTUP_S = 150.0, 6.0
+COMPILING_S = 90.0
+# A search starts a script about so many times, one after the other.
+STARTS = 10
+
+
+def usual_script_budget_s(profile: Profile) -> float:
+    return SCRIPT_BUDGET_S + STARTS * max(0.0, profile.startup_s - USUAL_STARTUP_S)
 
 
 def may_be_unsteady(target: Target) -> bool:

@@ -5,11 +5,11 @@ import math
 from corewise.analyse.doubts import RunsOut, suspicion
 from corewise.analyse.steadiness import Steadiness
 from corewise.analyse.study import Study
+from corewise.changes import is_costly
 from corewise.config.cells import make_cell
 from corewise.measure.pace import NO_LEAD_IN_FROM_S
 from corewise.records.cells import Cell
 from corewise.records.orders import LEAST_USEFUL_ROUNDS, Order
-from corewise.changes import is_costly
 from corewise.tune.budget import Budget
 from corewise.tune.costs import JOB_OVERHEAD_S, LONG_RUN_S, may_be_unsteady
 from corewise.tune.steps import narrow_finals

@@ -6,10 +6,10 @@ from corewise.analyse.effort import needs_code
 from corewise.analyse.intervals import Estimate
 from corewise.analyse.ranking import WORTH_A_CHANGE, Candidate, candidates, leader, score
 from corewise.analyse.study import Outcome, Study
+from corewise.changes import SETTINGS, is_costly
 from corewise.config.cells import layout_of, with_settings
 from corewise.records.cells import Cell
 from corewise.records.modes import MODES
-from corewise.changes import SETTINGS, is_costly
 
 # Short turns understate processes by up to 14%, so one this close gets long turns too.
 PROCESS_MARGIN = 0.85

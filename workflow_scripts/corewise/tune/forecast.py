@@ -1,25 +1,22 @@
 """How long a piece of work will take, said before any of it is measured."""
 
-import math
 from collections.abc import Mapping, Sequence
 
-from corewise.measure.target import Target
-from corewise.records.orders import LEAST_USEFUL_ROUNDS, Order
-from corewise.records.work import Work
 from corewise.changes import SETTINGS
-from corewise.tune.costs import CHARTS_S, MOST_IN_HEAT, REPORT_S, long_run_s
+from corewise.measure.target import Target
+from corewise.records.orders import Order
+from corewise.records.work import Work
+from corewise.tune.costs import long_run_s, usual_script_budget_s
 
 # What the diagnosis and the ranking will ask for cannot be known yet; these are typical.
 USUAL_PROBES = 1.3
 USUAL_FINALISTS = 1.3
 USUAL_EXPORTS = 4
-# The original, the winner, and the original nudged.
-USUAL_REHEARSALS = 3
 USUAL_TRIALS = {"singles": 9, "combine": 4, "refine": 3, "race": 14}
 STEPS = (
-    *("map", "narrow", "probe", "mend", "export", "singles", "combine", "refine", "rest", "race"),
+    *("map", "narrow", "screen", "probe", "export", "singles", "combine", "refine", "rest", "race"),
     *("costly", "other work", "confirm"),
-    *("fill", "settle", "rehearse", "endure", "endure again", "cycles", "settle cycles", "epoch"),
+    *("fill", "settle", "endure", "endure again", "cycles", "settle cycles", "epoch"),
 )
 # Rounds that aim for a margin end at the third look or so.
 USUAL_MORE_ROUNDS = 5
@@ -66,6 +63,8 @@ def later_s(
     work = target.work
     if work.profile.shape is None:
         return 0.0
+    if work.goal.tune and work.profile.sites:  # a script's search uses most of its time
+        return max(0.0, min(work.goal.budget_s, usual_script_budget_s(work.profile)) - spent_s)
     by_step = _usual_steps(target, matrix, cores)
     following = STEPS[STEPS.index(after) + 1 :] if after else STEPS
     if after in REPEATED:
@@ -76,20 +75,6 @@ def later_s(
         return total_s
     spent_s = spent_s or work.rounds * target.round_seconds(matrix[0], cores)
     return max(0.0, min(total_s, work.goal.budget_s - spent_s))
-
-
-def budget_for(target: Target, trials: int, cores: float) -> float:
-    """The least that buys so many trials, and their proof."""
-    work = target.work
-
-    def round_s(stage: str) -> float:
-        return target.round_seconds(Order(work.default, stage, 1), cores)
-
-    sides = trials + math.ceil(trials / MOST_IN_HEAT) + 1  # a heat is seldom full
-    timing_s = round_s("matrix") + sides * round_s("tune") / 2
-    timing_s += LEAST_USEFUL_ROUNDS * round_s("confirm") + USUAL_REHEARSALS * round_s("rehearse")
-    timing_s += _once_s(work)
-    return work.profile.survey_s + timing_s + REPORT_S + CHARTS_S
 
 
 def _once_s(work: Work) -> float:
@@ -116,8 +101,10 @@ def _usual_steps(target: Target, matrix: Sequence[Order], cores: float) -> dict[
         by_step["confirm"] = work.rounds * shared_s("confirm", USUAL_FINALISTS)
         by_step["endure"] = long_run_s(target, cores)
         if work.profile.sites:
-            rehearsal_s = target.round_seconds(Order(work.default, "rehearse", 1), cores)
-            by_step["rehearse"], by_step["endure"] = USUAL_REHEARSALS * rehearsal_s, 0.0
+            by_step["map"], by_step["endure"] = (
+                target.round_seconds(Order(work.default, "map", 1), cores),
+                0.0,
+            )
         if work.has_margin:
             by_step["settle"] = USUAL_MORE_ROUNDS * shared_s("confirm", 1)
     if work.goal.tune:

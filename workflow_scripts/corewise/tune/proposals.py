@@ -6,24 +6,21 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from corewise.analyse import restarts
 from corewise.analyse.effort import equals_today
 from corewise.analyse.objections import objection
 from corewise.analyse.ranking import EASIER_SHARE, score
 from corewise.analyse.study import Study
+from corewise.changes import SETTINGS, is_costly, is_other_work, replaces_kernels
+from corewise.changes.base import Setting
 from corewise.config.cells import layout_of, make_cell, with_settings
 from corewise.records.cells import Cell
 from corewise.records.modes import MODES
-from corewise.changes import SETTINGS, is_costly, is_other_work, replaces_kernels
-from corewise.changes.base import Setting
 from corewise.tune.costs import MOST_IN_HEAT
 from corewise.tune.space import MOST_WAITING_WORKERS, Space, Split, is_moot
 
 # One round is good to about 10%, so only a change this far behind is a clear loser.
 CLEAR_LOSS = 0.85
 CLEAR_GAIN = 1.05
-# A script seldom has the time to try a mix without each of its parts, so luck would stay in it.
-WORTH_A_LINE = 1.12
 # The three allocators may all help, and must stay in the upper half.
 LEAST_TRIALS_FOR_MEDIAN = 6
 # What relieves the main cause comes first. What relieves another moves up the list by this factor.
@@ -32,9 +29,6 @@ FAVOUR = 3
 LAYOUTS_TO_COMBINE = 2
 # Nor one that is further behind the first than this.
 SECOND_LAYOUT_FROM = 0.8
-MAIN_CAUSES = 2
-# From here a script's loading hides what a change to its model gains.
-MAIN_DATA_SHARE = 0.3
 # The best of many single rounds is usually among the first three.
 RACERS = 3
 # One launch with a lucky heap can make a baseline this much harder to beat.
@@ -88,45 +82,12 @@ def singles(space: Space, scores: Scores) -> list[Cell]:
     return sorted(places, key=lambda cell: places[cell])
 
 
-def likely_singles(space: Space, scores: Scores) -> list[Cell]:
-    long_shots = {
-        _with(space.base, setting, value)
-        for setting, value in space.changes()
-        if space.sites and setting.is_long_shot(value, space.situation)
-    }
-    likely = [cell for cell in singles(space, scores) if cell not in long_shots]
-    return [*likely[:1], *_usual_mix(space), *likely[1:]]
-
-
-def _usual_mix(space: Space) -> list[Cell]:
-    """For a script, which has too few trials to build up what pays only together."""
-    mix: dict[str, Any] = {}
-    for setting, value in space.changes() if space.sites else ():
-        is_likely = not (setting.is_long_shot(value, space.situation) or setting.changes_results)
-        if is_likely and setting.can_be_written(value):
-            mix.setdefault(setting.name, value)
-    return [with_settings(space.base, **mix)] if len(mix) > 1 else []
-
-
-def mends(space: Space, scores: Scores) -> list[Cell]:
-    """The changes to a script's code that its main causes point to: each, and all at once."""
-    causes = space.situation.causes[:MAIN_CAUSES]
-    remedies = space.remedies(causes)
-    cells = [with_settings(space.base, **{name: value}) for name, value in remedies.items()]
-    cells += [with_settings(space.base, **remedies)] if len(remedies) > 1 else []
-    if space.situation.data_share >= MAIN_DATA_SHARE and not remedies:
-        cells += space.loader_layouts()
-    elif restarts.CAUSE in causes:
-        cells += [cell for cell in space.loader_layouts() if cell.threads == 0]
-    return cells
-
-
 def exports(space: Space, scores: Scores) -> list[Cell]:
     """Each runtime on today's layout, and on the boldest other. They share one export.
 
     Fewer bits may pay in a runtime that gains nothing without them, so those come too if allowed.
     """
-    layouts = [space.base, *([] if space.sites else space.layouts()[:1])]
+    layouts = [space.base, *space.layouts()[:1]]
     ways = list(filter(space.is_installed, space.replacements()))
     exact = [with_settings(layout, **way) for layout in layouts for way in ways]
     lossy = [
@@ -146,12 +107,6 @@ def combinations(space: Space, scores: Scores) -> list[Cell]:
     best = {name: values[0] for name, values in promising.items()}
     mixes = [best]
     mixes += [best | {name: values[1]} for name, values in promising.items() if len(values) > 1]
-    if space.sites:  # a patch, or else variables alone
-        written = {
-            n: [v for v in vs if SETTINGS[n].can_be_written(v)] for n, vs in promising.items()
-        }
-        mixes[1:] = [{name: value for name, value in best.items() if SETTINGS[name].from_outside}]
-        mixes.insert(0, {name: values[0] for name, values in written.items() if values})
     ranked = scores.ranked([space.base, *space.layouts()])
     bar = SECOND_LAYOUT_FROM * max((scores.by_cell[cell] for cell in ranked), default=0)
     close = [cell for cell in ranked if scores.by_cell[cell] >= bar]
@@ -211,12 +166,8 @@ def racers(space: Space, scores: Scores) -> list[Cell]:
     far_behind = set(ranked) - set(in_reach)
     twins = [cell for cell in _near_twins(space, ranked[0]) if cell not in far_behind]
     front = [*in_reach[:RACERS], simplest, *twins]
-    if space.sites:  # with no time for twins, it matters that one bad round does not sink the mix
-        mixes = [*combinations(space, scores)[:1], *_usual_mix(space)]
-        mix = [cell for cell in in_reach if cell in mixes][:1]
-        front = [ranked[0], *mix, *in_reach[:RACERS], simplest]
-    else:  # a runtime has had one round, and torch the best of a dozen
-        front[1:1] = [cell for cell in within(CLEAR_LOSS) if replaces_kernels(cell.settings)][:1]
+    # A runtime has had one round, and torch the best of a dozen.
+    front[1:1] = [cell for cell in within(CLEAR_LOSS) if replaces_kernels(cell.settings)][:1]
     return list(dict.fromkeys(front))[:MOST_IN_HEAT]
 
 
@@ -251,8 +202,7 @@ def _promising_values(space: Space, scores: Scores) -> dict[str, list[Any]]:
     found: dict[str, list[Any]] = {}
     for cell in scores.ranked(trials):
         setting, value = trials[cell]
-        least_gain = WORTH_A_LINE if space.sites else CLEAR_GAIN
-        bar = CLEAR_LOSS if setting.pays_with_others else least_gain
+        bar = CLEAR_LOSS if setting.pays_with_others else CLEAR_GAIN
         if scores.by_cell[cell] >= bar * reference:
             found.setdefault(setting.name, []).append(value)
     return found

@@ -5,19 +5,18 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
+from corewise.analyse.facts import MANY_FAULTS_PER_S, of_default
 from corewise.analyse.objections import objection
 from corewise.analyse.ranking import score
 from corewise.analyse.study import Study
+from corewise.changes import SETTINGS, replaces_kernels
+from corewise.changes.base import Setting, Situation
 from corewise.config.cells import layout_of, make_cell
-from corewise.config.changes import changes_for
 from corewise.diagnose.diagnosis import diagnose_study
 from corewise.measure.target import POOL_OWNERS
 from corewise.records.cells import Cell
 from corewise.records.modes import MODES
-from corewise.records.sites import Sites
 from corewise.records.work import Interpreter
-from corewise.changes import SETTINGS, each_of, replaces_kernels
-from corewise.changes.base import Setting, Situation
 
 # The rest of the memory is for the baseline and the system.
 USABLE_MEMORY_SHARE = 0.8
@@ -28,18 +27,10 @@ WAITERS_PER_CORE = (2, 8)
 MOST_WAITING_WORKERS = 64
 # Python threads seldom win, so only the largest counts are tried.
 THREADING_COUNTS = 3
-# With less of a script's time spent on its data, workers cannot gain what can be proven.
-LEAST_DATA_SHARE = 0.1
-# Each holds a copy of the dataset. The leader's count is doubled later on.
-MOST_FIRST_LOADERS = 8
-# The step of the search that tries what the diagnosis points to, and what that must gain for all
+# The step of the search that tries to run the model outside torch, and what that must gain for all
 # later trials to build on it. One trial is good to about 10%.
-MEND = "mend"
-MENDED_FROM = 1.2
-# The step that tries to run the model outside torch. Later trials build on that in the same way.
 EXPORT = "export"
-# What further trials find is seldom as much as this.
-QUICK_MEND_FROM = 2.0
+MENDED_FROM = 1.2
 
 
 class Split(NamedTuple):
@@ -65,13 +56,16 @@ class Space:
     @classmethod
     def of(cls, study: Study) -> "Space":
         target, work, machine = study.target, study.work, study.machine
+        facts, loops = of_default(study), study.rehearsal.loops if study.rehearsal else []
         situation = Situation(
             work.profile,
             machine,
             may_have_pools=target.may_import(*POOL_OWNERS),
             may_use_torch=target.may_import("torch"),
             causes=[finding.cause for finding in diagnose_study(study)],
-            data_share=study.time_use.whole.phase("data").share,
+            shares=study.time_use.phases or {},
+            has_faults=bool(facts and (facts.faults_per_s or 0) > MANY_FAULTS_PER_S),
+            epochs=max((loop.length or math.inf for loop in loops if loop.is_outer), default=1),
         )
         return cls(
             python=work.python,
@@ -84,10 +78,6 @@ class Space:
             allowed=work.goal.allow,
             interpreter=work.interpreters[work.python],
         )
-
-    @property
-    def sites(self) -> Sites | None:
-        return self.situation.profile.sites
 
     @property
     def cores(self) -> int:
@@ -134,19 +124,8 @@ class Space:
     def is_installed(self, settings: dict[str, Any]) -> bool:
         return not (self.interpreter and self.interpreter.lacks(settings))
 
-    def remedies(self, causes: Sequence[str]) -> dict[str, Any]:
-        """The changes to the code that remove one of these causes by themselves."""
-        return {
-            setting.name: value
-            for setting, value in self.changes()
-            if not setting.from_outside and not setting.pays_with_others
-            if any(cause in setting.relieves for cause in causes)
-        }
-
     def layouts(self) -> list[Cell]:
         """Ways to spend the cores, the boldest first."""
-        if self.sites and self.today.mode == "dataloader":  # its other layouts would lose them
-            return self.loader_layouts()
         splits = [*self._computing_splits(), *self._waiting_splits()]
         if self.today.mode == "dataloader":
             splits.insert(0, self._with_loaders(self.today.threads))
@@ -155,38 +134,7 @@ class Space:
         ]
         if self.for_latency:  # more workers never make one step quicker
             cells = [cell for cell in cells if MODES[cell.mode].engine in ("single", "ddp")]
-        return list(filter(self.fits, [*self.loader_layouts(), *cells]))
-
-    def loader_layouts(self) -> list[Cell]:
-        """For a script's busiest loader: more workers if it is waited for, and none at all."""
-        if not (self.sites and self.sites.loaders):
-            return []
-        loader, most = self.sites.loaders[0], min(self.cores, MOST_FIRST_LOADERS)
-        splits = [Split("dataloader", 0, self.cores)] if loader.workers else []
-        if self.situation.data_share >= LEAST_DATA_SHARE:
-            splits[:0] = [self._with_loaders(most), Split("dataloader", most, self.cores)]
-            splits += [self._with_loaders(max(1, most // 2)), *self._waiting_splits()]
-        asked = {one.name: one.with_loader_workers(loader) for one in SETTINGS.values()}
-        settings = {name: value for name, value in asked.items() if value is not None}
-        cells = [
-            self.cell(split, self.today.settings | settings)
-            for split in splits
-            if split.mode == "dataloader" and split.workers != loader.workers
-        ]
-        return [self.without_misfits(cell) for cell in cells]
-
-    def without_misfits(self, cell: Cell) -> Cell:
-        layout = layout_of(cell, self.today)
-        kept = {one.name: value for one, value in each_of(cell.settings) if one.suits(layout)}
-        return make_cell(cell.python, cell.mode, cell.threads, **kept)
-
-    def is_one_fix(self, cell: Cell) -> bool:
-        """A script's patch must give the whole gain, so it cannot lean on the shell."""
-        if self.sites is None:
-            return True
-        layout = layout_of(cell, self.today)
-        is_all_written = all(one.can_be_written(value) for one, value in each_of(cell.settings))
-        return is_all_written or not changes_for(layout, self.sites).touches_code
+        return list(filter(self.fits, cells))
 
     def cell(self, split: Split, settings: Mapping[str, Any], python: str | None = None) -> Cell:
         settings = {**settings, "threads_per_worker": split.threads_each}
@@ -199,16 +147,12 @@ class Space:
         return not makes_copies or cell.threads <= self.most_copies
 
     def _is_worth_a_trial(self, setting: Setting) -> bool:
-        """A script's are too dear for what could not be recommended, unless it is the remedy."""
-        is_remedy = any(cause in setting.relieves for cause in self.situation.causes)
-        is_barred = setting.changes_results and setting.name not in self.allowed
+        """It may pay on another layout, unless a runtime has settled that."""
         suits = setting.suits(layout_of(self.base, self.today))
-        if self.sites is None:  # it may pay on another layout, unless a runtime has settled that
-            return suits or not replaces_kernels(self.today.settings)
-        return suits and (is_remedy or not is_barred)
+        return suits or not replaces_kernels(self.today.settings)
 
     def _computing_splits(self) -> Iterator[Split]:
-        counts = _halvings(self.cores)
+        counts = halvings(self.cores)
         for count in counts:
             yield self._sharing_cores("multiprocessing", count)
             yield self._sharing_cores("ddp", count)
@@ -243,7 +187,7 @@ def is_moot(setting: Setting, cell: Cell) -> bool:
     return setting.tunes_kernels and replaces_kernels(cell.settings)
 
 
-def _halvings(cores: int) -> list[int]:
+def halvings(cores: int) -> list[int]:
     """64, 32 ... 2; or 24, 12, 6, 3, 2: the count grows with the logarithm."""
     counts = []
     while cores > 1:
@@ -254,7 +198,7 @@ def _halvings(cores: int) -> list[int]:
 
 def mended(study: Study) -> Cell | None:
     """Beside a waste that takes most of the time, no other change would show what it gains."""
-    mends = [o for o in study.stage("tune") if o.order.step in (MEND, EXPORT) and o.ok]
+    mends = [o for o in study.stage("tune") if o.order.step == EXPORT and o.ok]
     usable = [outcome for outcome in mends if not objection(outcome, study.target)]
     best = max(usable, key=lambda outcome: score(outcome, study.work).value, default=None)
     if best is None or study.default is None:
@@ -263,16 +207,6 @@ def mended(study: Study) -> Cell | None:
     workers = layout_of(best.cell, study.work.today).workers
     without = max(score(study.default, study.work).value, workers if workers > 1 else 0)
     return best.cell if score(best, study.work).value >= MENDED_FROM * without else None
-
-
-def has_a_quick_mend(study: Study) -> bool:
-    """Whether its main cause wastes half of the time, and one known change removes it."""
-    main = diagnose_study(study)[0]
-    remedies = Space.of(study).remedies([main.cause])
-    is_usable = any(
-        not SETTINGS[name].changes_results or name in study.work.goal.allow for name in remedies
-    )
-    return is_usable and (main.ceiling or 1) >= QUICK_MEND_FROM
 
 
 def _today(study: Study) -> Cell:

@@ -8,11 +8,10 @@ from corewise.analyse.facts import of_default
 from corewise.analyse.intervals import Estimate
 from corewise.analyse.ranking import EASIER_SHARE, Candidate, leader, score
 from corewise.analyse.study import Study
-from corewise.analyse.whole_job import WholeJob
+from corewise.changes import is_costly
 from corewise.diagnose.diagnosis import probe_in_matrix, suspicions
 from corewise.records.cells import Cell
 from corewise.records.orders import LEAST_USEFUL_ROUNDS, LOOKS, Order
-from corewise.changes import is_costly
 from corewise.tune.budget import Budget
 from corewise.tune.costs import MOST_IN_HEAT, MOST_PROBES
 from corewise.tune.finalists import expected_gain, finalists
@@ -56,7 +55,7 @@ def probe(study: Study, budget: Budget) -> list[Order]:
     work, cells = study.work, probe_cells(study)
     if not work.goal.tune:
         return [Order(cell, "probe", work.rounds) for cell in cells]
-    if work.profile.steps and work.profile.sites:
+    if work.profile.steps:
         return []  # a script's trials and final rounds test the same changes, and its start is dear
     rounds = min(work.rounds, LEAST_USEFUL_ROUNDS)
     # They share a baseline, which is the other half of a round.
@@ -73,8 +72,7 @@ def proposed(study: Study, propose: Proposer) -> list[Cell]:
     """Never today's run under another name, nor a cell that the matrix has."""
     space = Space.of(study)
     in_matrix = {outcome.cell for outcome in study.stage("matrix")}
-    cells = filter(space.is_one_fix, dict.fromkeys(propose(space, Scores.of(study, space))))
-    cells = filter(WholeJob(study).may_try, cells)
+    cells = dict.fromkeys(propose(space, Scores.of(study, space)))
     return [cell for cell in cells if cell not in in_matrix and not equals_today(study, cell)]
 
 

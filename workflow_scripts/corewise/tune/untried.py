@@ -1,17 +1,29 @@
 """The likely changes that were never timed. While there are any, there may be a gain."""
 
+from dataclasses import replace
+
 from corewise.analyse.objections import lossy_parts
 from corewise.analyse.study import Study
+from corewise.analyse.whole_job import WholeJob
+from corewise.changes import is_costly
+from corewise.changes.base import Odds
 from corewise.config.cells import make_cell
 from corewise.records.cells import Cell
-from corewise.changes import is_costly
 from corewise.tune import proposals
+from corewise.tune.bets import Bets
 from corewise.tune.space import Space
 from corewise.tune.steps import proposed
 
 
 def likely(study: Study) -> list[Cell]:
     """The tuner's first trials, in its order, but for those that it could not recommend."""
+    if study.stage("screen"):
+        moves = Bets(study).exact()
+        return [
+            move.cell
+            for move in moves
+            if move.odds is not Odds.LONG and not _was_tried(study, move.cell)
+        ]
     base = Space.of(study).base
     on_base = [cell for cell in proposed(study, proposals.exports) if cell.mode == base.mode]
     cells = [_as_change(cell, base) for cell in (*on_base, *proposed(study, proposals.singles))]
@@ -33,7 +45,9 @@ def costly(study: Study) -> list[Cell]:
 def not_installed(study: Study) -> list[str]:
     """The packages for those ways to run the model that the interpreter lacks."""
     lacks = study.work.interpreters[study.work.python].lacks
-    return list(dict.fromkeys(one for way in Space.of(study).replacements() for one in lacks(way)))
+    space = Space.of(study)
+    space = replace(space, reaches_code=space.reaches_code or WholeJob(study).is_mapped)
+    return list(dict.fromkeys(one for way in space.replacements() for one in lacks(way)))
 
 
 def _as_change(cell: Cell, base: Cell) -> Cell:

@@ -6,9 +6,9 @@ import contextlib
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
-from corewise.records.errors import CellError, RefusalError, SkipError
 from corewise.changes import each_of
 from corewise.changes.base import Loaded
+from corewise.records.errors import CellError, RefusalError, SkipError
 from corewise.worker import native
 from corewise.worker.refusals import explain
 from corewise.worker.task import Task
@@ -84,10 +84,9 @@ def skipping_what_fails(settings: dict[str, Any]) -> Iterator[None]:
         raise SkipError(blame(suspects, error)) from error
 
 
-def blame(settings: dict[str, Any], error: Exception, others: Sequence[str] = ()) -> str:
-    """`others` name the changes that are no setting."""
+def blame(settings: dict[str, Any], error: Exception) -> str:
     names = [name if value is True else f"{name}={value}" for name, value in settings.items()]
-    what = " with ".join([*names, *others])
+    what = " with ".join(names)
     reason = f"{what} does not work for this model here: {explain(error)}"
     hints = [hint for setting, _ in each_of(settings) if (hint := setting.hint(error))]
     return "; ".join([reason, *hints])

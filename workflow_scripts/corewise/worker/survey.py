@@ -9,8 +9,8 @@ import sys
 import time
 from typing import Any
 
-from corewise.records.spec import Spec
 from corewise.changes.base import has_images
+from corewise.records.spec import Spec
 from corewise.worker.build import Built, build
 from corewise.worker.libraries import ImportLog
 from corewise.worker.own_code import file_of, is_installed, own_files

@@ -4,8 +4,10 @@ import os
 import shutil
 import sys
 from collections.abc import Iterator
+from pathlib import Path
 from typing import NamedTuple
 
+from corewise.advise.diffs import DiffError, applied
 from corewise.config import matrix
 from corewise.config.schema import Workload
 from corewise.config.source import ConfigError, Place, Source
@@ -49,7 +51,22 @@ class Locator:
             raise self._error(("use",), str(error)) from None
         outputs = read_json(folders.written_by(self.target.label), [])
         named = [name for name in self.target.named_files() if name not in outputs]
-        return Located(pythons, watched + named, self.target)
+        return Located(pythons, watched + named + self._diffs(), self.target)
+
+    def _diffs(self) -> list[str]:
+        """A diff that does not apply is an error now, and not after minutes of tuning."""
+        for at, name in enumerate(self.workload.try_):
+            try:
+                if not self.target.is_program:
+                    raise DiffError("only a `command` can be patched")
+                applied(
+                    Path(self.folder, name).read_bytes(),
+                    lambda file: Path(self.folder, file).read_bytes(),
+                )
+            except (DiffError, OSError) as error:
+                why = error.strerror if isinstance(error, OSError) else error
+                raise self._error(("try", at), f"{name} cannot be tried: {why}") from None
+        return list(self.workload.try_)
 
     def _error(self, place: Place, message: str) -> ConfigError:
         return self.source.error(("workloads", self.index, *place), message)

@@ -3,6 +3,7 @@
 import itertools
 import os
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -25,17 +26,26 @@ def placed(results: Path, answers: "Sequence[Answer]") -> "list[Answer]":
     names = itertools.chain(["fix.patch"], (f"fix-{n}.patch" for n in itertools.count(2)))
     paths, replaceable = (results / name for name in names), ours(results)
     free = (path for path in paths if path in replaceable or not os.path.lexists(path))
-    return [
-        answer.with_patch_at(str(next(free) if _patch(answer) else results / "fix.patch"))
-        for answer in answers
-    ]
+    found = []
+    for answer in answers:
+        path = next(free) if _patch(answer) or answer.approximate else results / "fix.patch"
+        answer = answer.with_patch_at(str(path))
+        if answer.approximate:
+            others = (
+                path.with_stem(f"{path.stem}-approximate{n or ''}") for n in itertools.count()
+            )
+            path = next(one for one in others if one in replaceable or not os.path.lexists(one))
+            answer = replace(answer, approximate=replace(answer.approximate, patch_path=str(path)))
+        found.append(answer)
+    return found
 
 
 def write(results: Path, answers: "Sequence[Answer]") -> "list[Answer]":
     answers = placed(results, answers)
     for path in ours(results):
         path.unlink()
-    for best in (answer.best for answer in answers if answer.best and answer.best.patch):
+    recipes = (one for answer in answers for one in (answer.best, answer.approximate))
+    for best in (one for one in recipes if one and one.patch):
         with store.replacing(Path(best.patch_path)) as partial:
             partial.write_bytes(best.patch)
     return answers

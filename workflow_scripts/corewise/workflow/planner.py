@@ -26,7 +26,7 @@ from corewise.workflow import ownership
 from corewise.workflow.folders import Folders
 from corewise.workflow.locate import Located, Locator, Python
 from corewise.workflow.pairing import Pairing, package_changes
-from corewise.workflow.revisions import Revision, RevisionError
+from corewise.workflow.revisions import Revision, RevisionError, edited_files
 from corewise.workflow.surveys import Surveys
 
 # One value of a sweep may be too large or plain wrong, and must not condemn the others.
@@ -100,7 +100,11 @@ class Planner:
         """An old commit may import today's code, as through `pip install -e`. That is mended."""
         works = self._surveyed_as_it_is(index, workload, located)
         revision = self.revisions.get(workload.rev or "")
-        if revision is None or not (leaks := revision.leaks(_loaded(works[0]))):
+        loaded = _loaded(works[0])
+        if revision and workload.prove:  # it has no survey to show which of these it loads
+            edited = edited_files(revision.commit, self.folder)
+            loaded = [os.path.join(self.folder, name) for name in edited if name.endswith(".py")]
+        if revision is None or not (leaks := revision.leaks(loaded)):
             return works
         usual = workload.env.get("PYTHONPATH", os.environ.get("PYTHONPATH"))
         path = os.pathsep.join(filter(None, [*revision.import_folders(leaks), usual]))
@@ -117,6 +121,8 @@ class Planner:
 
     def _paired(self, index: int, works: list[Work], others: list[Work]) -> list[Work]:
         changes = package_changes(*(self.libraries[one[0].name] for one in (others, works)))
+        if works[0].proves:
+            return [replace(work, against=others[0], package_changes=changes) for work in works]
         joined = (Pairing(self.source, index).joined(work, others) for work in works)
         return [replace(work, package_changes=changes) for work in joined]
 
@@ -141,12 +147,12 @@ class Planner:
     def _orders(self, work: Work, cells: list[Cell]) -> list[Order]:
         inspection = Order(work.default, "inspect", 1).placed(work)
         comparison = Order(work.default, "compare", work.rounds, has_looks=work.auto_rounds)
-        comparisons = [comparison.placed(work)] if work.against else []
+        comparisons = [comparison.placed(work)] if work.against and not work.proves else []
+        if work.proves and not work.against:  # only the newer version's time is looked into
+            return []
         if work.only_inspects:
             return [inspection, *comparisons]
-        one_round = Order(work.default, "matrix", 1)
-        round_s = target_of(work).round_seconds(one_round, self.host.machine.usable)
-        orders = [matrix.order(work, cell, round_s) for cell in cells] + comparisons
+        orders = [matrix.order(work, cell) for cell in cells] + comparisons
         is_cheap = work.finds_steps or work.profile.step_s < MOST_INSPECTED_STEP_S
         return [*orders, inspection] if work.inspects and is_cheap else orders
 

@@ -28,13 +28,3 @@ def load_studies(folders: Folders, work: Work, orders: list[Order]) -> list[Stud
 def load_all_studies(folders: Folders) -> list[Study]:
     plan = plan_file.read(folders.index)
     return [study for work, orders in plan for study in load_studies(folders, work, orders)]
-
-
-def load_surveyed_study(folders: Folders, work: Work) -> Study | None:
-    """Before any job has run, with only the inspection that came with a survey."""
-    order = Order(work.default, "inspect", 1).placed(work)
-    paths = folders.surveyed_round(work.name), folders.round(order.id, 1)
-    path = next((path for path in paths if path.exists()), None)
-    if path is None:
-        return None
-    return studies(target_of(work), [order], {order.id: [ROUND.validate_json(round_body(path))]})[0]

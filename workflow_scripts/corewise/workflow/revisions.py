@@ -6,6 +6,7 @@ git is asked only through plumbing and an index of our own, so the user's is nev
 import contextlib
 import itertools
 import os
+import re
 import shutil
 import subprocess
 from collections.abc import Iterable, Iterator
@@ -83,6 +84,17 @@ def resolve(name: str, folder: str) -> str:
     except RevisionError:
         hint = "a shallow clone, as in CI, must fetch it first"
         raise RevisionError(f'git knows no commit "{name}" here; {hint}') from None
+
+
+def edited_files(name: str, folder: str) -> list[str]:
+    """Those that differ from that commit, and new Python files, as paths from the folder."""
+    commit, top = resolve(name, folder), Path(_git(folder, "rev-parse", "--show-toplevel").strip())
+    changed = _paths(top, "diff", "-z", "--name-only", "--no-renames", commit)
+    new = _paths(top, "ls-files", "-z", "--others", "--exclude-standard")
+    new = [
+        one for one in new if one.endswith(".py") and not re.search(r"(^|/)\.|site-packages/", one)
+    ]
+    return [os.path.relpath(top / one, folder) for one in (*changed, *new) if (top / one).is_file()]
 
 
 def _fill(top: Path, copy: Path, commit: str, changed: frozenset[str], inside: Path) -> None:

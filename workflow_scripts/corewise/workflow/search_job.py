@@ -1,6 +1,7 @@
 """The job that follows a piece of work's matrix: probes, trials, final rounds and their checks."""
 
 import contextlib
+import os
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -13,13 +14,18 @@ from corewise.report import answer, so_far, terminal
 from corewise.system.notices import show
 from corewise.targets import target_of
 from corewise.tune.bench import Bench
-from corewise.tune.loop import MAP, search
+from corewise.tune.loop import search
+from corewise.tune.proof import MAP
 from corewise.workflow import store
+from corewise.workflow.conclude_job import AGAIN_VARIABLE
 from corewise.workflow.folders import Folders
 from corewise.workflow.progress import ProgressLine
 from corewise.workflow.reading import ROUND
 from corewise.workflow.rounds import measure_and_store
 from corewise.workflow.search_file import SearchFile
+
+# Asking again about the same two versions adds so many rounds to their evidence.
+MORE_ROUNDS = 2
 
 
 def run_search(folders: Folders, snakemake: str, path: str, output: str) -> None:
@@ -54,6 +60,10 @@ class StoringRunner:
                 self.folders, self.snakemake, work, new, number, self.importers, allowed_s
             )
         return [ROUND.validate_json(store.round_body(path)) for path in paths.values()]
+
+    def rounds_to_reach(self, order: Order) -> int:
+        stored = len(list(self.folders.round(order.id, 1).parent.glob("[0-9]*.json")))
+        return stored + MORE_ROUNDS if stored > 1 and os.environ.get(AGAIN_VARIABLE) else 0
 
     def announce(self, study: Study, done: Sequence[Order], coming: Sequence[Order]) -> None:
         self.asked.note_progress(done)

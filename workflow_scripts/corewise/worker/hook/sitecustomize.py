@@ -22,7 +22,7 @@ def run(name: str, folders: list[str], known_as: str) -> None:
 
 
 sys.path[:] = [entry for entry in sys.path if os.path.abspath(entry) != HERE]
-if "COREWISE_HOOK" in os.environ or "COREWISE_CHANGES" in os.environ:
+if {"COREWISE_HOOK", "COREWISE_COPIES", "COREWISE_THREADS"} & os.environ.keys():
     run("main", [os.path.dirname(HERE)], "corewise_main")  # which makes the package importable
     from corewise.worker.script.hook import install
 

@@ -41,7 +41,12 @@ def gain(before: Callable[[], Any], after: Callable[[], Any], known_s: float = m
 def try_other_ways(torch: Any, site: CallSite, has_backward: bool) -> None:
     """What it finds goes into the site's facts. A model that refuses a way shows nothing."""
     module, args, kwargs = site.last_call
+    if _has_token_cache(kwargs):  # each of our calls would add to it
+        args, kwargs = (), {"input_ids": kwargs.get("input_ids")}
     with _leaving_no_trace(torch, module):
+        with contextlib.suppress(Exception):
+            if site.facts["adds_a_token"] and not _has_token_cache(site.last_call[2]):
+                site.facts["last_token_gain"] = _last_token_gain(torch, module, args, kwargs)
         with contextlib.suppress(Exception):
             if site.facts["samples"] == 1:
                 site.facts["batch_gain"] = _batch_gain(torch, module, args, kwargs)
@@ -90,13 +95,21 @@ def batch_times_s(today: int, call_s: Callable[[int], float]) -> dict[int, float
 
 
 def _has_token_cache(kwargs: Any) -> bool:
-    """Each of our calls would add to it."""
     return any(hasattr(value, "get_seq_length") for value in kwargs.values())
 
 
+def _last_token_gain(torch: Any, module: Any, args: Any, kwargs: Any) -> float:
+    length = inputs.tensors_in(torch, (args, kwargs))[0].shape[1]
+
+    def last(tensor: Any) -> Any:
+        return tensor[..., -1:] if tensor.shape[-1:] == (length,) else tensor
+
+    last_args, last_kwargs = inputs.mapped(torch, (args, kwargs), last)
+    with torch.no_grad():
+        return gain(lambda: module(*args, **kwargs), lambda: module(*last_args, **last_kwargs))
+
+
 def _batch_gain(torch: Any, module: Any, args: Any, kwargs: Any) -> float | None:
-    if _has_token_cache(kwargs):
-        return None
     alone = torch.no_grad()(lambda: module(*args, **kwargs))
     alone_s = _seconds(alone)
     if alone_s > LARGE_CALL_S:

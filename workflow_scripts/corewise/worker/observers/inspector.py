@@ -15,10 +15,11 @@ from collections.abc import Callable, Iterator
 from typing import Any
 
 from corewise.worker.imports import after_import
-from corewise.worker.observers import operators, own_stacks
+from corewise.worker.observers import arithmetic, operators, own_stacks
 from corewise.worker.observers.chores import Chores
 from corewise.worker.observers.data import Feeds, note_image_sizes
 from corewise.worker.observers.experiments import try_other_batches, try_other_ways
+from corewise.worker.observers.line_clock import LineClock
 from corewise.worker.observers.modules import Modules
 from corewise.worker.observers.notebook import Line, Notebook, as_json, here
 from corewise.worker.observers.optimizers import Optimizers
@@ -90,6 +91,9 @@ class Inspector:
                 try_other_ways(self.torch, heaviest, self.optimizers.has_backward)
                 if tries_batches and not self.optimizers.has_backward:
                     try_other_batches(self.torch, heaviest)
+            with contextlib.suppress(Exception):  # it may be short of memory
+                peak = arithmetic.peak(self.torch)
+                self.notebook.chapters["peak"] = lambda: peak
             self.notebook.write()
             if replayed_steps:
                 yield from self._replay(replayed_steps)
@@ -101,12 +105,12 @@ class Inspector:
         if torch.autograd._profiler_enabled():  # the script's own, and there can be only one
             yield from [None] * steps
             return
-        with torch.autograd.profiler.profile(record_shapes=True) as profile:
+        with torch.autograd.profiler.profile(record_shapes=True) as profile, LineClock() as clock:
             began = time.monotonic()
             yield from [None] * steps
             wall_s = time.monotonic() - began
         with contextlib.suppress(AttributeError):  # before torch 2.4
-            found = operators.summed(torch, profile.kineto_results.events(), wall_s)
+            found = operators.summed(torch, profile.kineto_results.events(), wall_s, clock)
             self.notebook.chapters["operators"] = lambda: found
         self.notebook.write()
 

@@ -33,6 +33,8 @@ class CallSite:
     paddings: list[inputs.Padding] = field(default_factory=list)
     facts: dict[str, Any] = field(default_factory=dict)
     """Fields of `ModelUse`."""
+    tokens: Any = None
+    """Its input when it was last looked at."""
     last_call: Any = None
     """The module and its arguments, while they are being kept."""
 
@@ -113,6 +115,12 @@ class Modules:
         facts["samples"] = max(facts.get("samples", 0), inputs.sample_count(first, module))
         facts["pixels"] = inputs.pixel_count(first)
         facts["positions"] = int(first.shape[1]) if first.ndim > 1 else 0
+        if first.ndim == 2 and not first.is_floating_point():
+            is_longer = site.tokens is not None and first.shape[1] == site.tokens.shape[1] + 1
+            facts["adds_a_token"] = facts.get("adds_a_token") or (
+                is_longer and torch.equal(first[:, :-1], site.tokens)
+            )
+            site.tokens = first.clone()
         site.paddings[-1] = inputs.padding_of(torch, args, kwargs)
 
     def _read(self) -> list[dict[str, Any]]:

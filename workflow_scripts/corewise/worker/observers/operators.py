@@ -2,15 +2,20 @@
 
 from __future__ import annotations
 
+import bisect
 import contextlib
 import functools
+import math
 from collections import defaultdict
 from collections.abc import Callable
 from typing import Any
 
+from corewise.worker.observers import arithmetic
 from corewise.worker.observers.experiments import gain
+from corewise.worker.observers.line_clock import LineClock
+from corewise.worker.observers.notebook import Line, as_json
 
-MOST_OPERATORS = 100
+MOST_OPERATORS = 200
 # Reading a call's inputs takes longer than this, so quicker calls are listed with the first one's.
 TINY_NS = 5000
 DTYPES = {
@@ -29,6 +34,7 @@ MOST_RETIMED = 2
 LEAST_RETIMED = 0.05
 # The profile lists their keywords and their output as well.
 POSITIONAL = {"mm": 2, "bmm": 2, "addmm": 3, "baddbmm": 3, "_addmm_activation": 3}
+BACKWARD_STEP = "autograd::engine::evaluate_function"
 # Operators of torch's own libraries; the other events are ranges and autograd's nodes.
 NAMESPACES = ("aten::", "mkldnn::", "mkl::", "quantized::", "onednn::", "torchvision::", "c10d::")
 
@@ -56,17 +62,20 @@ class Event:
         return next((name for name in known if "float" in name), known[0] if known else "")
 
 
-def summed(torch: Any, raw_events: Any, wall_s: float) -> list[dict[str, Any]]:
+def summed(torch: Any, raw_events: Any, wall_s: float, clock: LineClock) -> list[dict[str, Any]]:
     """Fields of `Operator`, the heaviest first."""
     alike = defaultdict(list)
+    lines = _Lines(raw_events, clock)
     for event in _nested(raw_events):
         inputs = (str(event.raw.shapes()), event.dtype) if event.own_ns >= TINY_NS else None
-        alike[event.name, event.within, inputs].append(event)
+        alike[event.name, event.within, inputs, lines.of(event.raw)].append(event)
     groups = sorted(alike.values(), key=lambda group: -sum(event.own_ns for event in group))
     rows, retimed = [], 0
     for group in groups[:MOST_OPERATORS]:
         first, seconds = group[0], sum(event.own_ns for event in group) / 1e9
-        row = {"name": first.name, "within": first.within, "dtype": first.dtype}
+        row: dict[str, Any] = {"name": first.name, "within": first.within, "dtype": first.dtype}
+        line, is_backward = lines.of(first.raw)
+        row |= {"place": as_json(line), "is_backward": is_backward, **_size(first)}
         figures = {"share": seconds / wall_s, "each_s": seconds / len(group)}
         is_heavy = not retimed or (retimed < MOST_RETIMED and seconds > LEAST_RETIMED * wall_s)
         if first.dtype in OTHER_FLOATS and is_heavy:
@@ -74,6 +83,38 @@ def summed(torch: Any, raw_events: Any, wall_s: float) -> list[dict[str, Any]]:
             figures["float32_gain"] = _float32_gain(torch, first)
         rows.append({**row, "shapes": _shapes(first), **figures})
     return rows
+
+
+class _Lines:
+    """Autograd numbers each operator that it records, and its backward step has the same number."""
+
+    def __init__(self, raw_events: Any, clock: LineClock) -> None:
+        self.clock = clock
+        steps = [raw for raw in raw_events if raw.name().startswith(BACKWARD_STEP)]
+        self.steps = sorted((raw.start_ns(), raw.duration_ns(), raw.sequence_nr()) for raw in steps)
+        forward = (raw for raw in raw_events if raw.name().startswith(NAMESPACES))
+        in_order = sorted((raw.start_ns(), raw.sequence_nr()) for raw in forward)
+        self.began_ns = {
+            number: at for at, number in in_order if number >= 0 and not self._step(at)
+        }
+
+    def of(self, raw: Any) -> tuple[Line, bool]:
+        """Its line, and whether it is a part of that line's backward pass."""
+        if step := self._step(raw.start_ns()):
+            return self.clock.line_at(self.began_ns.get(step[2], 0)), True
+        return self.clock.line_at(raw.start_ns()), False
+
+    def _step(self, time_ns: int) -> tuple[int, int, int] | None:
+        at = bisect.bisect_left(self.steps, (time_ns + 1,))
+        return self.steps[at - 1] if at and time_ns <= sum(self.steps[at - 1][:2]) else None
+
+
+def _size(event: Event) -> dict[str, float]:
+    with contextlib.suppress(Exception):  # another torch may record other arguments
+        shapes = event.raw.shapes()
+        if count := arithmetic.flops(event.name, shapes, event.raw.concrete_inputs()):
+            return {"flops": count, "bytes": 4.0 * sum(math.prod(one) for one in shapes if one)}
+    return {}
 
 
 def _nested(raw_events: Any) -> list[Event]:

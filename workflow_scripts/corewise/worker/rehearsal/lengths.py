@@ -25,6 +25,15 @@ def length_of(items: Any) -> int | None:
     return None
 
 
+def list_among(names: list[str], frame: Any, size: int | None) -> tuple[str, int] | None:
+    """The name and the length of the list that a loop of that size goes through."""
+    for name in names if size else ():
+        value = frame.f_locals.get(name, frame.f_globals.get(name))
+        if type(value) in (list, tuple) and len(value) >= (size or 0):
+            return name, len(value)
+    return None
+
+
 def last_of(items: Any) -> list[Any]:
     """The last item, if it can be had without the others."""
     if type(items).__name__.startswith("tqdm"):

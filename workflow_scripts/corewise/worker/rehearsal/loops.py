@@ -1,6 +1,6 @@
 """Follows a script through its loops, and cuts those in which a model runs.
 
-The first rehearsal decides by the clock where to cut. Later ones get its counts, and read no clock.
+The first rehearsal decides by the clock where to cut. Later ones are given counts.
 A loop that is cut runs one closing iteration. That has the loop's last item, and takes the
 branches that were still to come, such as `if step % 1000 == 0`.
 """
@@ -11,6 +11,8 @@ import contextlib
 import itertools
 import operator
 import os
+import statistics
+import sys
 import threading
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Iterator
@@ -29,8 +31,9 @@ from corewise.records.rehearsal import (
 )
 from corewise.worker.rehearsal import costs
 from corewise.worker.rehearsal.costs import Parts
-from corewise.worker.rehearsal.lengths import Countdown, last_of, length_of
+from corewise.worker.rehearsal.lengths import Countdown, last_of, length_of, list_among
 from corewise.worker.rehearsal.spans import OpenSpan, Pass
+from corewise.worker.rehearsal.turns import TurnTaker
 
 # With twelve steps a side, identical copies differed by 1 to 5%; with six, once by 28%.
 INNER = 12
@@ -55,9 +58,19 @@ class Loops:
 
     forever = staticmethod(itertools.count)
 
-    def __init__(self, cuts: Cuts, is_first: bool, clock: Callable[[], float]) -> None:
-        self.level, self.limits, self.is_first = cuts.level, dict(cuts.limits), is_first
-        self.clock, self.charged_until = clock, clock()
+    def __init__(self, cuts: Cuts, turns: TurnTaker, tell: Callable[..., None]) -> None:
+        self.cuts, self.turns, self.tell = cuts, turns, tell
+        self.level, self.limits, self.is_first = (
+            cuts.level,
+            dict(cuts.limits or {}),
+            cuts.limits is None,
+        )
+        self.clock, self.charged_until = turns.clock, turns.clock()
+        self.imported_at = self.active_since = self.noted_at = self.uncut_s = 0.0
+        self.is_sampled = False
+        self.events: Counter[str] = Counter()
+        self.keys_in_source: set[str] = set()
+        self.reached: set[str] = set()
         self.thread = threading.get_ident()
         self.stack: list[OpenSpan] = [OpenSpan(START_UP, "", START_UP)]
         self.finished: list[Parts] = []
@@ -71,7 +84,8 @@ class Loops:
         self.branch_costs: dict[str, list[Parts]] = defaultdict(list)
         self.last_gaps: dict[str, tuple[int, int]] = {}
         self.most_iterations: dict[str, int] = {}
-        self.cut: dict[str, CutLoop] = {}
+        self.seen: dict[str, CutLoop] = {}
+        self.aliases: dict[str, str] = {}
         os.register_at_fork(after_in_child=lambda: setattr(self, "thread", 0))
 
     @property
@@ -84,11 +98,43 @@ class Loops:
     @property
     def is_recorded(self) -> bool:
         """Recording slows a step, so most iterations are only timed."""
-        return all(span.is_recorded for span in self.stack if isinstance(span, Pass))
+        passes = (span for span in self.stack if isinstance(span, Pass))
+        return self.cuts.is_recorded and all(one.is_recorded for one in passes)
 
-    def note(self, role: str) -> None:
+    def note(self, role: str, event: str) -> None:
+        """`event` is one of `records.steps.KINDS`."""
+        self.imported()  # at the latest, for a script whose imports lie in its functions
+        self.turns.hold_if_due(self.events)
+        now = self.clock()
+        if self.activity and not any(span.key in self.limits for span in self.stack):
+            self.uncut_s += now - self.noted_at
+            if self.cuts.most_uncut_s is not None and self.uncut_s > self.cuts.most_uncut_s:
+                self.tell(misaligned=True)
+                os._exit(0)
+        self.active_since, self.noted_at = self.active_since or now, now
         self.activity += 1
+        self.events[event] += 1
         self.stack[-1].roles.add(role)
+
+    def imported(self) -> None:
+        """The main file's opening imports are over. From here on, the script takes turns."""
+        if not self.imported_at and self.is_followed:
+            self.imported_at = self.clock()
+            self.turns.hold(self.events)
+
+    def reach(self, place: str) -> None:
+        """An edited line is about to run, in this process or in a worker."""
+        if not self.is_compiling() and place not in self.reached:
+            self.reached.add(place)
+            self.tell(reached=place)
+
+    def sampled(self, items: Any) -> Any:
+        """The start of the list that `Cuts.sample` names, in place of all of it."""
+        _, length, kept = self.cuts.sample or ("", -1, 0)
+        if type(items) not in (list, tuple) or len(items) != length:
+            return items
+        self.is_sampled = True
+        return items[:kept]
 
     @contextlib.contextmanager
     def untimed(self) -> Iterator[None]:
@@ -111,12 +157,17 @@ class Loops:
         self._charge()
         return list(costs.added([*self.finished, self.stack[0].parts()]).values())
 
-    def over(self, key: str, place: str, exit_place: str, is_library: bool, items: Any) -> Any:
+    def over(
+        self, key: str, place: str, exit_place: str, is_library: bool, names: str, items: Any
+    ) -> Any:
+        """`names` are the variables in what the loop goes over."""
         if not self.is_followed or self.idle_passes[key] > IDLE_FROM:
             return items
         # A library's own conditions may end its loop at any step.
         size = None if is_library and exit_place else length_of(items)
         loop = Pass(key, place, size, OUTER if key in self.longest else INNER)
+        if self.is_first and len(self.stack) == 1:
+            loop.source = list_among(names.split(), sys._getframe(1), size)
         return itertools.chain.from_iterable(self._batches(loop, exit_place, items))
 
     def is_due(self, key: str, branch: str, result: Any, period: Any) -> Any:
@@ -170,6 +221,7 @@ class Loops:
         """The items one by one; or many at once, at no cost, for as long as no model runs."""
         self._open(loop)
         began_with, since_s, settled = self.activity, 0.0, (0.0, 0)
+        ticked_at = self.clock()
         try:
             iterator = iter(items)
             for item in iterator:
@@ -187,7 +239,8 @@ class Loops:
                 if self.activity == began_with:
                     continue
                 with self.untimed():
-                    loop.end_iteration()
+                    loop.end_iteration(self.clock() - ticked_at)
+                    ticked_at = self.clock()
                     loop.busy += self.activity > before
                     since_s = since_s or self.clock()  # the first iteration may compile
                     if loop.is_closing:
@@ -203,11 +256,10 @@ class Loops:
     def _is_enough(self, loop: Pass, elapsed_s: float) -> bool:
         if loop.position + 1 >= (loop.length or loop.position + 2):
             return False
-        if loop.key in self.limits or not self.is_first:
-            limit = self.limits.get(loop.key, 0)
-            if loop.key in self.cut and limit <= FIRST_INNER:  # by now it is warm
-                limit = max(min(limit, OUTER), limit // 3)
-            return loop.position == limit
+        if not self.is_first:
+            return loop.position == self._given_limit(loop)
+        if limit := self.limits.get(loop.key):  # by now it is warm
+            return loop.position == max(min(limit, OUTER), min(limit, FIRST_INNER) // 4)
         if loop.busy < OUTER or loop.position < self.longest[loop.key]:
             return False  # an earlier pass that ran whole must do so in later rehearsals too
         if self.level == ONLY_TRAINING and not (loop.is_outer or TRAINING in loop.roles):
@@ -222,12 +274,39 @@ class Loops:
             return False
         return loop.length is None or loop.length > 2 * loop.position
 
+    def _given_limit(self, loop: Pass) -> int:
+        """A loop that is new in this version takes that of one as long which is gone from it."""
+        if loop.key not in self.cuts.lengths and loop.key not in self.aliases:
+            gone = self.cuts.lengths.keys() - self.keys_in_source - set(self.aliases.values())
+            alike = [key for key, length in self.cuts.lengths.items() if length == loop.length]
+            if twin := next((key for key in alike if key in gone), None):
+                self.aliases[loop.key] = twin
+                self.limits |= {loop.key: self.limits[twin]} if twin in self.limits else {}
+        return self.limits.get(loop.key, 0)
+
+    def _described(self, loop: Pass) -> CutLoop:
+        return CutLoop(
+            self.aliases.get(loop.key, loop.key),
+            loop.place,
+            loop.length if loop.is_closing else loop.length or loop.position,
+            limit=loop.position if loop.is_closing else 0,
+            iteration_s=statistics.median_low(loop.elapsed_s or [0.0]),
+            is_outer=loop.is_outer,
+            is_nested=any(isinstance(span, Pass) and span is not loop for span in self.stack),
+            source=loop.source,
+        )
+
     def _note_cut(self, loop: Pass, exit_place: str, settled: tuple[float, int]) -> None:
         self.limits.setdefault(loop.key, loop.position)
+        if loop.key in self.seen and self.seen[loop.key].limit:
+            return
         now = _resources() if loop.busy > SETTLED_AT else settled
         leaves = "" if loop.counted_end is not None else exit_place
-        piled = now[0] - settled[0], now[1] - settled[1]
-        self.cut.setdefault(loop.key, CutLoop(loop.key, loop.place, loop.length, leaves, *piled))
+        piled: dict[str, Any] = {
+            "piled_mb": now[0] - settled[0],
+            "piled_files": now[1] - settled[1],
+        }
+        self.seen[loop.key] = replace(self._described(loop), exit_place=leaves, **piled)
 
     def _end(self, loop: Pass, is_busy: bool) -> None:
         if loop not in self.stack or threading.get_ident() != self.thread:
@@ -241,6 +320,8 @@ class Loops:
             outside.inner += [*loop.inner, *loop.branches]
             return
         self.idle.discard(loop.key)
+        if loop.key not in self.seen:
+            self.seen[loop.key] = self._described(loop)
         self.longest[loop.key] = max(self.longest[loop.key], loop.position)
         outside.has_cut_inside |= loop.is_closing or loop.is_outer or loop.has_cut_inside
         self._note_shared_counters(loop)

@@ -15,14 +15,21 @@ MOST_SAMPLES = 10_000
 
 
 class Record:
-    def __init__(self) -> None:
+    def __init__(self, is_on: bool) -> None:
+        self.is_on = is_on
         self.samples: list[Sample] = []
         self.lengths: Counter[tuple[str, str]] = Counter()
         self.counts: Counter[str] = Counter()
-        self.files: set[str] = set()
+        self.files: dict[str, str] = {}
+        """By its plain name, the path of the last one written; empty if it need not be read."""
+        self.models: list[str] = []
+        self.draws: set[str] = set()
+        self.precision = 0.0
+        self.threads = 0
 
     def has_room(self, kind: str, name: str) -> bool:
-        return self.lengths[kind, name] < MOST_IN_A_SERIES and len(self.samples) < MOST_SAMPLES
+        is_full = self.lengths[kind, name] >= MOST_IN_A_SERIES or len(self.samples) >= MOST_SAMPLES
+        return self.is_on and not is_full
 
     def add(
         self,

@@ -7,6 +7,7 @@ import builtins
 import functools
 import os
 import sys
+import threading
 import time
 from collections.abc import Callable
 from typing import Any
@@ -18,6 +19,7 @@ from corewise.worker.rehearsal import output, source
 from corewise.worker.rehearsal.loops import Loops
 from corewise.worker.rehearsal.record import Record
 from corewise.worker.rehearsal.tensors import Tensors
+from corewise.worker.rehearsal.turns import TurnTaker
 from corewise.worker.script import seeding
 from corewise.worker.script.reporter import Reporter
 
@@ -26,35 +28,60 @@ CLOCK_RATE = 7
 CLOCK_JUMP_S = 61
 
 
-def rehearse(reporter: Reporter, cuts: dict[str, Any], is_first: bool, nudge: int) -> None:
-    """`cuts` has the fields of `Cuts`. A `nudge` makes this the run that sets the tolerances."""
-    clock = time.perf_counter
-    began, loops, record = clock(), Loops(Cuts(**cuts), is_first, clock), Record()
+def rehearse(reporter: Reporter, cuts: dict[str, Any], nudge: int, address: str) -> None:
+    """`cuts` has the fields of `Cuts`. A `nudge` makes this a run that sets the tolerances."""
+    asked, turns = Cuts(**cuts), TurnTaker(address)
+    began, loops, record = (
+        turns.clock(),
+        Loops(asked, turns, reporter.tell),
+        Record(asked.is_recorded),
+    )
     setattr(builtins, source.LOOPS, loops)
-    seeding.seed_as_they_load()
+    seeding.seed_as_they_load(asked.seed)
     output.watch_prints(loops, record)
     output.watch_files(loops, record)
+    _count_threads(record)
     if nudge:
         skew_clocks()
 
     def on_torch(torch: Any) -> None:
-        seeding.seed_loaders(torch, loops.untimed)
+        seeding.seed_loaders(torch, asked.seed, loops.untimed, record.draws.add)
         Tensors(torch, loops, record, nudge)
 
     def report() -> None:
-        if loops.activity and loops.thread and os.environ.get("RANK", "0") == "0":
-            found = {
-                "cuts": {"level": loops.level, "limits": loops.limits},
-                "parts": list(map(vars, loops.parts())),
-                "loops": list(map(vars, loops.cut.values())),
-                "samples": list(map(vars, record.samples)),
-                "counts": record.counts,
-                "files": sorted(record.files),
-            }
-            reporter.tell(rehearsal=found, rehearsed_s=clock() - began)
+        if not (loops.activity and loops.thread and os.environ.get("RANK", "0") == "0"):
+            return
+        ended, parts = turns.clock(), loops.parts()
+        output.read_files(record)
+        found = {
+            "parts": list(map(vars, parts)),
+            "loops": list(map(vars, loops.seen.values())),
+            "samples": list(map(vars, record.samples)),
+            "files": sorted(record.files),
+            "draws": sorted(record.draws),
+            **{
+                name: getattr(record, name) for name in ("counts", "models", "precision", "threads")
+            },
+            "imports_s": (loops.imported_at or began) - began,
+            "active_s": ended - loops.active_since,
+            "is_sampled": loops.is_sampled,
+        }
+        reporter.tell(rehearsal=found, rehearsed_s=turns.clock() - began)
 
     after_import("torch", on_torch)
     atexit.register(report)
+
+
+def _count_threads(record: Record) -> None:
+    """Those that the script starts itself, or through a pool of the standard library's."""
+    plain = threading.Thread.start
+
+    @functools.wraps(plain)
+    def start(thread: threading.Thread) -> None:
+        record.threads += output.is_users_own(sys._getframe(1))
+        plain(thread)
+
+    threading.Thread.start = start  # type: ignore[method-assign,assignment]
 
 
 def skew_clocks() -> None:

@@ -3,8 +3,10 @@
 from __future__ import annotations
 
 import ast
+import builtins
 import copy
 import importlib.machinery
+import itertools
 import os
 import re
 import runpy
@@ -13,6 +15,7 @@ from collections import Counter
 from typing import Any
 
 from corewise.worker.own_code import is_own, real_path
+from corewise.worker.rehearsal.edits import edited_parts
 
 # The name in `builtins` under which the rewritten code finds `loops.Loops`.
 LOOPS = "__corewise_loops__"
@@ -28,8 +31,16 @@ COMPARISONS = {ast.Eq: "eq", ast.Lt: "lt", ast.LtE: "le", ast.Gt: "gt", ast.GtE:
 SCOPES = (ast.FunctionDef, ast.AsyncFunctionDef, ast.Lambda, ast.ClassDef)
 
 
-def rewrite_imports() -> None:
+IMPORTS = (ast.Import, ast.ImportFrom)
+PAST_IMPORTS = (*SCOPES, ast.For, ast.While, ast.With)
+
+# By a file's real path, the lines that differ from the other version's.
+edited: dict[str, list[int]] = {}
+
+
+def rewrite_imports(edited_lines: dict[str, list[int]]) -> None:
     """No bytecode is read or written for a rewritten file."""
+    edited.update(edited_lines)
     loader: Any = importlib.machinery.SourceFileLoader
     plain_code = loader.get_code
 
@@ -45,14 +56,48 @@ def rewrite_imports() -> None:
 
 def compile_with_loops(source: Any, path: str, mode: str = "exec") -> Any:
     if is_own(path) or TRAINERS.search(path):
-        source = ast.fix_missing_locations(_LoopRewriter(path).visit(ast.parse(source, path)))
+        loops, tree = getattr(builtins, LOOPS), ast.parse(source, path)
+        if is_own(path):
+            tree = _with_marks(tree, real_path(path), loops.cuts.sample)
+        rewriter = _LoopRewriter(path)
+        source = ast.fix_missing_locations(rewriter.visit(tree))
+        loops.keys_in_source |= rewriter.keys
     return compile(source, path, mode, dont_inherit=True)
+
+
+def _with_marks(tree: Any, path: str, sample: tuple[str, int, int] | None) -> Any:
+    """It then tells when its imports are over and which edited lines run, and takes the sample."""
+    lines = set(edited.get(path, ()))
+    for node, place in list(edited_parts(tree, lines)):
+        mark = _call("reach", f"{path}:{node.lineno}")
+        if isinstance(node, ast.stmt):
+            place.insert(place.index(node), ast.copy_location(ast.Expr(mark), node))
+        else:
+            owner, field = place
+            setattr(owner, field, ast.copy_location(ast.BoolOp(ast.Or(), [mark, node]), node))
+    opening = itertools.takewhile(lambda one: not isinstance(one, PAST_IMPORTS), tree.body)
+    imports = [at for at, one in enumerate(opening) if isinstance(one, IMPORTS)]
+    if imports:
+        held = _expression(f"__name__ == '__main__' and {LOOPS}.imported()")
+        last = tree.body[imports[-1]]
+        tree.body.insert(imports[-1] + 1, ast.copy_location(ast.Expr(held), last))
+    return _Sampler(sample[0]).visit(tree) if sample else tree
+
+
+class _Sampler(ast.NodeTransformer):
+    def __init__(self, name: str) -> None:
+        self.name = name
+
+    def visit_Name(self, node: ast.Name) -> Any:
+        is_read = node.id == self.name and isinstance(node.ctx, ast.Load)
+        return ast.copy_location(_call("sampled", node), node) if is_read else node
 
 
 class _LoopRewriter(ast.NodeTransformer):
     def __init__(self, path: str) -> None:
         self.path, self.is_library = real_path(path), not is_own(path)
-        self.scope = os.path.basename(path)
+        self.scope = os.path.basename(path) if self.is_library else os.path.relpath(path)
+        self.keys: set[str] = set()
         self.loop = ""
         """The key of the innermost loop around the node, within its function."""
         self.names: Counter[str] = Counter()
@@ -138,6 +183,7 @@ class _LoopRewriter(ast.NodeTransformer):
         """It has no line number, so that an edit elsewhere leaves it as it is; and no source."""
         name = f"{zlib.crc32(f'{self.scope}: {what}'.encode(errors='replace')):x}"
         self.names[name] += 1
+        self.keys.add(f"{name} {self.names[name]}")
         return f"{name} {self.names[name]}"
 
     def _place(self, node: Any) -> str:
@@ -146,7 +192,8 @@ class _LoopRewriter(ast.NodeTransformer):
     def _over(self, key: str, loop: Any, items: ast.expr) -> ast.expr:
         leaves = next(iter(_exits(loop)), None)
         exit_place = self._place(leaves) if leaves else ""
-        call = _call("over", key, self._place(loop), exit_place, self.is_library, items)
+        names = " ".join(one.id for one in ast.walk(items) if isinstance(one, ast.Name))
+        call = _call("over", key, self._place(loop), exit_place, self.is_library, names, items)
         return ast.copy_location(call, items) if hasattr(items, "lineno") else call
 
     def _watched(self, test: ast.expr, loop: str, is_exit: bool, branch: str = "") -> ast.expr:

@@ -45,6 +45,9 @@ class Pass(OpenSpan):
         """The iterations in which a model ran."""
         self.idle_s = 0.0
         self.seconds: list[float] = []
+        self.elapsed_s: list[float] = []
+        """Of each iteration, with the loops inside it as far as they ran."""
+        self.source: tuple[str, int] | None = None
         self.inner_by_iteration: list[Parts] = []
         self.is_outer = False
         self.is_closing = False
@@ -74,7 +77,8 @@ class Pass(OpenSpan):
     def length(self) -> int | None:
         return min((one for one in (self.size, self.counted_end) if one is not None), default=None)
 
-    def end_iteration(self) -> None:
+    def end_iteration(self, elapsed_s: float) -> None:
+        self.elapsed_s.append(elapsed_s)
         self.seconds.append(self.own_s)
         self.inner_by_iteration.append(costs.added(self.inner))
         self.is_outer, self.has_cut_inside = self.has_cut_inside, False

@@ -13,7 +13,15 @@ import weakref
 from collections.abc import Callable, Iterable
 from typing import Any
 
-from corewise.records.rehearsal import EVALUATION, FORWARD, INFERENCE, SAVING, TRAINING
+from corewise.records.rehearsal import (
+    BACKWARD_PASSES,
+    EVALUATION,
+    FORWARD,
+    INFERENCE,
+    SAVING,
+    TRAINING,
+)
+from corewise.runtimes.ambient import has_autocast, random_state
 from corewise.worker.own_code import own_lines
 from corewise.worker.rehearsal.loops import Loops
 from corewise.worker.rehearsal.output import plain_name
@@ -32,7 +40,8 @@ FOLLOWED_PLACES = 64
 MOST_FOLLOWED = 4 * FOLLOWED_TENSORS
 # Another order of sums costs about this many roundings of a tensor's dtype.
 ROUNDINGS = 4
-BACKWARD_PASSES = "backward passes"
+# Of each output, the largest entry of so many rows is noted: the label or token that it chooses.
+MOST_LABELS = 32
 
 
 class Tensors:
@@ -74,19 +83,31 @@ class Tensors:
             with loops.untimed():
                 self._meet(model)
         name, has_images = self.known.get(model)
-        loops.note(self._role(model))
+        loops.note(self._role(model), "model")
         self.record.counts[f"calls of {name} in {'train' if model.training else 'eval'} mode"] += 1
         self._note("input", name, (args, kwargs))
-        draws_by_layout = has_images and model.training
-        order = seeding.in_logical_order(self.torch, dict) if draws_by_layout else None
+        draws_by_layout = has_images and model.training and loops.cuts.is_recorded
+        order = seeding.in_logical_order(self.torch, self._note_draw) if draws_by_layout else None
+        state = self._random_state()
         loops.is_inside_model = True
         try:
             with order or contextlib.nullcontext():
                 output = call(*args, **kwargs)
         finally:
             loops.is_inside_model = False
+        if state != self._random_state():
+            self._note_draw("model")
         self._note("output", name, output)
         return output
+
+    def _note_draw(self, draws: str) -> None:
+        self.record.draws.add(draws)
+
+    def _random_state(self) -> Any:
+        if not self.loops.is_recorded:
+            return None
+        with self.loops.untimed():
+            return random_state()
 
     def _role(self, model: Any) -> str:
         """A policy that plays, or a teacher that labels the data first, is no evaluation."""
@@ -95,7 +116,13 @@ class Tensors:
         return EVALUATION if self.record.counts[BACKWARD_PASSES] else INFERENCE
 
     def _meet(self, model: Any) -> None:
+        """A class that was renamed goes by the name that it has in the original."""
+        own, theirs = self.record.models, self.loops.cuts.models
         name = type(getattr(model, "_orig_mod", model)).__name__
+        if name not in own:
+            own.append(name)
+        if name not in theirs and own.index(name) < len(theirs):
+            name = theirs[own.index(name)]
         self.known.set(model, (name, seeding.may_draw_by_layout(model)))
         self._follow(model.parameters())
 
@@ -118,7 +145,7 @@ class Tensors:
         weight.data.copy_(weight.nextafter((2 * weight * is_up).to(weight.dtype)))
 
     def _on_backward(self, *args: Any, **kwargs: Any) -> None:
-        self.loops.note(TRAINING)
+        self.loops.note(TRAINING, "backward")
         self.record.counts[BACKWARD_PASSES] += 1
         self._note("loss", "", args[:1])
         if self.loops.is_recorded:
@@ -131,7 +158,7 @@ class Tensors:
         if not self.loops.is_followed:
             return
         name, groups = type(optimizer).__name__, optimizer.param_groups
-        self.loops.note(TRAINING)
+        self.loops.note(TRAINING, "optimizer")
         self.record.counts[f"updates by {name}"] += 1
         if not self.loops.is_recorded:
             return
@@ -156,7 +183,7 @@ class Tensors:
         def take(iterator: Any) -> Any:
             batch = plain(iterator)
             if self.loops.is_followed:
-                self._note("batch", type(iterator._dataset).__name__, batch)
+                self._note("batch", "", batch)
             return batch
 
         iterators.__next__ = take
@@ -170,7 +197,7 @@ class Tensors:
             if not self.loops.is_followed:
                 return plain(what, *args, **kwargs)
             if isinstance(where, (str, os.PathLike)):
-                self.record.files.add(plain_name(where))
+                self.record.files[plain_name(where)] = ""
                 self._note("saved", plain_name(where), getattr(what, "state_dict", lambda: what)())
             path, line = next(own_lines(), ("", 0))
             with self.loops.timed_as(SAVING, f"{path}:{line}" if path else ""):
@@ -192,6 +219,17 @@ class Tensors:
                     numbers, shape = piece.numbers[: tensor.numel()], piece.shape
                     series = f"{name} {number}"
                     self.record.add(kind, series, numbers, [*shape, piece.not_finite], resolution)
+                    if kind == "output" and is_float:
+                        self._note_output(series, tensor)
+
+    def _note_output(self, series: str, tensor: Any) -> None:
+        precision = self.torch.finfo(tensor.dtype).eps
+        if has_autocast(self.torch):
+            precision = self.torch.finfo(self.torch.bfloat16).eps
+        self.record.precision = max(self.record.precision, precision)
+        if tensor.dim() > 1:
+            labels = tensor.detach().flatten(end_dim=-2)[-MOST_LABELS:].argmax(-1)
+            self.record.add("labels", series, labels.tolist())
 
 
 class _Followed:

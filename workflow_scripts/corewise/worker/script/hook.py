@@ -11,7 +11,7 @@ from typing import Any
 
 from corewise.worker import observers, sandboxed
 from corewise.worker.imports import after_import
-from corewise.worker.script import CHANGES, COPIES, VARIABLE
+from corewise.worker.script import COPIES, THREADS, VARIABLE
 from corewise.worker.script.reporter import Reporter
 from corewise.worker.script.tracker import Tracker
 
@@ -31,10 +31,12 @@ class Hook:
         is_seeded: bool = False,
         heap_seed: int | None = None,
         rehearsal: dict[str, Any] | None = None,
+        exported: dict[str, Any] | None = None,
     ) -> None:
         """It counts the steps of these `kinds`; with a `key`, those of that one source.
 
         With `checks`, it notes the first step's results. `rehearsal` has `rehearse`'s arguments.
+        `exported` has the settings that export its model.
         """
         self.kinds, self.is_survey = kinds, is_survey
         self.reporter = Reporter(folder, variables)
@@ -56,12 +58,12 @@ class Hook:
             from corewise.worker.script.site_log import SiteLog
 
             SiteLog(self.reporter)
-        elif checks or CHANGES in os.environ:
+        elif checks or exported or THREADS in os.environ:
             from corewise.worker.script.trial import Trial
 
-            self.tracker.trial = Trial(self.reporter, folder, _changes(), checks)
+            self.tracker.trial = Trial(self.reporter, folder, checks, exported or {})
             self.tracker.warm_up = warm_up
-        if is_seeded and self.tracker.trial is None:
+        if is_seeded and not checks:
             from corewise.worker.script.seeding import seed_as_they_load
 
             seed_as_they_load()
@@ -104,7 +106,7 @@ def install() -> None:
     if asked.get("rehearsal"):
         from corewise.worker.rehearsal.source import rewrite_imports
 
-        rewrite_imports()
+        rewrite_imports(asked["rehearsal"].pop("edited"))
     if COPIES in os.environ or asked.get("rehearsal"):
         from corewise.worker.script.copies import read_instead
 
@@ -112,13 +114,7 @@ def install() -> None:
     if asked:
         observers.install_if_asked()
         Hook(**asked)
-    else:
-        from corewise.worker.script.for_real import put_into_force
+    elif THREADS in os.environ:
+        from corewise.worker.script.threads import ThreadCount
 
-        put_into_force(_changes())
-
-
-def _changes() -> Any:
-    from corewise.records.changes import Changes
-
-    return Changes(**json.loads(os.environ.get(CHANGES, "{}")))
+        ThreadCount(int(os.environ[THREADS]))

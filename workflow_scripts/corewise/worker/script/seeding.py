@@ -12,8 +12,8 @@ import zlib
 from collections.abc import Callable, Iterator
 from typing import Any
 
-from corewise.runtimes.ambient import random_state
 from corewise.changes.base import has_images
+from corewise.runtimes.ambient import random_state
 from corewise.worker.imports import after_import
 from corewise.worker.values import mark
 
@@ -21,9 +21,9 @@ from corewise.worker.values import mark
 FOLLOW_MEMORY = ("dropout", "alpha_dropout", "rand_like", "randn_like")
 
 
-def seed_as_they_load() -> None:
+def seed_as_they_load(base: int = 0) -> None:
     """Ranks must still differ from each other."""
-    rank = zlib.crc32(os.environ.get("RANK", "").encode())
+    rank = zlib.crc32(os.environ.get("RANK", "").encode(), base)
     random.seed(rank)
     after_import("torch", lambda torch: torch.default_generator.manual_seed(rank))
     after_import("numpy.random", functools.partial(_seed_numpy, rank))
@@ -66,23 +66,28 @@ def seed_fetches(torch: Any, is_over: Callable[[], bool], tell: Callable[..., No
     watch(module._IterableDatasetFetcher, is_iterable=True)
 
 
-def seed_loaders(torch: Any, untimed: Callable[[], Any]) -> None:
+def seed_loaders(
+    torch: Any, base: int, untimed: Callable[[], Any], note_draw: Callable[[str], None]
+) -> None:
     """For a whole run: each epoch's order and each batch's draws are the same with any workers."""
     data, epochs = torch.utils.data, itertools.count()
 
-    def seeding(owner: Any, name: str, seed_for: Callable[..., Any]) -> None:
+    def seeding(owner: Any, name: str, seed_for: Callable[..., Any], draw: str = "") -> None:
         plain = getattr(owner, name)
 
         def seeded(*args: Any) -> Any:
             if (key := seed_for(*args)) is None:
                 return plain(*args)
-            context = _seeded(zlib.crc32(repr(key).encode()))
+            context = _seeded(zlib.crc32(repr(key).encode(), base))
             with untimed():
                 context.__enter__()
+                before = random_state()
             try:
                 return plain(*args)
             finally:
                 with untimed():
+                    if draw and random_state() != before:
+                        note_draw(draw)
                     context.__exit__(None, None, None)
 
         setattr(owner, name, seeded)
@@ -100,9 +105,9 @@ def seed_loaders(torch: Any, untimed: Callable[[], Any]) -> None:
 
     starts = itertools.count()
     seeding(data.DataLoader, "__iter__", lambda _: ("start", next(starts)))
-    seeding(data.dataloader._BaseDataLoaderIter, "_next_index", for_an_epoch)
-    seeding(data._utils.fetch._MapDatasetFetcher, "fetch", lambda _, indices: indices)
-    seeding(data._utils.fetch._IterableDatasetFetcher, "fetch", for_a_stream)
+    seeding(data.dataloader._BaseDataLoaderIter, "_next_index", for_an_epoch, "order")
+    seeding(data._utils.fetch._MapDatasetFetcher, "fetch", lambda _, indices: indices, "loading")
+    seeding(data._utils.fetch._IterableDatasetFetcher, "fetch", for_a_stream, "loading")
 
 
 def may_draw_by_layout(model: Any) -> bool:

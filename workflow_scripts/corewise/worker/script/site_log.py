@@ -13,11 +13,12 @@ from typing import Any
 from corewise.changes import SETTINGS
 from corewise.changes.base import has_images, is_images
 from corewise.changes.optimizer import usable_options
+from corewise.records.changes import LOADER_WORKERS
 from corewise.worker import observers
 from corewise.worker.imports import after_import
 from corewise.worker.observers.notebook import after_call
 from corewise.worker.own_code import PACKAGE, is_own
-from corewise.worker.script import datasets, loader_changes, shared_state
+from corewise.worker.script import datasets, items, loader_changes, shared_state
 from corewise.worker.script.outermost import ByIdentity, around_models
 from corewise.worker.script.reporter import Reporter
 from corewise.worker.script.tracker import is_loader_worker
@@ -32,6 +33,7 @@ MOST_SIZES = 32
 # What a library's frames are when they only pass the user's own call on.
 PASS_ON = ("torch/autograd/anomaly_mode.py", "torch/nn/modules/module.py", "contextlib.py")
 
+WORKER_FLAGS = ("workers", "num_workers", "n_workers", "dataloader_num_workers")
 Site = dict[str, Any]
 
 
@@ -69,6 +71,10 @@ class SiteLog:
         self.facts: dict[str, Any] = {}
         after_call(gc, "collect", self._on_collect)
         after_import("torch", self._on_torch)
+        after_import(
+            "argparse",
+            lambda one: after_call(one.ArgumentParser, "parse_known_args", self._on_parsed),
+        )
 
     def _tell(self) -> None:
         if is_loader_worker():
@@ -81,6 +87,7 @@ class SiteLog:
             "models": list(self.models.values()),
             "optimizers": list(self.optimizers.values()),
             "loaders": [one for one in self.loaders.values() if one["batches"]],
+            "idle_loaders": [one for one in self.loaders.values() if not one["batches"]],
             "calls": self.calls,
             "collections": self.collections,
         }
@@ -106,8 +113,20 @@ class SiteLog:
         for setting in SETTINGS.values():
             setting.on_survey(torch, self._note_here)
 
+    def _on_parsed(self, parsed: Any, parser: Any, *_: Any, **__: Any) -> None:
+        """Its own switches for our changes, where they are off; and its option for workers."""
+        flags = self.facts.setdefault("flags", {})
+        for action in (one for one in parser._actions if one.option_strings):
+            word = max(action.option_strings, key=lambda one: ("no-" not in one, len(one)))
+            is_off = action.nargs in (0, "?") and not getattr(parsed[0], action.dest, True)
+            flags.update(
+                {one.name: word for one in SETTINGS.values() if is_off and action.dest in one.flags}
+            )
+            if action.dest in WORKER_FLAGS:
+                flags[LOADER_WORKERS] = word
+
     def _note_here(self, name: str) -> None:
-        if site := next(sites(), None):
+        if not _is_an_experiment() and (site := next(sites(), None)):
             self._note_call(name, site)
 
     def _on_made(self, _: Any, made: Any, *__: Any, **___: Any) -> None:
@@ -142,6 +161,8 @@ class SiteLog:
                 "has_images": has_images(model),
                 "images": next((at for at, one in inputs.items() if is_images(one)), None),
                 "returns": _images_in(output),
+                "is_compiled": hasattr(model, "_orig_mod")
+                or bool(vars(model).get("_compiled_call_impl")),
             }
         known = self.models[key]
         # Our own experiments call it from a line that only ends a step.
@@ -175,6 +196,13 @@ class SiteLog:
         known["is_iterable"] = is_iterable
         known["may_shard"] = is_iterable and datasets.may_shard(dataset, init_function)
         known["dataset"] = type(dataset).__name__
+        sampler = type(arguments.get("sampler")).__name__
+        known["is_shuffled"] = bool(arguments.get("shuffle")) or "Random" in sampler
+        if "attributes" not in known:  # a file that it opens at its first item is each worker's own
+            known["holds"] = shared_state.held_by(dataset, arguments.get("collate_fn"))
+            known["attributes"] = shared_state.attributes_read(dataset)
+            known["reads"] = list(datasets.globals_of(dataset))
+            known.update({} if known["holds"] else items.keeping(self.torch, arguments))
         self.made.set(loader, known)
 
     def _on_epoch(self, loader: Any) -> None:
@@ -182,11 +210,7 @@ class SiteLog:
         if known is None:
             return
         self.made.set(loader._index_sampler, known)
-        known["reads"] = list(datasets.globals_of(loader.dataset))
         before, state = self.states.get(loader), datasets.state_of(loader.dataset)
-        if "attributes" not in known:  # a file that it opens at its first item is each worker's own
-            known["holds"] = shared_state.held_by(loader.dataset, loader.collate_fn)
-            known["attributes"] = shared_state.attributes_read(loader.dataset)
         self.states.set(loader, state)
         news = {"is_restarted": before is not None}
         news["changes_between_epochs"] = before not in (None, state)

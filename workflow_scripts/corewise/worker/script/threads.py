@@ -13,13 +13,11 @@ LOADER_WORKER = "torch.utils.data._utils.worker"
 
 
 class ThreadCount:
-    def __init__(self, count: int, is_written: bool) -> None:
-        """If a patch holds it, it is only checked."""
+    def __init__(self, count: int) -> None:
         self.count = count
         self.is_overruling = False
         """Variables alone would not have done."""
-        if not is_written:
-            after_import("torch", self._on_torch)
+        after_import("torch", self._on_torch)
 
     def are_as_asked(self) -> bool:
         return "torch" not in sys.modules or sys.modules["torch"].get_num_threads() == self.count

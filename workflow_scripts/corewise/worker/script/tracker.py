@@ -110,7 +110,7 @@ class Tracker:
         gate.park(self.data_wait_s())
         while gate.is_asked_to_report:
             if self.trial:
-                self.trial.report()  # first, while the garbage that it weighs is still there
+                self.trial.report()
             self.facts()
             gate.park(self.data_wait_s())
 

@@ -1,61 +1,55 @@
-"""In a script that is being measured: makes its changes, and tells how they went."""
+"""In a script that is being measured: tells of its first step, its threads and its exports."""
 
 from __future__ import annotations
 
 import atexit
-import sys
+import os
+from collections.abc import Callable
 from typing import Any
 
-from corewise.records.changes import THREADS, Changes
+from corewise.worker.imports import after_import
+from corewise.worker.script import THREADS
+from corewise.worker.script.outermost import around_models
 from corewise.worker.script.reporter import Reporter
 from corewise.worker.script.threads import ThreadCount
 from corewise.worker.script.tracker import is_loader_worker
 
 
 class Trial:
-    def __init__(self, reporter: Reporter, folder: str, changes: Changes, checks: bool) -> None:
-        """With `checks`, its first step is noted."""
-        self.reporter = reporter
-        self.threads = self.changer = self.first_step = None
-        if changes.threads is not None:
-            self.threads = ThreadCount(changes.threads, THREADS in changes.written)
-        if changes.touches_code or changes.written:
-            from corewise.worker.script.changer import Changer
-
-            self.changer = Changer(changes, self.threads)
-            self._watch_errors()
+    def __init__(
+        self, reporter: Reporter, folder: str, checks: bool, exported: dict[str, Any]
+    ) -> None:
+        """With `checks`, its first step is noted. `exported` has the settings that export."""
+        self.reporter, self.exported = reporter, exported
+        self.threads = ThreadCount(int(os.environ[THREADS])) if THREADS in os.environ else None
+        self.first_step = None
+        self.models: dict[str, Any] = {}
         if checks:
             from corewise.worker.script.first_step import FirstStepLog
 
             self.first_step = FirstStepLog(reporter, folder)
+        if exported:
+            after_import("torch", lambda torch: around_models(torch, self._call))
         atexit.register(self._at_exit)
 
     def when_warm(self) -> None:
         if self.first_step:
             self.first_step.end()
             self.first_step.end_seeding()
-        if self.changer:
-            self.changer.when_warm()
 
     def report(self) -> None:
-        self.reporter.tell(
-            verdict=self.changer.verdict() if self.changer else "",
-            exports=self.changer.exports() if self.changer else [],
-            is_overruling=bool(self.threads and self.threads.is_overruling),
-        )
+        self.reporter.tell(is_overruling=bool(self.threads and self.threads.is_overruling))
+        if self.exported:
+            from corewise.worker import enforce
+
+            self.reporter.tell(exports=enforce.exports(self.exported, list(self.models.values())))
+
+    def _call(self, call: Callable[..., Any], model: Any, args: Any, kwargs: Any) -> Any:
+        self.models[type(model).__name__] = model
+        return call(*args, **kwargs)
 
     def _at_exit(self) -> None:
         if not is_loader_worker():
             if self.first_step:
                 self.first_step.end()
             self.report()
-
-    def _watch_errors(self) -> None:
-        plain = sys.excepthook
-
-        def note_and_show(kind: Any, error: BaseException, trace: Any) -> None:
-            if self.changer and (reason := self.changer.blame(error)):
-                self.reporter.tell(raised=reason)
-            plain(kind, error, trace)
-
-        sys.excepthook = note_and_show

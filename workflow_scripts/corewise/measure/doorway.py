@@ -1,0 +1,59 @@
+"""A socket at which one process of a tree reports, and waits to be told to go on."""
+
+import contextlib
+import json
+import os
+import socket
+from collections.abc import Collection
+from typing import Any
+
+from corewise.system.sockets import peer
+
+
+class Doorway:
+    def __init__(self) -> None:
+        self.address = f"corewise-gate-{os.urandom(8).hex()}"
+        self.listener = socket.socket(socket.AF_UNIX)
+        self.listener.bind(f"\0{self.address}")
+        self.listener.listen()
+        self.connection: socket.socket | None = None
+        self.has_hung_up = False
+        self.pid: int | None = None
+        self.inbox = b""
+
+    @property
+    def descriptors(self) -> list[int]:
+        return [] if self.has_hung_up else [(self.connection or self.listener).fileno()]
+
+    def accept(self, welcome: Collection[int]) -> None:
+        """The first of these processes to come is held. Later ones are refused, and run on."""
+        connection, _ = self.listener.accept()
+        pid, _ = peer(connection)
+        if pid not in welcome:
+            connection.close()
+            return
+        self.connection, self.pid = connection, pid
+        self.listener.close()
+
+    def receive(self) -> bytes:
+        """A whole line, or nothing yet."""
+        assert self.connection
+        chunk = b""
+        with contextlib.suppress(ConnectionError):
+            chunk = self.connection.recv(1 << 16)
+        self.has_hung_up = not chunk
+        self.inbox += chunk
+        if not self.inbox.endswith(b"\n"):
+            return b""
+        line, self.inbox = self.inbox, b""
+        return line
+
+    def send(self, message: Any) -> None:
+        if self.connection:
+            with contextlib.suppress(OSError):  # it has died, which its status will show
+                self.connection.sendall(json.dumps(message).encode() + b"\n")
+
+    def close(self) -> None:
+        self.listener.close()
+        if self.connection:
+            self.connection.close()

@@ -1,0 +1,27 @@
+"""Finds where a script's code could be rewritten, among the lines that it was seen to run."""
+
+from dataclasses import replace
+
+from corewise.changes import REWRITINGS
+from corewise.changes.patterns import Script
+from corewise.records.inspection import Inspection, Opening
+from corewise.records.sites import Site, Sites
+from corewise.system.source_code import SourceCode
+
+
+def with_openings(sites: Sites, found: Inspection, source: SourceCode) -> tuple[Sites, Inspection]:
+    """Those that have edits go into `Sites.calls`, under the name of their change."""
+    running = {frame.key for frame in found.frames if frame.is_own}
+    calls, openings = dict(sites.calls), []
+    for name in sites.files:
+        script = Script(name, source.parsed(f"{source.folder}/{name}").tree)
+        for change in REWRITINGS:
+            for one in change.matches(script, sites):
+                has_run = not running or any((name, line) in running for line in one.lines)
+                if change.is_where_time_goes and not has_run:
+                    continue
+                if one.edits:
+                    calls[change.name] = [*calls.get(change.name, ()), Site(name, one.node.lineno)]
+                place = source.frame(name, one.node.lineno)
+                openings.append(Opening(change.name, place, one.lines, source.redact(one.fix)))
+    return replace(sites, calls=calls), replace(found, openings=openings)

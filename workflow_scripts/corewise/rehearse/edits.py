@@ -1,0 +1,76 @@
+"""The lines in which somebody's edit differs from the original, and whether they have run."""
+
+import ast
+import difflib
+import os
+import re
+from dataclasses import replace
+from pathlib import Path
+
+from corewise.measure.command_copy import Copy
+from corewise.measure.launch import Launch
+from corewise.records.rounds import SideRecord
+from corewise.system.source_code import SourceCode
+from corewise.worker.rehearsal.edits import edited_parts
+
+# By these a script could tell that it is being rehearsed, and then act otherwise.
+ASKS_IF_WATCHED = re.compile(
+    r"(?i)corewise|sitecustomize|builtins|\b(getenv|getppid|gettrace|_getframe|meta_path)\b|/proc/"
+    r"|sys\.modules|\benviron\b(?!\[[^]]*\] *=[^=]|\.setdefault)"
+)
+
+
+def edited_lines(launch: Launch) -> dict[str, list[int]]:
+    """By each file's real path. corewise's own changes are guarded where they are made."""
+    return {path: lines for path, (_, lines) in _edits(launch).items()}
+
+
+def with_unreached(record: SideRecord, copy: Copy) -> SideRecord:
+    if record.rehearsal is None or record.rehearsal.failure:
+        return record
+    reached, loaded = set(copy.events.told("reached")), copy.events.files()
+    name, found = SourceCode(copy.launch.work.folder).name, []
+    for path, (text, lines) in _edits(copy.launch).items():
+        if path not in loaded:
+            continue
+        for line in sorted(node.lineno for node, _ in edited_parts(ast.parse(text), lines)):
+            if f"{path}:{line}" not in reached:
+                found.append(f"the edited line {name(path)}:{line} never ran")
+        rows = text.decode(errors="replace").split("\n")
+        for line in lines:
+            if ASKS_IF_WATCHED.search(rows[line - 1].partition("#")[0]):
+                found.append(f"{name(path)}:{line} could tell a rehearsal from a real run")
+    return replace(record, rehearsal=replace(record.rehearsal, unreached=found))
+
+
+def _edits(launch: Launch) -> dict[str, tuple[bytes, list[int]]]:
+    """Each edited file's text, with the numbers of its new lines."""
+    folder, tried = launch.work.folder, launch.patched.tried if launch.patched else {}
+    pairs = {
+        path: (tried[path], _read(path), launch.patched.files[path])
+        for path in tried
+        if launch.patched
+    }
+    if (other := launch.work.against) and other.folder != folder and not launch.work.goal.tune:
+        for name in (name for name in launch.work.files if name.endswith(".py")):
+            path = os.path.realpath(os.path.join(folder, name))
+            old = _read(os.path.join(other.folder, os.path.relpath(path, folder)))
+            pairs[path] = _read(path), old, _read(path)
+    found: dict[str, tuple[bytes, list[int]]] = {}
+    for path, (edited, old, running) in pairs.items():
+        # corewise's own changes may lie on top of the edit, and have moved its lines.
+        theirs = set(_new_lines(old, edited).values())
+        lines = [at for at, text in _new_lines(old, running).items() if text in theirs]
+        found |= {path: (running, lines)} if lines else {}
+    return found
+
+
+def _new_lines(old: bytes, new: bytes) -> dict[int, bytes]:
+    before, after = ([line.strip() for line in one.split(b"\n")] for one in (old, new))
+    blocks = difflib.SequenceMatcher(None, before, after, autojunk=False).get_opcodes()
+    changed = (range(first, last) for how, _, _, first, last in blocks if how != "equal")
+    return {at + 1: after[at] for lines in changed for at in lines}
+
+
+def _read(path: str) -> bytes:
+    return Path(path).read_bytes() if os.path.isfile(path) else b""
