@@ -62,8 +62,11 @@ class Bets:
             if not (setting.changes_results or setting.replaces_kernels)
             if (bet := setting.bet(self.situation))
         ]
-        has_kept_items = any("data_loading" in SETTINGS[move.slot].relieves for move in settings)
-        layouts = [*self._workers(has_kept_items), *self._threads()]
+        for_data = [one.odds for one in settings if "data_loading" in SETTINGS[one.slot].relieves]
+        workers = list(self._workers(Odds.LONG if for_data else Odds.LIKELY))
+        if for_data:  # with its items at hand, only a loader without workers could add to that
+            workers = [one for one in workers if not (Odds.SURE in for_data and one.cell.threads)]
+        layouts = [*workers[:1], *self._threads(), *workers[1:]]
         return [*diffs, *layouts, *self._runtimes(), *allowed, *settings]
 
     def lossy(self) -> list[Move]:
@@ -112,12 +115,12 @@ class Bets:
             if count >= speedup:
                 yield self._layout(Odds.LONG, "intra_op", count)
 
-    def _workers(self, has_kept_items: bool) -> Iterator[Move]:
+    def _workers(self, odds: Odds) -> Iterator[Move]:
         loader, cores = self.work.profile.loader, self.space.cores
         if loader is None or loader.against_workers:
             return
         stay = {} if loader.against_persistent_workers else {"persistent_workers": True}
-        most, odds = min(cores, MOST_LOADER_WORKERS), Odds.LONG if has_kept_items else Odds.LIKELY
+        most = min(cores, MOST_LOADER_WORKERS)
         splits = [(max(1, most // 2), cores - most // 2), (most, cores), (most, cores - most)]
         if self.situation.causes[0] == "data_loading":  # its items may mostly wait
             splits.append((min(4 * cores, 2 * MOST_LOADER_WORKERS), cores))

@@ -165,6 +165,7 @@ def _needs_a_round(study: Study, outcome: Outcome, kept_back_s: float) -> bool:
     else:
         has_none = gain.high is not None and (gain.high < 1 or is_close(gain.high, 1))
         is_settled = has_none or (gain.above(1) and gain.is_within(margin_for(work, gain)))
+    kept_back_s *= gain.above(1)  # no answer at all is worse than a late one
     left_s = Budget(study).left_s - kept_back_s if work.goal.tune else MOST_S - outcome.elapsed_s
     may_go_on = (work.has_margin or work.goal.tune) and count < LOOKS[-1]
     return may_go_on and not is_settled and outcome.elapsed_s / count <= left_s

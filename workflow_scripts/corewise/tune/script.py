@@ -16,12 +16,14 @@ from corewise.changes.base import Odds
 from corewise.records.cells import Cell
 from corewise.tune import proof
 from corewise.tune.bench import Bench
-from corewise.tune.bets import Bets, Mix, Move, cell_of, toggled
+from corewise.tune.bets import LAYOUT, Bets, Mix, Move, cell_of, toggled
 from corewise.tune.budget import Budget
 from corewise.tune.costs import COMPILING_S, MOST_IN_HEAT, usual_script_budget_s
 
 # A change is dropped unless the mix is this much slower without it. One trial is good to about 4%.
 ADDS_NOTHING_FROM = 0.98
+# What other threads gain swings from one minute to the next, which makes a small gain hard to prove.
+WORTH_OTHER_THREADS = 1.12
 # A second answer must be this far ahead of the exact one to be worth other results.
 WORTH_OTHER_RESULTS = 1.1
 # Final rounds that the trials leave room for.
@@ -82,7 +84,8 @@ class ScriptSearch:
             return max(exact, key=self.gains.__getitem__)
         better = mix
         for move in sorted(tried, key=lambda one: self.gains[toggled(mix, one)]):
-            bar = ADDS_NOTHING_FROM if move in mix else WORTH_A_CHANGE
+            least = WORTH_OTHER_THREADS if move.slot == LAYOUT else WORTH_A_CHANGE
+            bar = ADDS_NOTHING_FROM if move in mix else least
             if self.gains[toggled(mix, move)] >= bar * self.gains[mix]:
                 better = better - {move} if move in mix else toggled(better, move)
                 self.gains.setdefault(better, self.gains[toggled(mix, move)])
