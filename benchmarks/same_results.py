@@ -11,7 +11,6 @@ import shlex
 import sys
 import tempfile
 from collections import Counter
-from dataclasses import asdict
 from pathlib import Path
 
 from corewise.config.cells import make_cell
@@ -21,6 +20,7 @@ from corewise.measure.launch import prepare
 from corewise.measure.target import Contender
 from corewise.processes.log import Log
 from corewise.records.orders import Order
+from corewise.rehearse.cuts import PROOF, as_text, at_depth
 from corewise.rehearse.run import rehearse
 from corewise.rehearse.same_results import AGREEING, compare
 from corewise.system.machine import read_host
@@ -42,29 +42,32 @@ OF_OPTIMIZERS = {"fused", "foreach", "no scheduler"}
 MOOT = {"by_hand": OF_OPTIMIZERS, "inference": {*OF_OPTIMIZERS, *HARMFUL[:5]}}
 
 
-def rehearsed(folder, job, edit="", original=None, nudge=0):
+def launch_of(folder, job, edit=""):
     command = shlex.join([sys.executable, str(SCRIPT), job, edit])
     source = parse("benchmark", json.dumps({"workloads": [{"command": command}]}).encode())
     [(work, _)] = Planner(source, validate(source), folder, print).plan()
     cell = make_cell("", "default", **({"allocator": "retain"} if edit == "allocator" else {}))
-    cuts = json.dumps(asdict(original.cuts)) if original else ""
-    launch = prepare(Contender(target_of(work), cell), read_host(), Path(folder, ".cache"))
-    return rehearse(
-        launch, Order(cell, "nudge" if nudge else "rehearse", 1, cuts=cuts), nudge, Log()
-    )
+    return prepare(Contender(target_of(work), cell), read_host(), Path(folder, ".cache"))
+
+
+def rehearsed(launch, cuts="", number=1):
+    """From round 2 on, it is nudged."""
+    order = Order(launch.cell, "confirm" if cuts else "map", 1, cuts=cuts)
+    [record] = rehearse([launch], [Log()], order, number, has_quota=False)
+    return record.rehearsal
 
 
 def main(jobs):
     right, tried = Counter(), Counter()
     for job in jobs:
         with tempfile.TemporaryDirectory() as folder:
-            original = rehearsed(folder, job)
-            nudged = [rehearsed(folder, job, "", original, nudge) for nudge in (1, 2)]
+            cuts = as_text(at_depth(rehearsed(launch_of(folder, job)), PROOF))
+            original, *nudged = (rehearsed(launch_of(folder, job), cuts, n) for n in (1, 2, 3))
             for edit in (one for one in HARMLESS + HARMFUL if one not in MOOT.get(job, ())):
                 # As in the tuner: no seed gives compiled dropout the same masks.
                 may_redraw = (job, edit) == ("cnn_dropout", "compile")
                 found = compare(
-                    original, nudged, rehearsed(folder, job, edit, original), may_redraw
+                    original, nudged, rehearsed(launch_of(folder, job, edit), cuts), may_redraw
                 )
                 kind = "harmless" if edit in HARMLESS else "harmful"
                 is_right = found.verdict in (AGREEING if edit in HARMLESS else ["different"])

@@ -47,6 +47,9 @@ class Simulation:
         self._heat(orders)
         return [self.rounds[order.id][number - 1] for order in orders]
 
+    def rounds_to_reach(self, order):
+        return 0
+
     def announce(self, study, done, coming):
         pass
 

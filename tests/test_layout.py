@@ -12,6 +12,7 @@ import corewise
 from corewise.analyse import suspicion
 from corewise.causes import RULES
 from corewise.changes import SETTINGS
+from corewise.diagnose import openings  # noqa: F401 - it has evidence of its own
 from corewise.records.modes import MODES
 
 PACKAGE = Path(corewise.__file__).parent
@@ -28,7 +29,7 @@ def files_with(pattern):
 
 @pytest.mark.parametrize(
     ("setting", "words"),
-    [("huge_pages", r"(?i)huge.?pages|THP_"), ("optimizer", r"\bforeach\b|\bfused\b")],
+    [("huge_pages", r"(?i)huge.?pages|THP_"), ("optimizer", r"\bforeach\b|fused=")],
 )
 def test_a_setting_is_named_by_its_own_file_alone(setting, words):
     assert files_with(words) == {f"changes/{setting}.py"}
@@ -64,7 +65,7 @@ def test_no_two_classes_share_a_name():
 
 def test_all_evidence_has_words():
     kinds = suspicion.Evidence.__subclasses__()
-    assert {kind.__module__.rpartition(".")[2] for kind in kinds} == set(RULES)
+    assert {kind.__module__.rpartition(".")[2] for kind in kinds} == {*RULES, "openings"}
     assert not any(map(inspect.isabstract, kinds))
 
 

@@ -1,14 +1,19 @@
 """Loops are cut and the whole job's cost is estimated, with a clock that only the script moves."""
 
+import builtins
 import random
+import re
 import textwrap
+from unittest import mock
 
 import pytest
 
-from corewise.records.rehearsal import ONLY_STOP, Cuts
+from corewise.records.rehearsal import ONLY_STOP, Cuts, Rehearsal
+from corewise.rehearse.cuts import as_mapped
 from corewise.worker.rehearsal.costs import skipped_seconds
 from corewise.worker.rehearsal.loops import Loops
 from corewise.worker.rehearsal.source import LOOPS, compile_with_loops
+from corewise.worker.rehearsal.turns import TurnTaker
 
 
 class Script:
@@ -18,19 +23,22 @@ class Script:
         self.path = folder / "train.py"
         self.path.write_text(textwrap.dedent(code))
         self.now, self.pace, self.seen = 0.0, pace, []
-        self.loops = Loops(cuts or Cuts(), not (cuts and cuts.limits), lambda: self.now)
+        turns = TurnTaker("")
+        turns.clock = lambda: self.now
+        self.loops = Loops(cuts or Cuts(), turns, dict)
 
     def rest(self, seconds):
         self.now += seconds * self.pace
 
     def step(self, seconds, role="training"):
-        self.loops.note(role)
+        self.loops.note(role, "model")
         self.rest(seconds)
 
     def run(self, is_cut=True):
         source = self.path.read_text()
-        code = compile_with_loops(source, str(self.path)) if is_cut else source
-        exec(code, {LOOPS: self.loops, "step": self.step, "rest": self.rest, "seen": self.seen})
+        with mock.patch.object(builtins, LOOPS, self.loops, create=True):
+            code = compile_with_loops(source, str(self.path)) if is_cut else source
+            exec(code, {"step": self.step, "rest": self.rest, "seen": self.seen})
         return self
 
     @property
@@ -39,7 +47,11 @@ class Script:
 
     @property
     def lengths(self):
-        return [loop.length for loop in self.loops.cut.values()]
+        return [loop.length for loop in self.cut]
+
+    @property
+    def cut(self):
+        return [loop for loop in self.loops.seen.values() if loop.limit]
 
 
 @pytest.fixture(autouse=True)
@@ -113,8 +125,11 @@ def test_a_small_part_of_the_job_gives_its_length(tmp_path, code):
 @pytest.mark.parametrize("code", JOBS.values(), ids=JOBS)
 def test_a_quicker_version_is_cut_at_the_same_counts(tmp_path, code):
     first = Script(tmp_path, code).run()
-    again = Script(tmp_path, f"\n\n{textwrap.dedent(code)}", Cuts(0, first.loops.limits), 0.1).run()
-    assert again.loops.activity == first.loops.activity
+    cuts = as_mapped(Rehearsal(loops=list(first.loops.seen.values()), ran_s=first.now))
+    slow = Script(tmp_path, code, cuts).run()
+    renamed = re.sub(r"\b(epoch|batch)\b", r"\1_number", textwrap.dedent(code))
+    quick = Script(tmp_path, f"\n\n{renamed}", cuts, 0.1).run()
+    assert quick.loops.activity == slow.loops.activity < 10 * first.loops.activity
 
 
 LATE_LINES = """
@@ -166,7 +181,7 @@ def test_patience_is_no_length_and_a_stream_has_none(tmp_path):
         """
     script = Script(tmp_path, stops_early).run()
     assert script.lengths == [None, 200]
-    assert list(script.loops.cut.values())[1].exit_place.endswith("train.py:8")
+    assert script.cut[1].exit_place.endswith("train.py:8")
 
 
 def test_noise_and_a_change_in_the_machines_speed_are_no_growth():

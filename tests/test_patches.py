@@ -47,7 +47,7 @@ def patch_of(folder, source, change, name="train.py", env=None, **sites):
     (folder / name).write_bytes(source)
     profile = Profile("command", sites=Sites(name, threads=2, files=[name], **sites))
     where = {"use": None, "command": "python train.py", "folder": str(folder), "env": env or {}}
-    copy = target_of(work(profile=profile, **where)).patched(change, machine())
+    copy = target_of(work(profile=profile, **where)).patched(change, machine(), True)
     assert (folder / name).read_bytes() == source
     if copy.patch.diff:
         (folder / "fix.patch").write_bytes(copy.patch.diff.encode("latin-1"))

@@ -1,8 +1,7 @@
 """Real scripts are rehearsed: by themselves, and through the commands."""
 
-import json
+import re
 import sys
-from dataclasses import asdict
 
 import pytest
 
@@ -11,6 +10,7 @@ from corewise.measure.launch import prepare
 from corewise.measure.target import Contender
 from corewise.processes.log import Log
 from corewise.records.orders import Order
+from corewise.rehearse.cuts import as_mapped, as_text
 from corewise.rehearse.run import rehearse
 from corewise.rehearse.same_results import compare
 from corewise.system.machine import read_host
@@ -18,12 +18,13 @@ from corewise.targets import target_of
 from project import COREWISE, ROOT
 
 
-def rehearsed(project, command, original=None, nudge=0, timeout=120, **keys):
+def rehearsed(project, command, original=None, timeout=120, **keys):
     [(work, _)] = project.plan({"command": command, **keys})
-    cuts = json.dumps(asdict(original.cuts)) if original else ""
-    order = Order(work.default, "nudge" if nudge else "rehearse", 1, timeout=timeout, cuts=cuts)
+    cuts = as_text(as_mapped(original)) if original else ""
     launch = prepare(Contender(target_of(work), work.default), read_host())
-    return rehearse(launch, order, nudge, Log())
+    order = Order(work.default, "map", 1, timeout=timeout, cuts=cuts)
+    [record] = rehearse([launch], [Log()], order, 1, has_quota=False)
+    return record.rehearsal
 
 
 PLAIN = """
@@ -34,7 +35,7 @@ PLAIN = """
         for step in range(1000):
             time.sleep(0.06)
             print("step", step, "loss", 1 / (1 + step))
-        print("score", evaluate(sys.argv[1:]), "after", time.time() - began)
+        print("score", evaluate(sys.argv[1:]), "after", time.time() - began, "s")
     open("model.txt", "w").write("barely trained")
     """
 HELPER = "def evaluate(flags):\n    return 1.0 if flags else 0.29\n"
@@ -54,8 +55,8 @@ def test_a_cut_run_never_writes_for_real_and_its_prints_are_compared(project, py
         ("train.py:6", 1000),
         ("train.py:4", 100),
     ]
-    nudged = [rehearsed(project, command, original, nudge=1)]
-    found = compare(original, nudged, rehearsed(project, f"{command} other", original))
+    before, after = (rehearsed(project, one, original) for one in (command, f"{command} other"))
+    found = compare(before, [], after)
     assert found.reason == "train.py:9 prints 0.29, and the changed version 1"
 
 
@@ -112,8 +113,8 @@ def test_a_librarys_training_loop_is_cut_too(project, code):
     project.write("t.py", f'{data}{code}torch.save(data[0], "last.pt")')
     original = rehearsed(project, "python t.py")
     assert (original.failure, "last.pt" in original.files) == ("", True)
-    again = rehearsed(project, "python t.py", original)
-    assert compare(original, [], again).verdict == "identical"
+    once, again = (rehearsed(project, "python t.py", original) for _ in range(2))
+    assert compare(once, [], again).verdict == "identical"
 
 
 VALIDATES = """
@@ -169,7 +170,7 @@ def test_quicker_steps_with_a_much_slower_evaluation_are_not_recommended(project
     workload = {"command": "python train.py", "progress": "^step", "stop_after": 0.8}
     project.config({**workload, "modes": ["serial"]}, rounds=3)
     output = " ".join(project.run().split())
-    assert project.advice()[0]["best"] is None and "but the whole job 0." in output
+    assert project.advice()[0]["best"] is None and re.search(r"is slower: .* ran 0\.\d+×", output)
 
 
 SPOILT_LATER = """
@@ -221,7 +222,7 @@ ATTENDS = """
 def test_dropped_attention_weights_are_found_and_patched(project):
     project.write("train.py", ATTENDS)
     [(work, _)] = project.plan({"command": "python train.py", "stop_after": "auto"})
-    spared = make_cell("", "default", need_weights=False)
+    spared = make_cell("", "default", attention_weights=True)
     found = project.measure(work, spared, "confirm")
     assert "+        mixed, _ = self.layer(x, x, x, need_weights=False)" in found.cell.patch.diff
     assert project.measure(work, spared).output_error < found.tolerance

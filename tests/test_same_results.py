@@ -1,20 +1,17 @@
-"""The verdict on two rehearsals, and the gain of the whole job, from made-up records."""
+"""The verdict on two rehearsals, from made-up records."""
 
+import itertools
+import random
 from dataclasses import replace
 
 import pytest
-from corewise.analyse.job_gain import job_gain
 
-from corewise.analyse.intervals import EXACTLY_ONE, Estimate
-from corewise.analyse.study import Outcome
-from corewise.records.orders import Order
-from corewise.records.rehearsal import START_UP, CutLoop, JobPart, Rehearsal, Sample
-from corewise.records.rounds import Round
+from corewise.analyse.intervals import Estimate
+from corewise.records.rehearsal import THE_REST, TRAINING, CutLoop, JobPart, Rehearsal, Sample
 from corewise.rehearse.same_results import compare
-from corewise.report.answer import answer_for
-from made_up import cell, machine, outcome, side, study, work
 
-LOOP = CutLoop("train", "train.py:20", 1000)
+LOOP = CutLoop("train", "train.py:20", 1000, limit=12)
+TRAINS = JobPart("train", TRAINING, "train.py:20", 1000, 100.0)
 
 
 def run(drift=0.0, printed=0.29, seconds=3.1, **more):
@@ -23,7 +20,8 @@ def run(drift=0.0, printed=0.29, seconds=3.1, **more):
         Sample("print", f"line {at}", "train.py:88", [number], resolution=0.01)
         for at, number in enumerate((printed, seconds))
     ]
-    given = {"counts": {"updates by SGD": 12}, "files": ["model.pt"], "loops": [LOOP], **more}
+    given = {"counts": {"updates by SGD": 12}, "files": ["model.pt"], "loops": [LOOP]}
+    given |= {"parts": [TRAINS], "ran_s": 5.0, **more}
     return Rehearsal(samples=[*losses, *prints], **given)
 
 
@@ -73,40 +71,47 @@ def test_other_draws_excuse_other_numbers_but_not_less_work_or_less_varied_data(
     assert verdict(replace(with_batches(3, 1, 2), files=[])) == "different"
 
 
-def job(train_s, evaluate_s):
-    seconds = {START_UP: 10, "train": train_s, "evaluate": evaluate_s}
-    return [Rehearsal(parts=[JobPart(key, key, "", 1, one) for key, one in seconds.items()])]
+def test_training_for_fewer_steps_is_other_work_but_other_inference_loops_are_only_unchecked():
+    shorter = run(loops=[replace(LOOP, length=500)])
+    assert compare(run(parts=[]), NUDGED, shorter).verdict == "unchecked"
 
 
-def gain(after, once_s=0.0):
-    return job_gain(job(80, 10), after, ["train"], Estimate(2, 1.9, 2.1), EXACTLY_ONE, once_s)
+@pytest.mark.parametrize(
+    ("more", "said"),
+    [
+        ({"threads": 1}, "leaves work to a thread"),
+        ({"parts": [JobPart(THE_REST, THE_REST, "", 1, 3.0)]}, "puts work off"),
+        ({"unreached": ["the edited line train.py:7 never ran"]}, "train.py:7 never ran"),
+    ],
+)
+def test_what_a_short_run_cannot_see_is_not_vouched_for(more, said):
+    found = compare(run(), NUDGED, run(**more))
+    assert found.verdict == "unchecked" and said in found.reason
 
 
-def test_the_gain_is_the_whole_jobs():
-    found = gain(job(44, 10))
-    assert found.value == pytest.approx(100 / 60) and 1.5 < found.low < found.value
-    assert gain(job(40, 10), once_s=40).value == pytest.approx(1)
-    assert gain(job(40, 100)).below(1)
+def test_fewer_bits_are_other_results_however_close_the_numbers():
+    found = compare(run(precision=1e-7), NUDGED, run(precision=8e-3))
+    assert (found.verdict, found.is_of_values) == ("different", True)
 
 
-def test_a_gain_of_the_first_steps_that_does_not_last_is_not_promised():
-    assert gain(job(75, 10)).value == pytest.approx(100 / 95)
+def test_a_model_that_is_fed_in_other_batches_is_judged_by_what_is_written_and_never_by_a_counter():
+    def inference(size, *more):
+        fed = [Sample(kind, "Net", "", [size], [size]) for kind in ("input", "output")]
+        return Rehearsal(samples=[*fed, *more], counts={"calls of Net in eval mode": 32 // size})
+
+    counter = [Sample("print", "done", "", [n], resolution=1) for n in range(3)]
+    kept, other = ([Sample("written", "out.npy/", "", [n])] for n in (1.0, 2.0))
+    assert compare(inference(1, *kept), [], inference(16, *kept)).verdict == "identical"
+    assert "writes to out.npy" in compare(inference(1, *kept), [], inference(16, *other)).reason
+    assert compare(inference(1, *counter), [], inference(16, *counter)).verdict == "unchecked"
 
 
-def test_a_disturbed_rehearsal_cannot_raise_the_gain_of_the_steps():
-    assert gain(job(15, 10)).value == pytest.approx(100 / 60)
-
-
-@pytest.mark.parametrize("ends", [True, False])
-def test_threads_are_not_offered_if_their_rehearsal_alone_runs_out_of_time(ends):
-    def rehearsed(of, found):
-        record = side(100, rehearsal=found)
-        return Outcome(Order(of, "rehearse", 1), [Round(1, machine(), "ok", cell=record)])
-
-    today, threads = cell("default"), cell("intra_op", 2)
-    script = work("command", use=None, command="python t.py", private=True)
-    timed = study(outcome(today, 1.0), outcome(threads, 2.0, "confirm"), of=script)
-    original = run(parts=job(80, 10)[0].parts)
-    changed = original if ends else Rehearsal("it had not ended", is_out_of_time=True)
-    aside = [rehearsed(today, original), rehearsed(threads, changed)]
-    assert (answer_for(replace(timed, aside=aside)).best is not None) == ends
+def test_intervals_of_a_gain_hold_the_truth_when_one_round_in_eight_is_far_off():
+    draw, truth = random.Random(0), 1.25 ** (1 / 8)
+    for rounds, noise in itertools.product((3, 4, 6, 9, 13, 20), (0.01, 0.03)):
+        tries = [
+            [draw.lognormvariate(0, noise) * 1.25 ** (draw.random() < 1 / 8) for _ in range(rounds)]
+            for _ in range(300)
+        ]
+        found = [Estimate.for_gain(ratios, has_looks=False) for ratios in tries]
+        assert sum(one.low <= truth <= one.high for one in found) >= 0.93 * len(found)

@@ -73,7 +73,7 @@ def reason(outcome):
 
 
 @pytest.mark.parametrize("writes", ["auto", pytest.param("real", marks=SLOW)])
-def test_changes_reach_the_real_objects_through_the_hook_and_as_a_patched_copy(project, writes):
+def test_changes_reach_the_real_objects_as_a_patched_copy(project, writes):
     work = script(project, "anomalies", writes=writes)
     before = contents(project.folder, but=[".cache", ".snakemake"])
     expected = {"threads": 2, "channels_last": True, "fused": True, "workers": 2}
@@ -107,18 +107,14 @@ def test_a_change_that_corrupts_gradients_and_leaves_the_loss_alone_is_caught(pr
 
 
 @pytest.mark.slow
-def test_what_raises_piles_up_memory_or_cannot_apply_is_skipped_with_its_reason(project):
+def test_what_raises_or_cannot_apply_is_skipped_with_its_reason(project):
     work = script(project, "views", "leaks", "collects", "caches")
-    line = 1 + next(
-        at for at, text in enumerate((WORKLOADS / "changed.py").open()) if ".view(" in text
-    )
     expected = {
-        cell("serial", channels_last=True): f"(at train.py:{line})",
-        cell("serial", gc_collect=False): "piled up in reference cycles",
+        cell("serial", channels_last=True): "view size is not compatible",
         cell("serial", inference_mode=True): "this trains",
-        cell("serial", weights="float32"): "float32 already",
-        cell("serial", anomaly_detection=False): "never turns anomaly detection on",
-        cell("serial", persistent_workers=True): "needs a DataLoader with workers",
+        cell("serial", weights="float32"): "seen to need weights",
+        cell("serial", anomaly_detection=False): "seen to need anomaly_detection",
+        cell("serial", persistent_workers=True): "seen to need persistent_workers",
         cell("dataloader", 2): "changes as it is read",
     }
     for (outcome, _), words in zip(heat(project, work, *expected), expected.values(), strict=True):
@@ -194,14 +190,12 @@ def test_inference_mode_is_not_tried_if_gradients_are_needed_later(project):
 
 
 @SLOW
-def test_a_patch_that_does_not_work_is_withheld_and_the_change_is_proven_without_it(project):
+def test_a_patch_that_does_not_work_is_skipped_with_its_error(project):
     project.write("net.py", NET)
     project.write("score.py", SCORES.replace(".double()", '.type("torch.DoubleTensor")'))
     work = planned(project, f"{sys.executable} score.py")
     [(outcome, seen)] = heat(project, work, cell("serial", weights="float32"), stage="confirm")
-    patch = outcome.own.records[0].patch
-    assert seen == "torch.float32 True"
-    assert not patch.diff and "the patched copy did not work" in patch.lack
+    assert "same dtype" in reason(outcome) and not seen
 
 
 @SLOW
@@ -223,7 +217,7 @@ def test_the_workflow_hands_over_a_patch_that_applies_and_exec_needs_none(projec
     output = project.run()
     [best] = [entry["best"] for entry in project.advice()]
     assert best["patch"] == (project.results / "fix.patch").read_text()
-    assert [part["change"] for part in best["changes"]] == ["gc_collect=false"]
+    assert [part["change"] for part in best["changes"]] == ["no gc.collect()"]
     assert "git apply results/fix.patch" in output
     assert best["results"]["verdict"] in ("identical", "rounding")
 
@@ -233,7 +227,7 @@ def test_the_workflow_hands_over_a_patch_that_applies_and_exec_needs_none(projec
         return seen[-1]["collected"] - seen[2]["collected"], output
 
     count, output = collections(*COREWISE, "exec", "--")
-    assert count < 3 and "in force: gc_collect=false" in output and "warning" not in output
+    assert count < 3 and "in force: no gc.collect()" in output and "warning" not in output
     project.run("apply", "results/fix.patch", command=["git"])
     assert collections("env")[0] < 3
     output = project.run("exec", "--", "echo $0; exit 7", command=COREWISE, status=7)

@@ -9,7 +9,7 @@ from corewise.analyse import ranking
 from corewise.analyse.doubts import Doubt, doubt
 from corewise.analyse.effort import needs_code
 from corewise.analyse.intervals import EXACTLY_ONE
-from corewise.analyse.objections import lossy_parts, objection
+from corewise.analyse.objections import objection
 from corewise.analyse.probes import WORTHWHILE, if_faster
 from corewise.analyse.study import Outcome, Study
 from corewise.analyse.ties import is_tie
@@ -17,6 +17,7 @@ from corewise.analyse.whole_job import WholeJob
 from corewise.records.cells import Cell
 from corewise.records.fix import Delivery, Fix
 from corewise.tune.finalists import is_behind
+from corewise.tune.proof import is_second_answer
 
 # A tie whose interval reaches past these could still hide a gain or a loss that matters.
 NARROW = (0.8, 1.25)
@@ -76,15 +77,12 @@ def recommend(study: Study) -> Recommendation | NoWinner:
     return Recommendation(best, _variables_only(study) if takes_code else None)
 
 
-def is_second_answer(final: Outcome, study: Study) -> bool:
-    return bool(final.order.cuts and lossy_parts(final.cell).difference(study.work.goal.allow))
-
-
 def approximate(study: Study) -> Choice | None:
     """The fastest change that alters only the numbers, and that the user has not allowed."""
     job, exact = WholeJob(study), ranking.winner(ranking.proven(study), study.work)
     bar = exact.ratio.value if exact else 1.0
     finals = [o for o in study.stage("confirm") if o.ok and is_second_answer(o, study)]
+    finals = [o for o in finals if o.output_error is not None]  # or its cost could not be told
     sound = [
         o for o in finals if (found := job.results(o)) and (found.is_of_values or job.agrees(o))
     ]

@@ -130,9 +130,9 @@ def _is_mostly_start_up(outcome: Outcome, study: Study) -> bool:
 
 
 def _is_noisy(outcome: Outcome, study: Study) -> bool:
-    """Only of what the answer rests on. The tables show every other interval as it is."""
+    """Only of what the answer rests on. A script's answer opens with its interval."""
     ratio, default = outcome.ratio, study.default
-    if (ratio.high or 0) <= NOISY * ratio.value:
+    if (ratio.high or 0) <= NOISY * ratio.value or outcome.rehearsals:
         return False
     finals = [final for final in study.stage("confirm") if final.ok]
     if chosen := winner(proven(study), study.work):

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-from corewise.changes.base import Loaded, Setting, Situation, Start, as_variable
+from corewise.changes.base import Bet, Loaded, Odds, Setting, Situation, Start, as_variable
 from corewise.records.edits import Edit
 from corewise.records.errors import SkipError
 from corewise.records.rounds import ReadBack
@@ -70,6 +70,10 @@ class HugePages(Setting):
 
     def trials(self, situation: Situation) -> Sequence[bool]:
         return [True] if situation.may_use_torch else []
+
+    def bet(self, situation: Situation) -> Bet | None:
+        """Memory that is kept for reuse takes no faults at all, so that comes first."""
+        return Bet(True, Odds.LONG) if situation.has_faults and self.trials(situation) else None
 
     def phrase(self, value: bool) -> str:
         return "huge pages"

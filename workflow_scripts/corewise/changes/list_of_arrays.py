@@ -2,14 +2,12 @@
 
 from __future__ import annotations
 
-import ast
-import functools
+import warnings
 from collections.abc import Callable, Iterator
 from typing import Any
 
 from corewise.changes.patterns import (
     Script,
-    callee,
     names,
     text,
 )
@@ -18,6 +16,8 @@ from corewise.records.edits import OLD
 from corewise.records.sites import Sites
 
 MAKERS = ("tensor", "as_tensor", "Tensor", "FloatTensor", "LongTensor")
+# torch says this at the first such call.
+WARNING = "list of numpy.ndarrays"
 
 
 class ListOfArrays(Rewriting):
@@ -26,29 +26,21 @@ class ListOfArrays(Rewriting):
     relieves = ("slow_conversion",)
 
     def on_survey(self, torch: Any, note: Callable[[str], None]) -> None:
-        def watch(name: str) -> None:
-            plain = getattr(torch, name)
+        show = warnings.showwarning
 
-            @functools.wraps(plain)
-            def make(*args: Any, **keywords: Any) -> Any:
-                items = args[0] if args and type(args[0]) in (list, tuple) else ()
-                if items and type(items[0]).__name__ == "ndarray":
-                    note(self.noted)
-                return plain(*args, **keywords)
+        def note_and_show(message: Any, *rest: Any, **more: Any) -> None:
+            if WARNING in str(message):
+                note(self.noted)
+            show(message, *rest, **more)
 
-            setattr(torch, name, make)
-
-        watch("tensor")
-        watch("as_tensor")
+        warnings.showwarning = note_and_show
 
     def matches(self, script: Script, sites: Sites) -> Iterator[Match]:
         numpy = "np" if "np" in names(script.tree) else "numpy"
         for call in script.calls():
             if text(call.func) not in (f"torch.{name}" for name in MAKERS) or not call.args:
                 continue
-            # A class cannot be watched, but an array does no harm to what these are given.
-            is_class = callee(call)[0].isupper() and isinstance(call.args[0], ast.ListComp)
-            if is_class or self.was_noted(call, script, sites):
+            if self.was_noted(call, script, sites):
                 imports = [] if numpy == "np" else [numpy]
                 edit = script.replace(call.args[0], f"{numpy}.array({OLD})", *imports)
                 yield Match(call, f"Pass it `{numpy}.array({text(call.args[0])})`.", [edit])

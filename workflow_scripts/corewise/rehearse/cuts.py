@@ -25,7 +25,7 @@ LEAST_PASS_S = 0.3
 BURSTS = 4
 # Sorting and batching need several batches of a list to show what they gain.
 SAMPLE_S = 8.0
-LEAST_SAMPLE = 16
+USUAL_BATCH = 16
 # A version may take this much longer than the original to reach the loops that are cut.
 UNCUT_SLACK_S = 3.0
 
@@ -54,13 +54,14 @@ def whole(job: Rehearsal) -> Cuts:
     return replace(as_mapped(job), limits={}, most_uncut_s=None)
 
 
-def sampled(job: Rehearsal) -> Cuts | None:
+def sampled(job: Rehearsal, most_s: float) -> Cuts | None:
     """For a version with other loops: both run whole, on the start of their list of items."""
     cut = [loop for loop in job.loops if loop.limit and not loop.is_nested]
     if len(cut) != 1 or cut[0].source is None or job.trains:
         return None
     name, length = cut[0].source
-    kept = max(LEAST_SAMPLE, math.ceil(length * SAMPLE_S / job.stepping_s))
+    item_s = job.stepping_s / length
+    kept = math.ceil(max(SAMPLE_S / item_s, min(USUAL_BATCH, most_s / item_s), USUAL_BATCH / 2))
     return replace(whole(job), sample=(name, length, kept)) if kept < length else whole(job)
 
 

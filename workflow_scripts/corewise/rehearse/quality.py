@@ -11,7 +11,7 @@ FIRST_STEPS = 6
 
 def output_error(original: Rehearsal, changed: Rehearsal) -> float | None:
     """The largest relative distance of an output, before training lets the two drift apart."""
-    pairs = _pairs(original, changed, "output")[: 1 if original.trains else None]
+    pairs = outputs(original, changed)[: 1 if original.trains else None]
     sized = [(one, other) for one, other in pairs if any(one.numbers)]
     errors = (math.dist(a.numbers, b.numbers) / math.hypot(*a.numbers) for a, b in sized)
     return max(errors, default=None)
@@ -25,18 +25,32 @@ def in_words(original: Rehearsal, changed: Rehearsal, other_seed: Rehearsal | No
         return f"{said}, where another seed moves it by {chance:.2%}" if chance else said
     chosen = [
         ours == theirs
-        for one, other in _pairs(original, changed, "labels")
+        for one, other in (
+            _pairs(original, changed, "labels") if _is_fed_alike(original, changed) else ()
+        )
         for ours, theirs in zip(one.numbers, other.numbers, strict=True)
     ]
-    cosines = [
-        _cosine(one.numbers, other.numbers) for one, other in _pairs(original, changed, "output")
-    ]
+    cosines = [_cosine(one.numbers, other.numbers) for one, other in outputs(original, changed)]
     if not cosines:
         return "its outputs could not be matched with the original's"
     said = f"its outputs have a cosine similarity of about {statistics.fmean(cosines):.4f}"
     if chosen:
         said += f", and the same top label or token in {sum(chosen):,} of {len(chosen):,} rows"
     return said
+
+
+def outputs(original: Rehearsal, changed: Rehearsal) -> list[tuple[Sample, Sample]]:
+    """Those of its models; or, if they get other batches, the arrays that it writes."""
+    if _is_fed_alike(original, changed):
+        return _pairs(original, changed, "output")
+    return [pair for pair in _pairs(original, changed, "written") if pair[0].shape]
+
+
+def _is_fed_alike(original: Rehearsal, changed: Rehearsal) -> bool:
+    before, after = (
+        [s.shape for s in one.samples if s.kind == "input"] for one in (original, changed)
+    )
+    return before == after
 
 
 def _pairs(original: Rehearsal, changed: Rehearsal, kind: str) -> list[tuple[Sample, Sample]]:

@@ -44,7 +44,7 @@ class Run:
         self.turns: list[Turn] = []
         self.events: dict[str, int] = {}
         self.core: int | None = None
-        self.ran_s = self.memory_mb = 0.0
+        self.ran_s = self.imports_s = self.memory_mb = 0.0
         self.is_held = False
         self.door = Doorway()
         asked = {"cuts": asdict(cuts), "address": self.door.address, **asked}
@@ -63,10 +63,15 @@ class Run:
     @property
     def progress(self) -> float:
         """Versions that line up are kept at the same place, so that like meets like noise."""
-        return sum(self.events.values()) if self.cuts.limits else self.ran_s
+        if self.cuts.limits:
+            return sum(self.events.values())
+        return (self.ran_s - self.imports_s) * (
+            1 if self.launch.side == "baseline" else self.cuts.pace
+        )
 
     def advance(self, number: int, turn_s: float, core: int | None) -> None:
         before, ran_s, started_at = self.events, self.ran_s, time.time()
+        self.imports_s = self.imports_s or ran_s
         self.watcher.open()
         self.is_held, self.resumed_at = False, time.monotonic()
         self.door.send([turn_s, core])

@@ -134,10 +134,13 @@ def misalignment(original: Rehearsal, changed: Rehearsal) -> str:
 
 def _is_rearranged(original: Rehearsal, changed: Rehearsal) -> bool:
     """Its models get inputs of other shapes, so only what the script makes of them can agree."""
-    before, after = (
-        [s.shape for s in one.samples if s.kind == "input"] for one in (original, changed)
+    theirs = _series(changed)
+    return any(
+        one.shape != other.shape
+        for key, samples in _series(original).items()
+        for one, other in zip(samples, theirs.get(key, ()), strict=False)
+        if key[0] == "input"
     )
-    return any(one != other for one, other in zip(before, after, strict=False))
 
 
 class _Values:

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
-from corewise.advise.recommendation import Lack, NoWinner, approximate, is_second_answer, recommend
+from corewise.advise.recommendation import Lack, NoWinner, approximate, recommend
 from corewise.analyse.cautions import cautions
 from corewise.analyse.facts import of_default
 from corewise.analyse.study import Outcome, Study
@@ -28,6 +28,7 @@ from corewise.report.proof import Proof, proof_of
 from corewise.report.recipe import Recipe
 from corewise.report.timing import pace, timing
 from corewise.tune import untried
+from corewise.tune.proof import is_second_answer
 
 KEEP = "Keep what you have."
 UNPROVEN = "Nothing is proven yet."

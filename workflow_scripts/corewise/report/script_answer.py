@@ -98,4 +98,4 @@ def _left_out(answer: Answer) -> Iterator[str]:
     for name, seen in fates.items():
         is_at_fault = all(seen) or "other results" in seen
         if name not in kept:
-            yield f"{name} ({max(seen) if is_at_fault else 'no proven gain'})"
+            yield f"{name} ({max(seen) if is_at_fault else 'no better'})"

@@ -37,7 +37,7 @@ def search(bench: Bench) -> None:
     if has_intervals and (cells := finalists(bench.study)):
         bench.measure(MAP, proof.the_map(bench.study))
         if WholeJob(bench.study).is_mapped:
-            proof.final_rounds(bench, cells, "confirm")
+            proof.prove(bench, cells)
             return
     if has_intervals:
         _prove(bench)

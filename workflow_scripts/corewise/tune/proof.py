@@ -4,12 +4,15 @@ import statistics
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
+from corewise.analyse.effort import equals_today
+from corewise.analyse.objections import lossy_parts
 from corewise.analyse.ranking import score
 from corewise.analyse.study import Outcome, Study
 from corewise.analyse.ties import is_close
 from corewise.analyse.verdicts import UNDECIDED, margin_of, verdict
-from corewise.analyse.whole_job import WholeJob
+from corewise.analyse.whole_job import Standing, WholeJob
 from corewise.changes import each_of, is_lossy, start_cost
+from corewise.config.cells import make_cell
 from corewise.records.cells import Cell
 from corewise.records.orders import LEAST_USEFUL_ROUNDS, LOOKS, Order
 from corewise.records.rehearsal import Cuts, Rehearsal
@@ -34,6 +37,7 @@ TRIAL_SHARE, FINAL_SHARE = 0.4, 0.65
 MOST_S = 300.0
 # A job is run whole only if one run takes no more than this share of the time that there is.
 WHOLE_SHARE = 0.2
+WITH_WORKERS = ("threads_per_worker", "persistent_workers")
 
 
 def the_map(study: Study, stage: str = MAP) -> list[Order]:
@@ -87,6 +91,41 @@ def screen(bench: Bench, cells: Sequence[Cell], heat: int) -> dict[Cell, Outcome
     return {outcome.cell: outcome for outcome in found}
 
 
+def prove(bench: Bench, cells: Sequence[Cell], kept_back_s: float = 0.0) -> bool:
+    """Whether the first cell's gain is proven. If its results differ, the rest of it is tried."""
+    finals = final_rounds(bench, cells, "confirm", kept_back_s)
+    if not finals or is_second_answer(final := finals[0], bench.study):
+        return False
+    if WholeJob(bench.study).agrees(final):
+        return WholeJob(bench.study).standing(final) is Standing.GOOD
+    rests = [one for one in _with_less(final.cell) if not equals_today(bench.study, one)]
+    orders = [replace(final.order, cell=one, stage="screen", rounds=1) for one in rests]
+    bench.measure("screen", orders)
+    job = WholeJob(bench.study)
+    sound = [one for one in bench.outcomes_of(orders) if one.ok and job.agrees(one)]
+    best = max(sound, key=lambda one: one.ratio.value, default=None)
+    return best is not None and prove(bench, [best.cell], kept_back_s)
+
+
+def is_second_answer(final: Outcome, study: Study) -> bool:
+    """Whether it alters the results by design, and the user has not allowed that."""
+    return bool(final.order.cuts and lossy_parts(final.cell).difference(study.work.goal.allow))
+
+
+def _with_less(cell: Cell) -> list[Cell]:
+    """Without one change to the code at a time; and with only its variables."""
+    settings, way = cell.settings, (cell.python, cell.mode, cell.threads)
+    variables = {one.name: value for one, value in each_of(settings) if one.from_outside}
+    found = [
+        make_cell(*way, **{name: one for name, one in settings.items() if name != left_out})
+        for left_out in sorted(settings.keys() - variables.keys())
+    ]
+    for kept in (settings, variables):
+        as_today = {name: one for name, one in kept.items() if name not in WITH_WORKERS}
+        found.append(make_cell(cell.python, "default", **as_today))
+    return [one for one in dict.fromkeys(found) if one != cell]
+
+
 def final_rounds(
     bench: Bench, cells: Sequence[Cell], stage: str, kept_back_s: float = 0.0
 ) -> list[Outcome]:
@@ -97,6 +136,9 @@ def final_rounds(
     for way in _ways(job, bench.work, cells, cuts.PROOF) if cells else ():
         if orders and not _needs_other_cuts(bench.outcomes_of(orders)[0], way):
             continue
+        trial = bench.study.find(cells[0], "screen")
+        if trial and not way.limits:
+            way = replace(way, pace=trial.rehearsals[0][0].ran_s / trial.rehearsals[0][1].ran_s)
         orders = [_order(job, cell, stage, way) for cell in cells]
         bench.measure(stage, orders)
     least = bench.rounds_to_reach(orders[0]) if orders and stage == "prove" else 0
@@ -134,7 +176,7 @@ def _needs_other_cuts(outcome: Outcome, way: Cuts) -> bool:
 def _uncut(job: Rehearsal, work: Work) -> Cuts | None:
     allowed_s = WHOLE_SHARE * (work.goal.budget_s if work.goal.tune else max(MOST_S, work.timeout))
     fits = job.has_length and job.seconds <= allowed_s
-    return cuts.sampled(job) or (cuts.whole(job) if fits else None)
+    return cuts.sampled(job, allowed_s / 2) or (cuts.whole(job) if fits else None)
 
 
 def _restructures(cells: Sequence[Cell]) -> bool:

@@ -5,12 +5,10 @@ whole job's.
 """
 
 from collections.abc import Sequence
-from dataclasses import replace
 
 from corewise.analyse.objections import objection
 from corewise.analyse.ranking import WORTH_A_CHANGE, score
 from corewise.analyse.study import Outcome
-from corewise.analyse.whole_job import Standing, WholeJob
 from corewise.changes import start_cost
 from corewise.changes.base import Odds
 from corewise.records.cells import Cell
@@ -22,7 +20,7 @@ from corewise.tune.costs import COMPILING_S, MOST_IN_HEAT, usual_script_budget_s
 
 # A change is dropped unless the mix is this much slower without it. One trial is good to about 4%.
 ADDS_NOTHING_FROM = 0.98
-# What other threads gain swings from one minute to the next, which makes a small gain hard to prove.
+# What other threads gain swings from minute to minute, which makes a small gain hard to prove.
 WORTH_OTHER_THREADS = 1.12
 # A second answer must be this far ahead of the exact one to be worth other results.
 WORTH_OTHER_RESULTS = 1.1
@@ -144,21 +142,5 @@ class ScriptSearch:
         return None
 
     def _prove(self, mix: Mix, second: Mix | None) -> bool:
-        """Returns whether a gain was proven. If its results differ, the rest of it is offered."""
         cells = [self._cell(one) for one in (mix, second) if one]
-        finals = proof.final_rounds(self.bench, cells, "confirm", self.kept_back_s)
-        if not (mix and finals):
-            return False
-        final = finals[0]
-        if WholeJob(self.bench.study).agrees(final):
-            return final.ok and WholeJob(self.bench.study).standing(final) is Standing.GOOD
-        rests = {
-            self._cell(mix - {move}): mix - {move} for move in sorted(mix, key=lambda one: one.cell)
-        }
-        rests.pop(self.work.default, None)
-        orders = [replace(final.order, cell=cell, stage="screen", rounds=1) for cell in rests]
-        self.bench.measure("rest", orders)
-        job, trials = WholeJob(self.bench.study), self.bench.outcomes_of(orders)
-        sound = [one for one in trials if one.ok and job.agrees(one)]
-        best = max(sound, key=self._gain, default=None)
-        return best is not None and self._prove(rests[best.cell], None)
+        return proof.prove(self.bench, cells, self.kept_back_s)

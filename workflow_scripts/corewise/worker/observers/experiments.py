@@ -116,6 +116,8 @@ def _batch_gain(torch: Any, module: Any, args: Any, kwargs: Any) -> float | None
         return None
     count = max(LEAST_IN_BATCH, min(MOST_IN_BATCH, int(ALLOWED_S / alone_s)))
     first = inputs.tensors_in(torch, (args, kwargs))[0]
+    if first.numel() == 1:  # one token mostly waits for the weights, so many more cost little
+        count = max(count, MOST_IN_BATCH // 2)
 
     def repeated(tensor: Any) -> Any:
         if first.ndim == 1:
