@@ -248,7 +248,7 @@ def test_the_command_needs_two_sides(words, capsys, tmp_path, monkeypatch):
 
 def test_markdown_keeps_users_text_as_text():
     found = Verdict.of(compared([0.8, 0.81, 0.79, 0.8], error=0.02), [])
-    assert found.markdown.startswith("### Slower: 0.80×")
+    assert found.markdown.startswith("### Slower, but it computes something else: 0.80×")
     assert r"w against \<b\>\_old\_" in found.markdown
     assert "The results changed, by up to 2.00%." in found.markdown
 

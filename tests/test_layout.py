@@ -29,7 +29,10 @@ def files_with(pattern):
 
 @pytest.mark.parametrize(
     ("setting", "words"),
-    [("huge_pages", r"(?i)huge.?pages|THP_"), ("optimizer", r"\bforeach\b|fused=")],
+    [
+        ("huge_pages", r"(?i)huge.?pages|THP_"),
+        ("optimizer", r"\bforeach\b|\bfused\b(?! (operator|kernel))"),
+    ],
 )
 def test_a_setting_is_named_by_its_own_file_alone(setting, words):
     assert files_with(words) == {f"changes/{setting}.py"}

@@ -6,6 +6,7 @@ import textwrap
 
 import pytest
 
+from corewise.records.errors import SkipError
 from corewise.records.sites import Call, LoaderSite, ModelSite, OptimizerSite, Site, Sites
 from corewise.records.work import Profile
 from corewise.targets import target_of
@@ -140,7 +141,13 @@ def test_a_file_keeps_the_form_that_it_was_saved_in(tmp_path, save):
             "DataLoader(d, **kw)",
             0,
             cell("dataloader", 2),
-            'DataLoader(d, **{**kw, "num_workers": 2})',
+            "DataLoader(d, num_workers=2, **kw)",
+        ),
+        (
+            "DataLoader(d, **kw)  # kw may have num_workers",
+            0,
+            cell("dataloader", 2),
+            "DataLoader(d, **dict(kw, num_workers=2))  # kw may have num_workers",
         ),
         (
             "DataLoader(d, num_workers=args.j)",
@@ -179,9 +186,8 @@ def test_a_call_inside_a_library_gets_the_librarys_own_option(tmp_path):
         '+args = TrainingArguments("out", dataloader_num_workers=2, '
         'dataloader_persistent_workers=True, optim="adamw_torch_fused")'
     )
-    patch, _ = patch_of(tmp_path, "import torch\n\nlibrary.fit()\n", change, **sites)
-    assert not patch.diff
-    assert "for loader workers, a library makes the call" in patch.lack
+    with pytest.raises(SkipError, match="a library makes the call"):
+        patch_of(tmp_path, "import torch\n\nlibrary.fit()\n", change, **sites)
 
 
 def test_a_dtype_is_changed_where_it_is_named_for_the_model_and_its_inputs(tmp_path):
@@ -247,10 +253,8 @@ def test_a_secret_near_the_change_stays_out_of_the_patch(tmp_path):
         tmp_path, f"import gc\nlogin('{secret}')\n\ngc.collect()\ngo()\n", change, **given
     )
     assert patch.diff and secret not in patch.diff
-    patch, _ = patch_of(
-        tmp_path, f"import gc\n\nlogin('{secret}')\ngc.collect()\n", change, **given
-    )
-    assert not patch.diff and "secret" in patch.lack
+    with pytest.raises(SkipError, match="holds a secret"):
+        patch_of(tmp_path, f"import gc\n\nlogin('{secret}')\ngc.collect()\n", change, **given)
 
 
 def test_somebody_elses_patch_is_left_alone_and_a_stale_one_of_ours_goes(tmp_path):

@@ -81,7 +81,7 @@ class TestThePage:
     def test_it_is_one_offline_file_whose_charts_all_draw(self, browser_page):
         assert len([url for url in browser_page.requested if not url.startswith("data:")]) == 1
         assert (
-            browser_page.evaluate("[...document.images].map(i => i.naturalWidth > 0)") == [True] * 6
+            browser_page.evaluate("[...document.images].map(i => i.naturalWidth > 0)") == [True] * 7
         )
         assert "Training loss" in browser_page.locator("h4").all_inner_texts()
 

@@ -34,6 +34,11 @@ class Editor:
         self.folder, self.sites = Path(folder), sites
         self.file = functools.cache(self._read)
 
+    @functools.cached_property
+    def all_source(self) -> bytes:
+        paths = (self.folder / name for name in self.sites.files)
+        return b"".join(path.read_bytes() for path in paths if path.is_file())
+
     def _read(self, name: str) -> SourceFile:
         if not name or Path(name).is_absolute():
             raise NoPlaceError("its line is outside the config's folder")
@@ -47,7 +52,7 @@ class Editor:
         match edit:
             case edits.SetKeywords():
                 file, call = self._call(edit.site, edit.callee)
-                named = {one for one in edit.values if one.encode() in file.source}
+                named = {one for one in edit.values if one.encode() in self.all_source}
                 change = functools.partial(
                     calls.with_keywords, values=edit.values, needs=edit.needs, named=named
                 )
@@ -118,16 +123,18 @@ class Editor:
 
     def _replace(self, edit: edits.Replace) -> Rewrite:
         file = self.file(edit.site.file)
-        for kind in (cst.BaseExpression, cst.BaseStatement):
-            for node in file.find(kind):
-                if edit.site.line in file.lines(node)[:2] and _as_unparsed(node) == edit.old:
-                    change = (
-                        _as_statements if isinstance(node, cst.BaseStatement) else _as_expression
-                    )
-                    return Rewrite(
-                        file, node, functools.partial(change, file, edit.new), edit.imports
-                    )
-        raise NoPlaceError(f"{edit.site} is not written in a way that can be changed")
+        nodes = (*file.find(cst.BaseExpression), *file.find(cst.BaseStatement))
+        there = (node for node in nodes if edit.site.line in file.lines(node)[:2])
+        alike = [node for node in there if _as_unparsed(node) == edit.old]
+        if not alike:
+            raise NoPlaceError(f"{edit.site} is not written in a way that can be changed")
+        starts = {node: file.positions[node].start for node in alike}
+        node = min(
+            alike,
+            key=lambda n: (starts[n].line != edit.site.line, abs(starts[n].column - edit.column)),
+        )
+        change = _as_statements if isinstance(node, cst.BaseStatement) else _as_expression
+        return Rewrite(file, node, functools.partial(change, file, edit.new), edit.imports)
 
     def _recall(self, edit: edits.Recall) -> Rewrite:
         file, call = self._call(edit.site, edit.callee)
@@ -248,9 +255,10 @@ def with_imports(file: SourceFile, rewrites: list[Rewrite]) -> list[Rewrite]:
 
 
 def _as_unparsed(node: cst.CSTNode) -> str:
-    code = f"({code_of(node)})" if isinstance(node, cst.BaseExpression) else code_of(node)
     with contextlib.suppress(SyntaxError):  # a part of an expression, such as `*rest`
-        return ast.unparse(ast.parse(code))
+        if isinstance(node, cst.BaseExpression):
+            return ast.unparse(ast.parse(f"({code_of(node)})", mode="eval"))
+        return ast.unparse(ast.parse(code_of(node)))
     return ""
 
 

@@ -59,7 +59,6 @@ def patched(
     places = {
         name: sorted({one.place for one in found}) or flags[name]
         for name, found in rewrites.items()
-        if found or flags[name]
     }
     tried = _with_diffs({}, start.folder, changes.settings.get(DIFFS, ()))
     texts = _with_diffs(texts, start.folder, changes.settings.get(DIFFS, ())) | added

@@ -18,9 +18,10 @@ CONFIDENCE_FOR_VERDICTS = 0.995
 TRIMMED_SHARE = 0.125
 # With its ends this far from its middle, an interval is too wide to rest a statement on.
 USELESS_FROM = 1.5
-# One round in eight that is 25% off moves the mean by this much. Eight rounds have mostly met one.
-UNSEEN_SKEW = 0.028
-SKEW_SEEN_BY = 8
+# One round in eight that is 25% off moves the mean by 2.8%, and chance adds a little. Twelve
+# rounds have mostly met one. Simulated, intervals then hold the truth 93% of the time or more.
+UNSEEN_SKEW = 0.036
+SKEW_SEEN_BY = 12
 
 
 @dataclass(frozen=True)

@@ -84,7 +84,7 @@ class Allocator(Setting):
         return Bet("retain", odds) if _may_matter(situation) else None
 
     def phrase(self, value: str) -> str:
-        return value if value in PACKAGES else "keep freed memory for the next step"
+        return value if value in PACKAGES else "memory kept for reuse"
 
     def edits(self, value: str, start: Start, sites: Sites) -> Sequence[Edit]:
         if value != "retain" or "malloc" in start.variables.get("LD_PRELOAD", ""):

@@ -55,7 +55,7 @@ class Script:
         return wanted
 
     def replace(self, node: Any, new: str, *imports: str) -> Replace:
-        return Replace(Site(self.name, node.lineno), text(node), new, imports)
+        return Replace(Site(self.name, node.lineno), node.col_offset, text(node), new, imports)
 
 
 def match(node: ast.AST, *patterns: str) -> Holes | None:

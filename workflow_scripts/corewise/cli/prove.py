@@ -44,7 +44,7 @@ def _execute(options: argparse.Namespace) -> None:
     from corewise.workflow import first_run
 
     work = one_workload.workload(options)
-    if "command" not in work:
+    if not options.program:
         raise ConfigError("give the command after --, as in: corewise prove -- python train.py")
     try:
         edited = revisions.edited_files(options.rev, os.getcwd())

@@ -126,8 +126,9 @@ class Replace(Edit):
     """Puts other code in place of an expression or a statement."""
 
     site: Site
+    column: int
     old: str
-    """As `ast.unparse` writes it. It begins on that line."""
+    """As `ast.unparse` writes it. It begins on that line, at about that column."""
     new: str
     """`OLD` stands for the old code, as the user wrote it. With no text, a statement is removed."""
     imports: tuple[str, ...] = ()

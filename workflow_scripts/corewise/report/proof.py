@@ -22,18 +22,18 @@ NEXT = {
 }
 
 
-class Part(BaseModel):
+class Described(BaseModel):
     model_config = ConfigDict(frozen=True, use_attribute_docstrings=True)
 
 
-class Results(Part):
+class ResultsCheck(Described):
     verdict: str
     """identical, rounding, other_draws, different or unchecked."""
     reason: str
     """With the first place that differs."""
 
 
-class Remaining(Part):
+class Remaining(Described):
     cause: str
     summary: str
     file: str | None
@@ -43,7 +43,7 @@ class Remaining(Part):
     remedy: str
 
 
-class Proof(Part):
+class Proof(Described):
     status: Literal[0, 3, 4, 5]
     """The exit status: 0 proven, 3 not proven faster, 4 other results, 5 results not checked."""
     verdict: str
@@ -53,7 +53,7 @@ class Proof(Part):
     gain_low: float | None
     gain_high: float | None
     rounds: int
-    results: Results
+    results: ResultsCheck
     finding: Remaining | None
     """The largest waste that is left in the edited version."""
     next: str
@@ -103,7 +103,7 @@ def proof_of(study: Study, causes: list[Cause]) -> Proof:
         gain_low=gain.low if gain else None,
         gain_high=gain.high if gain else None,
         rounds=len(outcome.rounds) if outcome else 0,
-        results=Results(verdict=found.verdict, reason=found.reason),
+        results=ResultsCheck(verdict=found.verdict, reason=found.reason),
         finding=_remaining(left) if left else None,
         next=NEXT[status] if word != "slower" or status != NOT_FASTER else "Revert the edit.",
         summary=f"{lead[status]}: {speed}.",
