@@ -9,7 +9,7 @@ from corewise.causes import RULES
 from corewise.changes import SETTINGS
 from corewise.cli import make_parser
 from corewise.config.load import validate
-from corewise.config.schema import Config, Tune, Workload
+from corewise.config.schema import Config, Tune, Workload, keys_of
 from corewise.config.source import parse
 from corewise.records.modes import MODES
 from corewise.report.stack_files import PROFILE
@@ -64,7 +64,7 @@ def test_links_lead_somewhere(page):
     [
         (
             "config",
-            [*MODES, *SETTINGS, *Workload.model_fields, *set(Config.model_fields) - {"workloads"}],
+            [*MODES, *SETTINGS, *keys_of(Workload), *set(Config.model_fields) - {"workloads"}],
         ),
         ("tuning", Tune.model_fields),
         ("causes", RULES),

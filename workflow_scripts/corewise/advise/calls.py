@@ -23,7 +23,7 @@ def renamed(call: cst.Call, name: str) -> cst.Call:
 def with_keywords(
     call: cst.Call, values: Mapping[str, str | None], needs: str = "", named: Collection[str] = ()
 ) -> cst.Call:
-    """A `**options` in the call may hold those keywords that are `named` somewhere in the script."""
+    """A `**options` in the call may hold any keyword that is `named` in the script."""
     needed = next((arg.value for arg in call.args if _is(arg, needs)), None)
     for name, text in values.items():
         if text is None:

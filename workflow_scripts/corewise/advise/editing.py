@@ -123,7 +123,7 @@ class Editor:
 
     def _replace(self, edit: edits.Replace) -> Rewrite:
         file = self.file(edit.site.file)
-        nodes = (*file.find(cst.BaseExpression), *file.find(cst.BaseStatement))
+        nodes = (*file.find(cst.BaseExpression), *file.find(cst.BaseStatement))  # type: ignore[type-abstract]
         there = (node for node in nodes if edit.site.line in file.lines(node)[:2])
         alike = [node for node in there if _as_unparsed(node) == edit.old]
         if not alike:

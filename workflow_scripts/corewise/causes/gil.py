@@ -11,6 +11,8 @@ from corewise.records.cells import Cell
 LEAST_WAITERS = 0.2
 # CPython hands it over every 5 ms, which is 200 times a second.
 LEAST_HANDOVERS_PER_S = 100
+# A logger's or a progress bar's thread runs for less of the time than this.
+LEAST_RUNNING = 0.02
 # With a longer queue, they may be taking turns for a CPU.
 MOST_QUEUED = 0.3
 # With this share of the cores busy anyway, it is a footnote.
@@ -79,8 +81,10 @@ def suspect(facts: Facts) -> Suspicion | None:
 def _hand_over_beside_free_cores(facts: Facts) -> bool:
     if "python" not in facts.libraries or facts.queued is None or facts.queued >= MOST_QUEUED:
         return False
-    switches_per_s = sum(thread.switches_per_s or 0 for thread in facts.sharing_one_core)
-    return switches_per_s > LEAST_HANDOVERS_PER_S
+    working = [thread for thread in facts.sharing_one_core if thread.running >= LEAST_RUNNING]
+    if len(working) <= max(facts.pool_sizes, default=1):
+        return False  # a native pool's threads hand over in just the same way
+    return sum(thread.switches_per_s or 0 for thread in working) > LEAST_HANDOVERS_PER_S
 
 
 def _as_processes(facts: Facts) -> Cell | None:

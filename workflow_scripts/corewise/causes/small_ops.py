@@ -37,6 +37,8 @@ SPLITS_FROM = 1.3
 ONE_THREAD_HEAD_START = -0.05
 # What a profiled operator takes with next to nothing to compute, such as a 16×48 `addmm`.
 CALL_S = 1e-5
+# Beside an operator of a hundred times that, the cost of calling it cannot matter.
+LARGEST_TINY_S = 100 * CALL_S
 
 
 @dataclass(frozen=True)
@@ -119,6 +121,8 @@ def _tiny_operators(facts: Facts) -> Suspicion | None:
         return None
     each_s, shares = [one.each_s for one in operators], [one.share for one in operators]
     evidence = TinyOperators(statistics.fmean(each_s, shares), share)
+    if evidence.typical_s > LARGEST_TINY_S:
+        return None
     return Suspicion(evidence, lost=1 - share, ceiling=_ceiling(facts), place=_hot_line(facts))
 
 

@@ -49,7 +49,8 @@ class ItemsOnce(Rewriting):
             return None
         fits = memory_mb(sites) <= MOST_MEMORY_SHARE * situation.machine.memory_mb
         is_sure = share >= SURE_SHARE and situation.epochs > 2
-        return Bet(True, Odds.SURE if is_sure else Odds.LIKELY) if fits else None
+        can_pay = situation.epochs > 1 or not memory_mb(sites)
+        return Bet(True, Odds.SURE if is_sure else Odds.LIKELY) if fits and can_pay else None
 
     def remark(self, sites: Sites) -> str:
         return f"+{memory_mb(sites):,.0f} MiB" if memory_mb(sites) >= 1 else ""

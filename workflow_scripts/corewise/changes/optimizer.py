@@ -62,7 +62,8 @@ class Optimizer(Setting):
     def bet(self, situation: Situation) -> Bet | None:
         ways = self.trials(situation)
         is_costly = situation.shares.get("optimizer", 0) >= LEAST_SHARE
-        return Bet(ways[-1], Odds.SURE) if ways and is_costly else None
+        odds = Odds.SURE if "fused" in ways else Odds.LIKELY  # on a CPU, `foreach` is a loop too
+        return Bet(ways[-1], odds) if ways and is_costly else None
 
     def phrase(self, value: str) -> str:
         return f"a {value} optimizer"

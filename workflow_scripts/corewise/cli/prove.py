@@ -20,8 +20,6 @@ NEWER = "the working tree"
 def _add_arguments(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
     parser.set_defaults(use=None, param=[], watch=None, progress=None)
-    if not parser.get_default("program"):
-        add("use", nargs="?", metavar="NAME.ipynb", help="a notebook, in place of -- COMMAND")
     add("--rev", default="HEAD", help="the commit to beat (default: HEAD)")
     add("--python", help="the interpreter to measure in")
     add("--allow", action="append", choices=["precision"], help="accept arithmetic with fewer bits")

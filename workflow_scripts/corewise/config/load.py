@@ -9,7 +9,7 @@ from pydantic import ValidationError
 from pydantic_core import ErrorDetails
 
 from corewise.config.command_line import CommandLine
-from corewise.config.schema import Config, SharedKeys, Workload, section_at
+from corewise.config.schema import Config, SharedKeys, Workload, keys_of, section_at
 from corewise.config.secret_words import Hider
 from corewise.config.source import ConfigError, Place, Source
 from corewise.config.suggestions import suggest
@@ -107,7 +107,7 @@ def _without_blanks(value: Any, place: Place) -> Any:
     return {
         key: _without_blanks(item, (*place, key))
         for key, item in value.items()
-        if item is not None or key not in section.model_fields
+        if item is not None or key not in keys_of(section)
     }
 
 
@@ -116,11 +116,11 @@ def _explain(error: ErrorDetails) -> str:
     key = next((part for part in reversed(place) if isinstance(part, str)), "")
     if error["type"] == "extra_forbidden":
         section = section_at(place[:-1]) or Config
-        if section is Config and key in Workload.model_fields:
+        if section is Config and key in keys_of(Workload):
             return f'"{key}" belongs to a workload; indent it under one'
         if section is Workload and key in Config.model_fields:
             return f'"{key}" belongs at the top; remove its indentation'
-        return f'unknown key "{key}"; {suggest(key, section.model_fields)}'
+        return f'unknown key "{key}"; {suggest(key, keys_of(section))}'
     if error["type"] == "missing":
         return f'"{key}" is missing or empty; add for example "workloads: [{{use: cpu_loop}}]"'
     if error["type"] == "value_error":

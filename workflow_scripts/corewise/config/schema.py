@@ -324,6 +324,11 @@ class Config(SharedKeys):
     """What to measure."""
 
 
+def keys_of(section: type[BaseModel]) -> list[str]:
+    """As the user spells them."""
+    return [field.alias or name for name, field in section.model_fields.items()]
+
+
 def section_at(place: Iterable[str | int]) -> type[BaseModel] | None:
     """The section whose keys stand at this place, if they are ours and not the user's."""
     section: type[BaseModel] | None = Config

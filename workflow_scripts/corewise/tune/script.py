@@ -19,7 +19,7 @@ from corewise.tune.budget import Budget
 from corewise.tune.costs import COMPILING_S, MOST_IN_HEAT, usual_script_budget_s
 
 # A change is dropped unless the mix is this much slower without it. One trial is good to about 4%.
-ADDS_NOTHING_FROM = 0.98
+ADDS_NOTHING_FROM = 0.97
 # What other threads gain swings from minute to minute, which makes a small gain hard to prove.
 WORTH_OTHER_THREADS = 1.12
 # A second answer must be this far ahead of the exact one to be worth other results.
