@@ -9,6 +9,7 @@ from corewise.analyse.probes import took_effect, with_threads, without_spinning
 from corewise.analyse.study import Outcome
 from corewise.analyse.suspicion import (
     LEAST_WASTE,
+    MAIN_WASTE,
     SLEEP_TEST,
     Evidence,
     Suspicion,
@@ -117,7 +118,10 @@ def _tiny_operators(facts: Facts) -> Suspicion | None:
     operators, share = time.inspection.operators, time.operator_share()
     if not (operators and time.has_model) or share >= NEEDED_SHARE:
         return None
-    if time.whole.phase(*MODELS_PHASES).share < NEEDED_SHARE:
+    if (
+        time.whole.phase(*MODELS_PHASES).share < NEEDED_SHARE
+        and time.between_operators < MAIN_WASTE
+    ):
         return None
     each_s, shares = [one.each_s for one in operators], [one.share for one in operators]
     evidence = TinyOperators(statistics.fmean(each_s, shares), share)
