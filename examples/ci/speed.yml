@@ -1,5 +1,6 @@
-# For .github/workflows/. It fails a pull request that makes train.py more than 5% slower.
-# Set the repository's variable COREWISE to corewise's wheel or git URL.
+# For .github/workflows/. It fails a pull request that makes train.py more than 5% slower, or
+# changes its results. It needs no secret or variable, so it also runs for pull requests from forks.
+# Put corewise's wheel or git URL into requirements-speed.txt.
 name: speed
 on: pull_request
 permissions:
@@ -16,9 +17,7 @@ jobs:
         with: {python-version: "3.12"}
       - run: |
           pip install torch --index-url https://download.pytorch.org/whl/cpu
-          pip install -r requirements.txt "$COREWISE"
-        env:
-          COREWISE: ${{ vars.COREWISE }}
+          pip install -r requirements.txt -r requirements-speed.txt
       - run: >
-          corewise compare --rev HEAD^1 --fail-slower 5 --markdown "$GITHUB_STEP_SUMMARY"
-          -- python train.py
+          corewise compare --rev HEAD^1 --fail-slower 5 --fail-different
+          --markdown "$GITHUB_STEP_SUMMARY" -- python train.py

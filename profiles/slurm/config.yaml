@@ -1,4 +1,4 @@
-# snakemake --profile profiles/slurm; docs/clusters.md explains each choice.
+# snakemake --profile profiles/slurm; docs/matrix.md explains each choice.
 executor: slurm
 jobs: 8                 # nodes in use at once
 latency-wait: 60        # a shared file system may show a node's output late

@@ -21,7 +21,7 @@ from corewise.workflow.conclude_job import JSON_VARIABLE
 from corewise.workflow.folders import Folders
 from corewise.workflow.ownership import USUAL_FOLDER
 
-SLOWER = 3
+SLOWER, DIFFERENT = 3, 4
 # A finer margin than this is seldom reached on a shared machine.
 LEAST_MARGIN = 0.02
 USAGE = (
@@ -51,6 +51,11 @@ def _add_arguments(parser: argparse.ArgumentParser) -> None:
         type=percent,
         metavar="PERCENT",
         help=f"exit with {SLOWER} if B is proven slower, and by more than this",
+    )
+    add(
+        "--fail-different",
+        action="store_true",
+        help=f"exit with {DIFFERENT} if B computes something else",
     )
     add("--json", action="store_true", help="print B's entry of advice.json")
     add(
@@ -84,6 +89,9 @@ def _conclude(options: argparse.Namespace, entry: dict[str, Any]) -> None:
     if options.markdown:
         with options.markdown.open("a", encoding="utf-8") as file:
             file.write(found["markdown"])
+    if options.fail_different and found["results_changed"]:
+        notify("It computes something else, which --fail-different does not allow.")
+        sys.exit(DIFFERENT)
     loss = 1 - found["ratio"]
     if limit is not None and found["verdict"] == "slower" and loss > limit:
         notify(f"It is {loss:.1%} slower, and --fail-slower allows {100 * limit:g}%.")

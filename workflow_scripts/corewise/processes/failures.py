@@ -13,7 +13,7 @@ TAIL_LINES = 15
 TAIL_WIDTH = 300
 # A reason starts with the error and ends with its place.
 REASON_START, REASON_END = 600, 200
-# What a write meets in a private view and would not meet outside it: docs/writes.md has the list.
+# What a write meets in a private view and would not meet outside it: docs/trust.md has the list.
 VIEW_ERRORS = re.compile(
     "Invalid cross-device link|Read-only file system|Value too large for defined data type"
     "|Permission denied|Device or resource busy|No space left on device|readonly database"
