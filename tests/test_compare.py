@@ -313,6 +313,15 @@ def test_a_slower_edit_fails_the_gate_and_leaves_the_repository_alone(project):
 
 
 @pytest.mark.slow
+def test_other_results_fail_the_gate_that_asks_for_the_same(project):
+    step = "import time\ndef build():\n    return lambda: time.sleep(0.005) or {}"
+    project.write("old.py", step.format(1.0))
+    project.write("new.py", step.format(2.0))
+    words = ["compare", "old.py:build", "new.py:build", "--rounds", "2", "--fail-different"]
+    assert "computes something else" in project.run(*words, command=COREWISE, status=4)
+
+
+@pytest.mark.slow
 def test_against_in_a_config_stands_beside_its_matrix(project):
     project.write("w.py", STEPS)
     project.write("pace.py", "DELAY = 0.01")

@@ -199,7 +199,7 @@ def test_a_tuner_says_why_first_and_takes_that_from_its_survey(project):
     assert (project.folder / "starts").read_text() == "xxx"  # the survey, and a round's two sides
     project.config({**workload, "tune": {"budget": 5}}, inspect=True)
     first, _, last = project.run().partition("Now trying")
-    assert "job.py:4" in first and "Report:" in last
+    assert "First look: It spends its time waiting" in first and "job.py:4" in last
 
 
 @pytest.mark.slow

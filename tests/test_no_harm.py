@@ -11,8 +11,8 @@ from pathlib import Path
 
 import pytest
 
-from kernels import without
 from project import AS_USER, COREWISE, WORKLOADS, Project, has_namespaces
+from weaker_kernels import without
 
 pytestmark = pytest.mark.skipif(not has_namespaces(), reason="the kernel allows no user namespace")
 MACHINES = {"as the tests run": [], "user": AS_USER, "no namespaces": without("unshare")}

@@ -4,8 +4,8 @@ import socket
 
 import pytest
 
-from kernels import without
 from project import Project
+from weaker_kernels import without
 
 ON_EACH_MACHINE = pytest.mark.parametrize(
     "prefix", [[], without("unshare")], ids=["namespaces", "no namespaces"]

@@ -13,7 +13,6 @@ from pathlib import Path
 
 import pytest
 
-from kernels import without
 from project import (
     AS_USER,
     COREWISE,
@@ -24,6 +23,7 @@ from project import (
     contents,
     has_namespaces,
 )
+from weaker_kernels import without
 
 pytestmark = pytest.mark.skipif(not has_namespaces(), reason="the kernel allows no user namespace")
 OURS = (".snakemake", "results", "config.yaml")
@@ -255,7 +255,7 @@ def test_trackers_are_offline_unless_the_config_says_otherwise(project, keys, ex
 def test_a_node_that_has_no_sandbox_fails_the_cell_and_never_writes_for_real(project):
     project.config({"command": "touch ran"})
     script = (
-        "import kernels; from project import Project; project = Project('.')\n"
+        "import weaker_kernels as kernels; from project import Project; project = Project('.')\n"
         "[(work, _)] = project.plan()\n"
         "kernels.refuse(['unshare', 'landlock'])\n"
         "print(project.measure(work, work.default).reason)"

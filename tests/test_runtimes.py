@@ -75,7 +75,8 @@ with torch.no_grad():
         time.sleep(0.01)
         out = model(torch.ones(4, 2 + step % 7, 8))["out"]
 print("seen", tuple(out.shape), round(float(out.sum()), 2))
-print("in the runtime:", "onnxruntime" in sys.modules)
+if sys.argv[1] == "20":  # a rehearsal would see that this line differs
+    print("in the runtime:", "onnxruntime" in sys.modules)
 """
 
 

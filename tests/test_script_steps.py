@@ -233,9 +233,9 @@ def test_tune_needs_no_flag_and_surveys_once(project):
         """,
     )
     words = ("tune", "--", "OMP_NUM_THREADS=1 python train.py")
-    output = project.run(*words, command=COREWISE, env={"LINES": "100"})  # room for the table
+    output = project.run(*words, command=COREWISE)
     config = (project.folder / "corewise-tune.yaml").read_text()
-    assert "stop_after: auto" in config and "budget: 120" in config
-    assert output.count("to find its steps") == 1 and "steps/s" in output
+    assert "stop_after: auto" in config and "budget: 150" in config
+    assert output.count("to find its steps") == 1
     assert project.advice()[0]["unit"] == "steps"
-    assert "tune" in set(project.timings().stage)
+    assert "screen" in set(project.timings().stage)

@@ -164,6 +164,8 @@ def _check(source: Source, place: Place, workload: Workload) -> None:
     use = workload.use
     if use and not is_function(use):
         hint = f'add the function, as in "{use}:build"' if "." in use else suggest(use, BUILT_INS)
+        if use.endswith(".ipynb"):
+            hint = "export the notebook with `jupyter nbconvert --to python`, and give that script"
         raise source.error(
             (*place, "use"), f'"{use}" is neither a built-in nor file.py:function; {hint}'
         )

@@ -28,7 +28,7 @@ def edited_lines(launch: Launch) -> dict[str, list[int]]:
 def with_unreached(record: SideRecord, copy: Copy) -> SideRecord:
     if record.rehearsal is None or record.rehearsal.failure:
         return record
-    reached, loaded = set(copy.events.told("reached")), copy.events.files()
+    reached, loaded = set(copy.events.told("reached")), set(copy.events.told("loaded"))
     name, found = SourceCode(copy.launch.work.folder).name, []
     for path, (text, lines) in _edits(copy.launch).items():
         if path not in loaded:

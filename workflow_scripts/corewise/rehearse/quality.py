@@ -19,10 +19,10 @@ def output_error(original: Rehearsal, changed: Rehearsal) -> float | None:
 
 def in_words(original: Rehearsal, changed: Rehearsal, other_seed: Rehearsal | None) -> str:
     if losses := _pairs(original, changed, "loss"):
-        said = f"its loss differs by {_mean_error(losses):.2%} over {len(losses)} steps"
+        said = f"its loss differs by {100 * _mean_error(losses):.2g}% over {len(losses)} steps"
         by_seed = _pairs(original, other_seed, "loss")[:FIRST_STEPS] if other_seed else []
         chance = _mean_error(by_seed) if by_seed else 0
-        return f"{said}, where another seed moves it by {chance:.2%}" if chance else said
+        return f"{said}, where another seed moves it by {100 * chance:.2g}%" if chance else said
     chosen = [
         ours == theirs
         for one, other in (

@@ -264,6 +264,9 @@ def _no_winner(found: NoWinner, study: Study) -> tuple[str, str]:
     if lack is Lack.FAILS_REHEARSAL and outcome:
         return UNPROVEN, job.why_not_offered(study, outcome)
     if lack is Lack.NO_TRIAL_AHEAD:
+        own = [one for one in study.stage("screen") if "diffs" in one.cell.settings]
+        if own and not any(one.ok for one in own) and own[-1].failure:
+            return UNPROVEN, f"Your diff could not be timed: {own[-1].failure.reason}"
         return KEEP, "No change that was tried made the whole job faster."
     if outcome and outcome.failure:
         return "It did not run.", outcome.failure.reason

@@ -58,6 +58,8 @@ def compile_with_loops(source: Any, path: str, mode: str = "exec") -> Any:
     if is_own(path) or TRAINERS.search(path):
         loops, tree = getattr(builtins, LOOPS), ast.parse(source, path)
         if is_own(path):
+            if real_path(path) in edited:
+                loops.tell(loaded=real_path(path))
             tree = _with_marks(tree, real_path(path), loops.cuts.sample)
         rewriter = _LoopRewriter(path)
         source = ast.fix_missing_locations(rewriter.visit(tree))

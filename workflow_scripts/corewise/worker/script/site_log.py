@@ -69,6 +69,8 @@ class SiteLog:
         self.early_batch = ByIdentity()
         self.sizes_told = 0
         self.facts: dict[str, Any] = {}
+        self.has_told = False
+        after_call(reporter, "facts", self._on_facts)
         after_call(gc, "collect", self._on_collect)
         after_import("torch", self._on_torch)
         after_import(
@@ -76,9 +78,15 @@ class SiteLog:
             lambda one: after_call(one.ArgumentParser, "parse_known_args", self._on_parsed),
         )
 
+    def _on_facts(self, *_: Any, **__: Any) -> None:
+        """A script without torch has a main file to patch too."""
+        if not self.has_told and "__file__" in vars(sys.modules["__main__"]):
+            self._tell()
+
     def _tell(self) -> None:
         if is_loader_worker():
             return
+        self.has_told = True
         if torch := sys.modules.get("torch"):
             self.facts["threads"] = torch.get_num_threads()
         found = {

@@ -1,4 +1,4 @@
-"""Runs a command on a weaker kernel: `python kernels.py unshare,landlock COMMAND...`.
+"""Runs a command on a weaker kernel: `python weaker_kernels.py unshare,landlock COMMAND...`.
 
 A seccomp filter refuses the named system calls, as Docker's default profile refuses `unshare`.
 """
