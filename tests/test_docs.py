@@ -67,7 +67,7 @@ def test_links_lead_somewhere(page):
             [*MODES, *SETTINGS, *keys_of(Workload), *set(Config.model_fields) - {"workloads"}],
         ),
         ("tuning", Tune.model_fields),
-        ("causes", RULES),
+        ("why", RULES),
         ("results", [*SUMMARY, *TIMINGS, *PROFILE]),
     ],
     ids=lambda value: value if isinstance(value, str) else "",

@@ -12,6 +12,7 @@ from corewise.analyse.study import Outcome
 from corewise.changes import start_cost
 from corewise.changes.base import Odds
 from corewise.records.cells import Cell
+from corewise.records.orders import LEAST_USEFUL_ROUNDS
 from corewise.tune import proof
 from corewise.tune.bench import Bench
 from corewise.tune.bets import LAYOUT, Bets, Mix, Move, cell_of, toggled
@@ -58,6 +59,9 @@ class ScriptSearch:
         if compiled and self._prove(compiled, None):
             return
         self.kept_back_s = 0.0 if compiled else self.kept_back_s
+        needed_s = LEAST_USEFUL_ROUNDS * proof.round_s(self.bench.study, 1)
+        if self.gains.get(mix, 1.0) < 1 and Budget(self.bench.study).left_s < needed_s:
+            mix = frozenset()  # what lost its trial is not worth overrunning the budget for
         self._prove(mix, second)
 
     def _vary(self, mix: Mix, moves: Sequence[Move], lossy: Sequence[Move]) -> Mix | None:
