@@ -112,7 +112,7 @@ def bars(study: Study, final: Outcome | None) -> list[Bar]:
         return []
     rows = [("Now", mapped.rehearsal, 1.0)]
     if final and final.rehearsals:
-        rows.append(("With the fix", final.rehearsals[0][1], 1 / WholeJob(study).gain(final).value))
+        rows.append(("After", final.rehearsals[0][1], 1 / WholeJob(study).gain(final).value))
     found = []
     for label, one, width in rows:
         names = dict.fromkeys(part.name for part in one.parts)

@@ -94,4 +94,8 @@ def _briefly(name: str, value: Any) -> list[str]:
 def title(work: Work) -> str:
     params = json.loads(work.params)
     swept = ", ".join(f"{name}={_value(params[name])}" for name in work.swept)
-    return f"{work.name} ({swept})" if swept else work.name
+    name, command = work.name, " ".join(str(work.command).split())
+    is_cut_in_a_word = command.startswith(name) and command[len(name) : len(name) + 1].strip()
+    if is_cut_in_a_word and " " in name:  # a default name is the start of its command
+        name = f"{name.rpartition(' ')[0]} …"
+    return f"{name} ({swept})" if swept else name
