@@ -8,6 +8,7 @@ import subprocess
 import sys
 import tempfile
 import time
+from dataclasses import dataclass
 from pathlib import Path
 
 import pandas
@@ -75,6 +76,28 @@ class Run:
     def studies(self):
         folders = Folders(self.results)
         return [load_studies(folders, *entry)[0] for entry in plan_file.read(folders.index)]
+
+
+@dataclass
+class Ran:
+    status: int
+    seconds: float
+    advice: dict | None
+    """The last entry of advice.json."""
+
+
+def run_corewise(folder, results, action, *words):
+    """What it prints is kept beside the results folder."""
+    results.parent.mkdir(parents=True, exist_ok=True)
+    command = [sys.executable, "-m", "corewise", action, "--results", str(results), *words]
+    began = time.monotonic()
+    with open(results.with_suffix(".txt"), "w") as log:
+        status = subprocess.call(
+            command, cwd=folder, stdin=subprocess.DEVNULL, stdout=log, stderr=log
+        )
+    seconds, path = time.monotonic() - began, results / "advice.json"
+    advice = json.loads(path.read_text())["workloads"][-1] if path.exists() else None
+    return Ran(status, seconds, advice)
 
 
 def planned(folder, workload, **top):

@@ -12,7 +12,6 @@ import numpy
 from scipy import stats
 
 from harness import WORKLOADS, header, options, row
-from patches import install_doctor
 
 # About 3 s of them, for hyperfine, which must wait for the end. The others stop it themselves.
 STEPS = {"mlp": 1500, "cnn": 300}
@@ -55,6 +54,15 @@ def by_hyperfine(model, slowdown, folder, runs):
     if stats.ttest_ind(before, after, equal_var=False).pvalue >= 0.05:
         return "undecided", seconds
     return "slower" if after.mean() > before.mean() else "faster", seconds
+
+
+def install_doctor(folder):
+    if not (folder / "bin/train-doctor").exists():
+        subprocess.run([sys.executable, "-m", "venv", folder], check=True)
+        subprocess.run(
+            [folder / "bin/pip", "install", "--quiet", "train-doctor==0.2.*"], check=True
+        )
+    return folder / "bin/train-doctor"
 
 
 def by_doctor(model, slowdown, folder, runs, doctor):
