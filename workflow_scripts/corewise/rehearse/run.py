@@ -28,7 +28,7 @@ from corewise.system.counters import Watcher
 from corewise.system.pausing import raise_if_paused
 
 # Shorter turns cancel more drift, but each begins with cold caches.
-TURN_S = 0.1
+TURN_S = 0.25
 # Five of the kernel's usual periods: a side cannot live on quota that the other left unused.
 QUOTA_TURN_S = 0.5
 # Reading it takes some milliseconds.

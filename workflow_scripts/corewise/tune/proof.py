@@ -32,7 +32,7 @@ PATIENCE_SHARE = 0.4
 # A change that makes the rehearsal this many times as long is no gain.
 MOST_SLOWING = 4.0
 # Of the time that the map took after its imports, before any round has shown better.
-TRIAL_SHARE, FINAL_SHARE = 0.4, 0.65
+TRIAL_SHARE, FINAL_SHARE = 0.4, 0.8
 # Where no budget is set, no round is begun that would take all of them past this.
 MOST_S = 300.0
 # A job is run whole only if one run takes no more than this share of the time that there is.

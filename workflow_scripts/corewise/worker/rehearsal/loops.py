@@ -74,7 +74,7 @@ class Loops:
         self.thread = threading.get_ident()
         self.stack: list[OpenSpan] = [OpenSpan(START_UP, "", START_UP)]
         self.finished: list[Parts] = []
-        self.activity = 0
+        self.activity = self.untimed_depth = 0
         self.is_inside_model = False
         self.is_compiling: Callable[[], bool] = bool
         self.has_peers: Callable[[], bool] = bool
@@ -136,13 +136,17 @@ class Loops:
         self.is_sampled = True
         return items[:kept]
 
-    @contextlib.contextmanager
-    def untimed(self) -> Iterator[None]:
+    def untimed(self) -> Loops:
+        """A context for the rehearsal's own work. It may nest, and is cheap to enter."""
+        return self
+
+    def __enter__(self) -> None:
         self._charge()
-        try:
-            yield
-        finally:
-            self.charged_until = self.clock()
+        self.untimed_depth += 1
+
+    def __exit__(self, *_: object) -> None:
+        self._charge()
+        self.untimed_depth -= 1
 
     @contextlib.contextmanager
     def timed_as(self, name: str, place: str) -> Iterator[None]:
@@ -373,7 +377,8 @@ class Loops:
 
     def _charge(self) -> None:
         now = self.clock()
-        self.stack[-1].own_s += now - self.charged_until
+        if not self.untimed_depth:
+            self.stack[-1].own_s += now - self.charged_until
         self.charged_until = now
 
 

@@ -70,7 +70,8 @@ class Tensors:
         @functools.wraps(plain)
         def watched(*args: Any, **kwargs: Any) -> Any:
             if self.loops.is_followed:
-                action(*args, **kwargs)
+                with self.loops.untimed():
+                    action(*args, **kwargs)
             return plain(*args, **kwargs)
 
         setattr(owner, name, watched)
@@ -79,35 +80,33 @@ class Tensors:
         loops = self.loops
         if not loops.is_followed or self.torch.jit.is_tracing():
             return call(*args, **kwargs)
-        if self.known.get(model) is None:
-            with loops.untimed():
+        with loops.untimed():
+            if self.known.get(model) is None:
                 self._meet(model)
-        name, has_images = self.known.get(model)
-        loops.note(self._role(model), "model")
-        self.record.counts[f"calls of {name} in {'train' if model.training else 'eval'} mode"] += 1
-        self._note("input", name, (args, kwargs))
-        draws_by_layout = has_images and model.training and loops.cuts.is_recorded
-        order = seeding.in_logical_order(self.torch, self._note_draw) if draws_by_layout else None
-        state = self._random_state()
+            name, has_images = self.known.get(model)
+            loops.note(self._role(model), "model")
+            mode = "train" if model.training else "eval"
+            self.record.counts[f"calls of {name} in {mode} mode"] += 1
+            self._note("input", name, (args, kwargs))
+            state = random_state() if loops.is_recorded else None
+            order = contextlib.nullcontext()
+            if has_images and model.training and loops.cuts.is_recorded:
+                order = seeding.in_logical_order(self.torch, self._note_draw)
         loops.is_inside_model = True
         try:
-            with order or contextlib.nullcontext():
+            with order:
                 output = call(*args, **kwargs)
         finally:
             loops.is_inside_model = False
-        if state != self._random_state():
-            self._note_draw("model")
-        self._note("output", name, output)
+        if state is not None:
+            with loops.untimed():
+                if state != random_state():
+                    self._note_draw("model")
+                self._note("output", name, output)
         return output
 
     def _note_draw(self, draws: str) -> None:
         self.record.draws.add(draws)
-
-    def _random_state(self) -> Any:
-        if not self.loops.is_recorded:
-            return None
-        with self.loops.untimed():
-            return random_state()
 
     def _role(self, model: Any) -> str:
         """A policy that plays, or a teacher that labels the data first, is no evaluation."""
@@ -149,20 +148,19 @@ class Tensors:
         self.record.counts[BACKWARD_PASSES] += 1
         self._note("loss", "", args[:1])
         if self.loops.is_recorded:
-            with self.loops.untimed():
-                for number, followed in enumerate(self.followed):
-                    if moved := followed.moved():
-                        self.record.add("weights", str(number), moved, (), followed.resolution)
+            for number, followed in enumerate(self.followed):
+                if moved := followed.moved():
+                    self.record.add("weights", str(number), moved, (), followed.resolution)
 
     def _on_update(self, optimizer: Any, *_: Any) -> None:
         if not self.loops.is_followed:
             return
-        name, groups = type(optimizer).__name__, optimizer.param_groups
-        self.loops.note(TRAINING, "optimizer")
-        self.record.counts[f"updates by {name}"] += 1
-        if not self.loops.is_recorded:
-            return
         with self.loops.untimed():
+            name, groups = type(optimizer).__name__, optimizer.param_groups
+            self.loops.note(TRAINING, "optimizer")
+            self.record.counts[f"updates by {name}"] += 1
+            if not self.loops.is_recorded:
+                return
             self._follow(weight for group in groups for weight in group["params"])
             options = [group[key] for group in groups for key in sorted(group) if key != "params"]
             self.record.add("settings", name, _plain_numbers(options))
