@@ -5,6 +5,7 @@ import re
 from collections.abc import Callable
 
 from corewise.records.edits import NO_FILE
+from corewise.records.notebooks import PYTHON_FILES
 
 # Bytes are taken one to a character, since the files may have any encoding.
 ONE_BYTE_A_CHARACTER = "latin-1"
@@ -26,7 +27,7 @@ def applied(diff: bytes, read: Callable[[str], bytes]) -> dict[str, bytes]:
     for old, new, hunks in zip(parts[::3], parts[1::3], parts[2::3], strict=True):
         named = (old if new == NO_FILE else new).encode(ONE_BYTE_A_CHARACTER)
         name = re.sub(r"^[ab]/", "", os.fsdecode(named))
-        if new == NO_FILE or not name.endswith(".py"):
+        if new == NO_FILE or not name.endswith(PYTHON_FILES):
             raise DiffError(f"only Python files can be changed or added, and it changes {name}")
         try:
             source = b"" if old == NO_FILE else read(name)

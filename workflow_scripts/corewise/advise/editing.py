@@ -15,6 +15,7 @@ from corewise.advise import calls
 from corewise.advise.calls import code_of, name_of
 from corewise.advise.source_file import Rewrite, SourceFile, Statements
 from corewise.records import edits
+from corewise.records.notebooks import read_script
 from corewise.records.sites import ModelSite, Site, Sites
 
 # By dtype, its names in torch. Each is a tensor's method or an attribute of torch's, or both.
@@ -37,13 +38,13 @@ class Editor:
     @functools.cached_property
     def all_source(self) -> bytes:
         paths = (self.folder / name for name in self.sites.files)
-        return b"".join(path.read_bytes() for path in paths if path.is_file())
+        return b"".join(read_script(str(path)) for path in paths if path.is_file())
 
     def _read(self, name: str) -> SourceFile:
         if not name or Path(name).is_absolute():
             raise NoPlaceError("its line is outside the config's folder")
         try:
-            return SourceFile(name, (self.folder / name).read_bytes())
+            return SourceFile(name, read_script(str(self.folder / name)))
         except (OSError, SyntaxError, UnicodeError, cst.ParserSyntaxError):
             raise NoPlaceError(f"{name} could not be parsed") from None
 

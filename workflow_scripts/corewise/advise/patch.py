@@ -8,6 +8,7 @@ from pathlib import Path
 from corewise.advise import helpers
 from corewise.advise.diffs import ONE_BYTE_A_CHARACTER, DiffError, applied, lines_of
 from corewise.advise.editing import Editor, NoPlaceError, with_imports
+from corewise.advise.notebook_file import with_script
 from corewise.advise.source_file import Rewrite
 from corewise.changes import each_of
 from corewise.changes.base import Start
@@ -15,6 +16,7 @@ from corewise.records import edits
 from corewise.records.changes import LOADER_WORKERS, THREADS, Changes
 from corewise.records.edits import Edit, Patch, PatchedCopy
 from corewise.records.errors import SkipError
+from corewise.records.notebooks import as_script, is_notebook
 from corewise.records.sites import Sites
 
 # `git apply` needs one line around each change. Fewer than three are taken only to spare a secret.
@@ -37,7 +39,7 @@ def patched(
     in_code = {*changes.settings, LOADER_WORKERS, *([THREADS] if sites.sets_threads else [])}
     wanted = {name: own for name, own in _edits(start, sites, changes) if name in in_code}
     needs_patch = any(not isinstance(edit, edits.Flag) for own in wanted.values() for edit in own)
-    if is_delivered and (needs_patch or DIFFS in changes.settings):
+    if is_delivered and (needs_patch or DIFFS in changes.settings or is_notebook(sites.main)):
         wanted = dict(_edits(start, sites, changes))
     if idle := changes.settings.keys() - wanted.keys() - {DIFFS}:
         raise SkipError(f"nothing in this script's code was seen to need {', '.join(sorted(idle))}")
@@ -55,6 +57,10 @@ def patched(
     texts = {
         file.name: file.rewritten(with_imports(file, [one for one in every if one.file is file]))
         for file in dict.fromkeys(one.file for one in every)
+    }
+    texts = {
+        name: with_script(name, Path(start.folder, name).read_bytes(), script)
+        for name, script in texts.items()
     }
     places = {
         name: sorted({one.place for one in found}) or flags[name]
@@ -75,13 +81,13 @@ def patched(
             places,
             flags=[f for own in flags.values() for f in own],
         ),
-        {paths[name]: new for name, new in texts.items()},
+        {paths[name]: as_script(name, new) for name, new in texts.items()},
         {
             old: now
             for name, new in texts.items()
-            for old, now in _moves(name, olds[name] or b"", new)
+            for old, now in _moves(name, as_script(name, olds[name] or b""), as_script(name, new))
         },
-        {paths[name]: new for name, new in tried.items()},
+        {paths[name]: as_script(name, new) for name, new in tried.items()},
     )
 
 

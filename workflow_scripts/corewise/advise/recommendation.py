@@ -20,7 +20,7 @@ from corewise.tune.finalists import is_behind
 from corewise.tune.proof import is_second_answer
 
 # A tie whose interval reaches past these could still hide a gain or a loss that matters.
-NARROW = (0.8, 1.25)
+NARROW = (0.8, 1.12)
 
 
 @dataclass(frozen=True)

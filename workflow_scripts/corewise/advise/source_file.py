@@ -11,6 +11,7 @@ from libcst import matchers
 from libcst.metadata import MetadataWrapper, ParentNodeProvider, PositionProvider
 
 from corewise.advise.calls import code_of
+from corewise.records.notebooks import place_in
 
 Node = TypeVar("Node", bound=cst.CSTNode)
 Statements = list[Any]
@@ -29,7 +30,8 @@ class Rewrite:
 
     @property
     def place(self) -> str:
-        return f"{self.file.name}:{self.file.lines(self.node)[0]}"
+        file = self.file
+        return place_in(file.name, file.module.code.split("\n"), file.lines(self.node)[0])
 
 
 class SourceFile:

@@ -5,12 +5,12 @@ from __future__ import annotations
 import ast
 import os
 from collections.abc import Iterator, Sequence
-from pathlib import Path
 from typing import Any, NamedTuple
 
 from corewise.changes.base import Bet, Odds, Setting, Situation, Start
 from corewise.changes.patterns import Script
 from corewise.records.edits import Edit
+from corewise.records.notebooks import read_script
 from corewise.records.sites import Sites
 
 
@@ -67,7 +67,7 @@ class Rewriting(Setting):
         places = {(site.file, site.line) for site in sites.calls.get(self.name, ())}
         found: list[Edit] = []
         for name in sorted({file for file, _ in places}):
-            script = Script(name, ast.parse(Path(os.path.join(start.folder, name)).read_bytes()))
+            script = Script(name, ast.parse(read_script(os.path.join(start.folder, name))))
             for one in self.matches(script, sites):
                 found += one.edits if (name, one.node.lineno) in places else ()
         return list({repr(edit): edit for edit in found}.values())

@@ -23,6 +23,7 @@ from corewise.cli.subcommand import Subcommand
 from corewise.cli.workflow_path import snakefile
 from corewise.config.source import ConfigError
 from corewise.records.errors import UnwatchableError
+from corewise.records.notebooks import is_notebook
 from corewise.workflow.store import StoreError
 
 __all__ = ["main", "make_parser", "snakefile"]
@@ -80,7 +81,12 @@ def main(argv: Sequence[str] | None = None) -> int:
 def _split(words: list[str]) -> tuple[list[str], list[str]]:
     """Our own words, and the user's command line."""
     takers = [command.name for command in COMMANDS if command.takes_program]
-    if "--" not in words or words[0] not in takers:
+    if not words or words[0] not in takers:
         return words, []
+    if "--" not in words:
+        names = [word for word in words if is_notebook(word) and not word.startswith("-")]
+        if len(names) != 1 or words[0] == compare.COMMAND.name:
+            return words, []
+        return [word for word in words if word not in names], ["python", *names]
     at = words.index("--")
     return words[:at], words[at + 1 :]

@@ -19,6 +19,7 @@ from corewise.config.source import ConfigError
 from corewise.measure.fingerprint import hash_file
 from corewise.measure.link import WORKER
 from corewise.records.fix import InForce
+from corewise.records.notebooks import as_script
 from corewise.system.machine import read_host
 from corewise.system.notices import notify
 from corewise.worker import script
@@ -40,12 +41,13 @@ def _execute(options: argparse.Namespace) -> None:
     shown = Hider(os.environ).text(command)  # as advice.json has it
     results = options.results or ownership.latest_folder()
     entry = _entry(results, shown)
-    env = dict(os.environ)
+    env, sources = dict(os.environ), {}
     if best := entry["best"]:
         names = {field.name for field in fields(InForce)}
         fix = InForce(**{name: one for name, one in best["in_force"].items() if name in names})
         _announce(entry, fix, shown)
-        env = _variables(fix, _copies(results, best))
+        env = _variables(fix)
+        sources = _patched(results, best)
         line = CommandLine.of(with_flags(command, fix.flags))
         if fix.flags or line.variables.keys() & fix.variables.keys():  # those would overrule it
             words = [line.without(fix.variables)]
@@ -53,6 +55,12 @@ def _execute(options: argparse.Namespace) -> None:
             os.sched_setaffinity(0, fix.cpus)
     else:
         notify("corewise: no change is recommended, so it runs as it is.")
+    if name := CommandLine.of(command).notebook:
+        sources = {name: Path(name).read_bytes(), **sources}
+    if sources:
+        env[script.COPIES] = json.dumps(_copies(results, sources))
+    if sources or script.THREADS in env:
+        env["PYTHONPATH"] = ":".join(filter(None, [str(WORKER / "hook"), env.get("PYTHONPATH")]))
     if len(words) == 1:
         words = shlex.split(words[0]) if CommandLine.of(words[0]).is_plain else ["sh", "-c", *words]
     # Python ignores these, and a program would inherit that.
@@ -106,20 +114,25 @@ def _secret(placeholder: re.Match[str]) -> str:
     return os.environ[name]
 
 
-def _copies(results: Path, best: dict[str, Any]) -> dict[str, str]:
-    """Where the patched copy of each file lies. A patch that no longer fits is left out."""
+def _patched(results: Path, best: dict[str, Any]) -> dict[str, bytes]:
+    """The new contents of each file. A patch that no longer fits is left out."""
     text = best["patch"] or ""
     files = (path.read_bytes() for path in patches.ours(results))  # in the script's own encoding
     diff = next((one for one in files if one.decode(errors="replace") == text), text.encode())
     try:
-        sources = applied(diff, lambda name: Path(name).read_bytes()) if diff else {}
+        return applied(diff, lambda name: Path(name).read_bytes()) if diff else {}
     except DiffError as error:
         notify(
             f"corewise: warning: the patch is not in force, unless you have applied it: {error}."
         )
         return {}
+
+
+def _copies(results: Path, sources: dict[str, bytes]) -> dict[str, str]:
+    """Where the copy of each file lies."""
     copies = {}
-    for name, source in sources.items():
+    for name, contents in sources.items():
+        source = as_script(name, contents)
         copy = (
             Folders(results).caches.absolute()
             / "patched"
@@ -132,17 +145,13 @@ def _copies(results: Path, best: dict[str, Any]) -> dict[str, str]:
     return copies
 
 
-def _variables(fix: InForce, copies: dict[str, str]) -> dict[str, str]:
+def _variables(fix: InForce) -> dict[str, str]:
     given = {
         name: value and PLACEHOLDER.sub(_secret, value) for name, value in fix.variables.items()
     }
     wanted = {**os.environ, **given}
     env = {name: value for name, value in wanted.items() if value is not None}
-    env |= {script.COPIES: json.dumps(copies)} if copies else {}
-    env |= {script.THREADS: str(fix.threads)} if fix.threads else {}
-    if copies or fix.threads:
-        env["PYTHONPATH"] = ":".join(filter(None, [str(WORKER / "hook"), env.get("PYTHONPATH")]))
-    return env
+    return env | ({script.THREADS: str(fix.threads)} if fix.threads else {})
 
 
 COMMAND = Subcommand(

@@ -65,7 +65,7 @@ def has_stray_word(options: argparse.Namespace) -> bool:
 def workload(options: argparse.Namespace) -> dict[str, Any]:
     program = options.program
     if bool(options.use) == bool(program) or has_stray_word(options):
-        raise ConfigError("give either file.py:function, or -- and then a command")
+        raise ConfigError("give either NAME.ipynb or file.py:function, or -- and then a command")
     found = given(options, "use")
     if program:
         found["command"] = program[0] if len(program) == 1 else shlex.join(program)

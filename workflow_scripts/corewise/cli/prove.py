@@ -19,6 +19,7 @@ NEWER = "the working tree"
 
 def _add_arguments(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
+    parser.epilog = "After these comes NAME.ipynb, or -- and then a command."
     parser.set_defaults(use=None, param=[], watch=None, progress=None)
     add("--rev", default="HEAD", help="the commit to beat (default: HEAD)")
     add("--python", help="the interpreter to measure in")

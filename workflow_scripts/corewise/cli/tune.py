@@ -9,7 +9,7 @@ from corewise.cli.subcommand import Subcommand, positive_seconds, seconds_or_aut
 
 
 def _add_arguments(parser: argparse.ArgumentParser) -> None:
-    one_workload.add_arguments(parser, "file.py:function, or a built-in's name")
+    one_workload.add_arguments(parser, "NAME.ipynb, file.py:function, or a built-in's name")
     add = parser.add_argument
     add("--goal", choices=["throughput", "latency"])
     add(

@@ -16,7 +16,7 @@ USUAL_SECONDS = 5.0
 
 
 def _add_arguments(parser: argparse.ArgumentParser) -> None:
-    one_workload.add_arguments(parser, "a process id, file.py:function, or a built-in's name")
+    one_workload.add_arguments(parser, "a process id, NAME.ipynb, file.py:function or a built-in")
     about = f"how long to watch a process (default: {USUAL_SECONDS:g})"
     parser.add_argument("--seconds", type=positive_seconds, help=about)
     parser.add_argument("--json", action="store_true", help="print its entry of advice.json")

@@ -5,6 +5,8 @@ import shlex
 from collections.abc import Collection
 from dataclasses import dataclass
 
+from corewise.records.notebooks import PYTHON_FILES, is_notebook
+
 # Text that the shell takes as it stands.
 LITERAL = r"""(?:[\w@%+=:,./-]|'[^']*'|"[^"$`\\]*")"""
 ASSIGNMENT = rf"[A-Za-z_]\w*={LITERAL}*"
@@ -71,7 +73,13 @@ class CommandLine:
         words = shlex.split(self.rest)[1:]
         words = words[1:] if words[:1] == ["-u"] else words
         is_module = words[:1] == ["-m"] and len(words) > 1
-        return words if is_module or (words and words[0].endswith(".py")) else None
+        return words if is_module or (words and words[0].endswith(PYTHON_FILES)) else None
+
+    @property
+    def notebook(self) -> str | None:
+        """The notebook that it gives to `python`, which can run that only with our hook."""
+        first = (self.python_words or [""])[0]
+        return first if is_notebook(first) else None
 
     @property
     def is_plain(self) -> bool:

@@ -14,6 +14,7 @@ from corewise.config.secret_words import Hider
 from corewise.config.source import ConfigError, Place, Source
 from corewise.config.suggestions import suggest
 from corewise.records.modes import MODES
+from corewise.records.notebooks import is_notebook
 from corewise.worker.workloads import BUILT_INS
 
 OVERRIDABLE = ("results", *SharedKeys.model_fields)
@@ -164,8 +165,8 @@ def _check(source: Source, place: Place, workload: Workload) -> None:
     use = workload.use
     if use and not is_function(use):
         hint = f'add the function, as in "{use}:build"' if "." in use else suggest(use, BUILT_INS)
-        if use.endswith(".ipynb"):
-            hint = "export the notebook with `jupyter nbconvert --to python`, and give that script"
+        if is_notebook(use):
+            hint = f"give a notebook as `command: python {use}`"
         raise source.error(
             (*place, "use"), f'"{use}" is neither a built-in nor file.py:function; {hint}'
         )

@@ -24,6 +24,7 @@ from corewise.processes.tree import Ending, Tree
 from corewise.records.changes import THREADS
 from corewise.records.edits import Patch
 from corewise.records.errors import CellError, SkipError
+from corewise.records.notebooks import read_script
 from corewise.records.rounds import ReadBack
 from corewise.records.variables import COUNTS
 from corewise.steps.events import Events
@@ -54,8 +55,13 @@ class Copy:
         patch = launch.patched.patch if launch.patched else Patch()
         if launch.changes.threads is not None and THREADS not in patch.places:
             env[script.THREADS] = str(launch.changes.threads)
-        if launch.patched and launch.patched.files:
-            env[script.COPIES] = json.dumps(self._copies(launch.patched.files))
+        line = self.line = CommandLine.of(with_flags(str(work.command), patch.flags))
+        files = dict(launch.patched.files) if launch.patched else {}
+        if line.notebook:
+            path = os.path.realpath(os.path.join(work.folder, line.notebook))
+            files = {path: read_script(path), **files}
+        if files:
+            env[script.COPIES] = json.dumps(self._copies(files))
         env["PATH"] = with_interpreter(launch, self.tree)
         env["PYTHONPATH"] = ":".join(filter(None, [str(WORKER / "hook"), env.get("PYTHONPATH")]))
         # Most programs hold back what they print to a pipe, but not to a terminal.
@@ -65,7 +71,6 @@ class Copy:
             env["PYTHONUNBUFFERED"] = "1"
         else:
             self.output, theirs = os.pipe()
-        line = self.line = CommandLine.of(with_flags(str(work.command), patch.flags))
         if launch.importer and line.python_words:
             self.tree.script = line.python_words, launch.layout.native_threads, launch.heap_seed
         cpus = launch.pinned[rank] if launch.pinned else []

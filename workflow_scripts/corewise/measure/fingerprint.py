@@ -9,10 +9,11 @@ import re
 from collections.abc import Iterable
 
 from corewise.config.command_line import tokens
+from corewise.records.notebooks import PYTHON_FILES
 
 # Reading a data set at every start would take too long; its size and date must do.
 MAX_HASHED_BYTES = 64 * 2**20
-SOURCE_SUFFIXES = (".py", ".sh")
+SOURCE_SUFFIXES = (*PYTHON_FILES, ".sh")
 
 
 def hash_file(path: str) -> str:

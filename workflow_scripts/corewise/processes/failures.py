@@ -7,6 +7,7 @@ from corewise.processes.log import refused_connections
 from corewise.processes.secrets import redact
 from corewise.records.work import Work
 from corewise.sandbox import KEEPS_CONNECTING
+from corewise.system.source_code import SourceCode
 from corewise.worker.own_code import is_own
 
 TAIL_LINES = 15
@@ -60,5 +61,6 @@ def _wanted_connection(text: str, work: Work) -> str:
     if not NOT_IN_HUB_CACHE.search(text):
         return ""
     frames = [(os.path.join(work.folder, path), at) for path, at in TRACEBACK_LINE.findall(text)]
-    places = [f" at {os.path.basename(path)}:{line}" for path, line in frames if is_own(path)]
+    source = SourceCode(work.folder)
+    places = [f" at {source.frame(path, int(line))}" for path, line in frames if is_own(path)]
     return "".join(["huggingface.co", *places[-1:]])

@@ -52,7 +52,7 @@ def read_sites(events: Events, pid: int | None, launch: Launch) -> Sites | None:
         main=main if main in trees else "",
         has_main_guard=main in trees and _is_guarded(trees[main]),
         sets_threads=sets_variable or "set_num_threads" in sites.calls,
-        loaders=[with_later_uses(one, outline) for one in loaders],
+        loaders=[_labelled(with_later_uses(one, outline), source) for one in loaders],
         idle_loaders=[with_later_uses(one, outline) for one in sites.idle_loaders],
         flags=_flags(sites, str(launch.work.command)),
         needless_collections=needless_collections(sites.collections, outline),
@@ -84,6 +84,13 @@ def with_later_uses(loader: LoaderSite, outline: Outline) -> LoaderSite:
     )
 
 
+def _labelled(loader: LoaderSite, source: SourceCode) -> LoaderSite:
+    sites = {name: one for name, one in vars(loader).items() if isinstance(one, Site)}
+    labels = {name: str(source.frame(one.file, one.line)) for name, one in sites.items()}
+    changed: dict[str, Any] = {name: replace(sites[name], label=labels[name]) for name in sites}
+    return replace(loader, **changed)
+
+
 def _files_in(value: Any) -> Iterator[str]:
     if isinstance(value, dict) and "is_direct" in value:
         yield os.path.realpath(value["file"])
@@ -98,7 +105,8 @@ def _renamed(value: Any, source: SourceCode) -> Any:
     if not isinstance(value, dict):
         return value
     if "is_direct" in value:
-        return {**value, "file": source.name(value["file"])}
+        label = str(source.frame(value["file"], value["line"]))
+        return {**value, "file": source.name(value["file"]), "label": label}
     return {name: _renamed(part, source) for name, part in value.items()}
 
 

@@ -3,7 +3,9 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, field
+from typing import Any
 
+from corewise.records.notebooks import place
 from corewise.records.sites import LoaderSite
 
 # In a track: the thread was not there, or was running corewise's own observers.
@@ -23,13 +25,27 @@ class Frame:
     in_loop: bool = False
     """A `for` or a comprehension of its own function repeats it."""
     is_async: bool = False
+    cell: int = 0
+    cell_line: int = 0
+    """Where it stands in a notebook. `line` is then that of the notebook's script."""
+
+    @property
+    def shown_line(self) -> int:
+        return self.cell_line or self.line
 
     @property
     def key(self) -> tuple[str, int]:
         return self.file, self.line
 
     def __str__(self) -> str:
-        return f"{self.file}:{self.line}"
+        return place(self.file, self.cell, self.shown_line)
+
+
+def file_and_line(frame: Frame | None) -> dict[str, Any]:
+    """The keys by which results name a line."""
+    if frame is None:
+        return dict.fromkeys(("file", "cell", "line"))
+    return {"file": frame.file, "cell": frame.cell or None, "line": frame.shown_line}
 
 
 @dataclass(frozen=True)

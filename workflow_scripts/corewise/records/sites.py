@@ -28,9 +28,11 @@ class Site:
     line: int
     is_direct: bool = True
     """If not, a library made the call."""
+    label: str = field(default="", compare=False)
+    """How people are told it, for a line that they may hear of."""
 
     def __str__(self) -> str:
-        return f"{self.file}:{self.line}"
+        return self.label or f"{self.file}:{self.line}"
 
 
 @dataclass(frozen=True)

@@ -5,10 +5,10 @@ import difflib
 import os
 import re
 from dataclasses import replace
-from pathlib import Path
 
 from corewise.measure.command_copy import Copy
 from corewise.measure.launch import Launch
+from corewise.records.notebooks import PYTHON_FILES, place_in, read_script
 from corewise.records.rounds import SideRecord
 from corewise.system.source_code import SourceCode
 from corewise.worker.rehearsal.edits import edited_parts
@@ -33,13 +33,14 @@ def with_unreached(record: SideRecord, copy: Copy) -> SideRecord:
     for path, (text, lines) in _edits(copy.launch).items():
         if path not in loaded:
             continue
+        rows = text.decode(errors="replace").split("\n")
         for line in sorted(node.lineno for node, _ in edited_parts(ast.parse(text), lines)):
             if f"{path}:{line}" not in reached:
-                found.append(f"the edited line {name(path)}:{line} never ran")
-        rows = text.decode(errors="replace").split("\n")
+                found.append(f"the edited line {place_in(name(path), rows, line)} never ran")
         for line in lines:
             if ASKS_IF_WATCHED.search(rows[line - 1].partition("#")[0]):
-                found.append(f"{name(path)}:{line} could tell a rehearsal from a real run")
+                place = place_in(name(path), rows, line)
+                found.append(f"{place} could tell a rehearsal from a real run")
     return replace(record, rehearsal=replace(record.rehearsal, unreached=found))
 
 
@@ -52,7 +53,7 @@ def _edits(launch: Launch) -> dict[str, tuple[bytes, list[int]]]:
         if launch.patched
     }
     if (other := launch.work.against) and other.folder != folder and not launch.work.goal.tune:
-        for name in (name for name in launch.work.files if name.endswith(".py")):
+        for name in (name for name in launch.work.files if name.endswith(PYTHON_FILES)):
             path = os.path.realpath(os.path.join(folder, name))
             old = _read(os.path.join(other.folder, os.path.relpath(path, folder)))
             pairs[path] = _read(path), old, _read(path)
@@ -73,4 +74,4 @@ def _new_lines(old: bytes, new: bytes) -> dict[int, bytes]:
 
 
 def _read(path: str) -> bytes:
-    return Path(path).read_bytes() if os.path.isfile(path) else b""
+    return read_script(path) if os.path.isfile(path) else b""

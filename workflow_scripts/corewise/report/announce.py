@@ -11,6 +11,7 @@ from corewise.config.command_line import CommandLine
 from corewise.config.secret_words import Hider
 from corewise.measure.target import Target
 from corewise.processes import shell
+from corewise.records import notebooks
 from corewise.records.machine import Machine
 from corewise.records.orders import LOOKS, Order, Plan, PlannedWork
 from corewise.records.work import Work
@@ -86,14 +87,14 @@ def announce(plan: Plan, missing: Mapping[str, int], machine: Machine) -> str:
     cells, jobs = words.count(in_matrix, "cell"), sum(missing.values())
     if not jobs:
         return f"All {cells} of the matrix are measured already."
+    if in_matrix == 1 and (goal := plan[0].work.goal).tune:
+        most = words.duration(goal.budget_s)
+        return f"Tuning for up to {most}. Leave the machine idle until it is done."
     forecasts = [Forecast.of(sweep, missing, machine.usable) for sweep in _by_workload(plan)]
     time = words.duration(closing_s(plan) + sum(each.seconds for each in forecasts))
     if any(each.is_a_guess for each in forecasts):
         time += " (a guess)"
-    lines = [
-        f"Plan: {cells} on {machine.label}; {words.count(jobs, 'job')} to run, about {time} with "
-        "probes and confirmation."
-    ]
+    lines = [f"Plan: {cells} on {machine.label}; {words.count(jobs, 'job')} to run, about {time}."]
     width = min(30, max(len(planned.work.name) for planned in plan))
     for at, each in enumerate(forecasts):
         if at < MOST_LINES or each.target.is_program:
@@ -125,6 +126,9 @@ def about_writes(plan: Plan, missing: Mapping[str, int]) -> str:
         lines.append(line)
         if CommandLine.of(target.label).has_pipe and not shell.bash():
             lines.append(NO_BASH)
+        if name := CommandLine.of(target.label).notebook:
+            places = notebooks.not_run(os.path.join(planned.work.folder, name))
+            lines += [f"Shell escapes and magics are not run: {', '.join(places)}."] * bool(places)
     for kind, text in SANDBOXES.items():
         names = dict.fromkeys(work.name for work, _ in plan if (work.private, work.network) == kind)
         if names.keys() == {work.name for work, _ in plan}:
@@ -160,10 +164,10 @@ def _how_often(planned: PlannedWork, missing: Mapping[str, int]) -> str:
     runs = sum(missing[order.id] * _runs(work, order) for order in orders)
     if not runs:
         return "may run again, to explain, tune or confirm"
-    more = ""
     if work.goal.tune:
-        more = f", and as many more as fit in {words.duration(work.goal.budget_s)} of tuning"
-    elif work.rounds > 1:
+        return "will run many times" + ", with its loops cut short" * bool(work.profile.steps)
+    more = ""
+    if work.rounds > 1:
         final_rounds = max(work.rounds, LOOKS[-1]) if work.has_margin else work.rounds
         later = 2 * (work.rounds * MOST_PROBES + final_rounds * forecast.MOST_FINALISTS)
         if work.auto_rounds:

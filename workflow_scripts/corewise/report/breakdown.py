@@ -5,7 +5,7 @@ from typing import Any
 
 from corewise.analyse.study import Study
 from corewise.profile.time_use import HotLine, TimeUse
-from corewise.records.inspection import Operator
+from corewise.records.inspection import Operator, file_and_line
 from corewise.report.job import JobMap
 
 # Less than this is a handful of samples.
@@ -54,8 +54,7 @@ class Breakdown:
             "phases": self.phases,
             "hot_lines": [
                 {
-                    "file": one.frame.file,
-                    "line": one.frame.line,
+                    **file_and_line(one.frame),
                     "text": one.frame.text,
                     "share": one.share,
                     "cores_busy": one.cores_busy,

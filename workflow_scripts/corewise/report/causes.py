@@ -6,7 +6,7 @@ from typing import Any
 from corewise.analyse.suspicion import ceiling_of
 from corewise.causes import FALLBACKS
 from corewise.diagnose.diagnosis import Finding
-from corewise.records.inspection import Frame
+from corewise.records.inspection import Frame, file_and_line
 from corewise.report import words
 
 # A share is good to a few percent, which makes a larger ceiling's decimals noise.
@@ -66,8 +66,7 @@ class Cause:
             "evidence": self.evidence,
             "confirmed": self.confirmed,
             "remedy": self.remedy,
-            "file": self.place.file if self.place else None,
-            "line": self.place.line if self.place else None,
+            **file_and_line(self.place),
             "ceiling": self.ceiling,
         }
 

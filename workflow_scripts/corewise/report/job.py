@@ -6,6 +6,7 @@ from typing import Any
 from corewise.analyse.study import Outcome, Study
 from corewise.analyse.whole_job import WholeJob
 from corewise.changes import each_of
+from corewise.records.inspection import file_and_line
 from corewise.records.rehearsal import (
     EVALUATION,
     FORWARD,
@@ -84,8 +85,7 @@ class JobMap:
         parts = [
             {
                 "part": part.name,
-                "file": part.frame and part.frame.file,
-                "line": part.frame and part.frame.line,
+                **file_and_line(part.frame),
                 "count": round(part.count) if is_known else None,
                 "seconds": part.seconds if is_known else None,
                 "share": part.seconds / self.rehearsal.seconds,

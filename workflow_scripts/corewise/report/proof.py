@@ -8,6 +8,8 @@ from corewise.analyse.study import Study
 from corewise.analyse.verdicts import UNDECIDED, margin_of, verdict
 from corewise.analyse.whole_job import WholeJob
 from corewise.causes import FALLBACKS
+from corewise.records.inspection import file_and_line
+from corewise.records.notebooks import place
 from corewise.records.rehearsal import UNCHECKED
 from corewise.rehearse.same_results import Agreement
 from corewise.report import job, words
@@ -37,6 +39,8 @@ class Remaining(Described):
     cause: str
     summary: str
     file: str | None
+    cell: int | None
+    """In a notebook, where `line` then counts from the cell's start."""
     line: int | None
     ceiling: float | None
     """About the most that removing it could gain."""
@@ -64,9 +68,8 @@ class Proof(Described):
     def lines(self) -> list[str]:
         said = [job.results_sentence(Agreement(self.results.verdict, self.results.reason))]
         if left := self.finding:
-            said.append(
-                f"Left: {left.summary}" + (f" ({left.file}:{left.line})" if left.file else "")
-            )
+            where = f" ({place(left.file, left.cell or 0, left.line or 0)})" if left.file else ""
+            said.append(f"Left: {left.summary}{where}")
         return [*said, self.next]
 
 
@@ -111,12 +114,10 @@ def proof_of(study: Study, causes: list[Cause]) -> Proof:
 
 
 def _remaining(cause: Cause) -> Remaining:
-    place = cause.place
     return Remaining(
         cause=cause.cause,
         summary=cause.marked_headline,
-        file=place.file if place else None,
-        line=place.line if place else None,
+        **file_and_line(cause.place),
         ceiling=cause.ceiling,
         remedy=cause.remedy,
     )

@@ -7,13 +7,13 @@ from typing import Any
 from corewise.analyse.study import Study
 from corewise.profile.stacks import PHASES
 from corewise.profile.time_use import Part
-from corewise.records.inspection import UNSEEN
+from corewise.records.inspection import UNSEEN, file_and_line
 from corewise.report import words
 from corewise.report.tables import REAL, TEXT, WHOLE, as_table
 
 PROFILE = {
     **dict.fromkeys(("machine", "workload", "params", "kind", "phase", "file"), TEXT),
-    "line": WHOLE,
+    **dict.fromkeys(("cell", "line"), WHOLE),
     **dict.fromkeys(("function", "text", "operator", "within", "shapes", "dtype"), TEXT),
     **dict.fromkeys(("share", "seconds", "cores_busy", "each_s"), REAL),
 }
@@ -35,7 +35,10 @@ def _line_rows(study: Study) -> Iterator[dict[str, Any]]:
     for phase in PHASES:
         part = time.whole.phase(phase)
         unplaced: Part = part.where(lambda stack: stack.line is None)
-        found = [(vars(one.frame), one.share, one.cores_busy) for one in part.lines]
+        found = [
+            (vars(one.frame) | file_and_line(one.frame), one.share, one.cores_busy)
+            for one in part.lines
+        ]
         found += [({}, unplaced.share, unplaced.cores_busy)] if unplaced.moments else []
         for place, share, cores_busy in found:
             figures = {"share": share, "cores_busy": cores_busy}
@@ -57,7 +60,7 @@ def speedscope(studies: Iterable[Study]) -> dict[str, Any]:
     for study in studies:
         found, first = study.time_use.inspection, len(frames)
         frames += [
-            {"name": f"{one.function} ({one})", "file": one.file, "line": one.line}
+            {"name": f"{one.function} ({one})", "file": one.file, "line": one.shown_line}
             for one in found.frames
         ]
         for number, track in enumerate(found.tracks):

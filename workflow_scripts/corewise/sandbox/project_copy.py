@@ -28,7 +28,7 @@ def enter(orders: dict[str, Any], layers: str, projects: list[str], real: list[s
     copy = _Copy(f"{layers}/copy", projects, real)
     cwd, env = os.path.realpath(orders["cwd"]), orders["env"]
     words = " ".join(orders["argv"][2:]).split()
-    scripts = [os.path.join(cwd, word) for word in words if word.endswith((".py", ".sh"))]
+    scripts = [os.path.join(cwd, word) for word in words if word.endswith((".py", ".ipynb", ".sh"))]
     for folder in (cwd, *map(os.path.dirname, filter(os.path.isfile, scripts)), *projects):
         copy.fill(os.path.realpath(folder))
     copy.copy_small_files()

@@ -9,6 +9,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from corewise.records.inspection import Frame
+from corewise.records.notebooks import in_cell, read_script
 from corewise.worker.own_code import BUILT_IN_FOLDER, PACKAGE
 
 # By its name alone: the process may have another Python than ours.
@@ -52,7 +53,7 @@ class SourceCode:
         if path not in self.files:
             found = self.files[path] = ParsedFile()
             try:
-                text = importlib.util.decode_source(Path(self.root + path).read_bytes())
+                text = importlib.util.decode_source(read_script(self.root + path))
                 found.lines = text.split("\n")
                 found.tree = ast.parse(text)
             except (OSError, SyntaxError, ValueError, RecursionError):
@@ -67,6 +68,7 @@ class SourceCode:
         if is_library or not (parsed := self.parsed(whole)).lines:
             return Frame(LIBRARY.sub("", path), line, function)
         around = parsed.around(line)
+        cell, cell_line = in_cell(whole, parsed.lines, line)
         return Frame(
             self.name(whole),
             line,
@@ -75,6 +77,8 @@ class SourceCode:
             text=self.redact("".join(parsed.lines[line - 1 : line]).strip())[:MOST_TEXT],
             in_loop=any(isinstance(node, LOOPS) for node in around),
             is_async=any(isinstance(node, ast.AsyncFunctionDef) for node in around),
+            cell=cell,
+            cell_line=cell_line if cell else 0,
         )
 
     def name(self, path: str) -> str:

@@ -25,6 +25,7 @@ from corewise.measure.script_side import ScriptSide
 from corewise.measure.target import Contender, Side
 from corewise.processes import failures
 from corewise.processes.log import Log
+from corewise.records import notebooks
 from corewise.records.cells import Cell
 from corewise.records.edits import Patch, PatchedCopy
 from corewise.records.errors import RefusalError, SkipError
@@ -105,7 +106,9 @@ class CommandTarget:
         return shutil.which(named) or sys.executable
 
     def check(self) -> None:
-        """Only the shell can tell."""
+        """Of any command but a notebook's, only the shell can tell."""
+        if name := CommandLine.of(self.command).notebook:
+            notebooks.check(name, self.work.folder)
 
     def named_files(self) -> list[str]:
         return fingerprint.command_files(self.work.folder, self.command)
@@ -185,7 +188,8 @@ class CommandTarget:
         changes = changes_for(layout)
         if changes.touches_code and not (sites and sites.main):
             raise SkipError(NO_SOURCE)
-        if sites is None or not (changes.touches_code or (is_delivered and sites.sets_threads)):
+        needs_lines = sites and (sites.sets_threads or notebooks.is_notebook(sites.main))
+        if sites is None or not (changes.touches_code or (is_delivered and needs_lines)):
             return PatchedCopy(Patch())
         from corewise.advise import patch  # libcst takes a third of a second to import
 
@@ -203,6 +207,8 @@ class CommandTarget:
             command = f"taskset -c {cpus} sh -c {shlex.quote(command)}"
         has_patch = bool(fix.patch and fix.patch.diff)
         then = [command] if fix.variables or fix.masks or flags or not has_patch else []
+        if line.notebook:  # its fix is in the patch, but for what a process must start with
+            then = ["jupyter lab"] if fix.variables else []
         blocks = paste.outside_python(self.work, fix, then) | paste.inside_script(fix)
         mask = fix.masks[0] if fix.masks else None
         threads = fix.layout.native_threads if "torch" in fix.overrides else None

@@ -3,11 +3,13 @@
 from __future__ import annotations
 
 import functools
+import linecache
 import os
 import sys
 from collections.abc import Iterable, Iterator
 from typing import Any
 
+from corewise.records.notebooks import is_notebook, place_in
 from corewise.sandbox import COPY_VARIABLE
 
 STANDARD_LIBRARY = os.path.dirname(os.path.realpath(os.__file__))
@@ -60,4 +62,7 @@ def own_lines() -> Iterator[tuple[str, int]]:
 
 def own_place() -> str:
     """The innermost of them, as in `train.py:31`."""
-    return next((f"{os.path.basename(path)}:{line}" for path, line in own_lines()), "")
+    for path, line in own_lines():
+        lines = linecache.getlines(path) if is_notebook(path) else []
+        return place_in(os.path.basename(path), lines, line)
+    return ""

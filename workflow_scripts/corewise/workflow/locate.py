@@ -14,6 +14,7 @@ from corewise.config.source import ConfigError, Place, Source
 from corewise.measure import fingerprint
 from corewise.measure.installation import read_installation
 from corewise.measure.target import Target
+from corewise.records.notebooks import NotebookError
 from corewise.records.work import Installation, Interpreter, Profile
 from corewise.targets import target_of
 from corewise.workflow.folders import Folders
@@ -49,6 +50,8 @@ class Locator:
             self.target.check()
         except FileNotFoundError as error:
             raise self._error(("use",), str(error)) from None
+        except NotebookError as error:
+            raise self._error(("command",), str(error)) from None
         outputs = read_json(folders.written_by(self.target.label), [])
         named = [name for name in self.target.named_files() if name not in outputs]
         return Located(pythons, watched + named + self._diffs(), self.target)

@@ -7,6 +7,7 @@ import builtins
 import copy
 import importlib.machinery
 import itertools
+import linecache
 import os
 import re
 import runpy
@@ -14,8 +15,10 @@ import zlib
 from collections import Counter
 from typing import Any
 
+from corewise.records.notebooks import is_notebook
 from corewise.worker.own_code import is_own, real_path
 from corewise.worker.rehearsal.edits import edited_parts
+from corewise.worker.script.notebook import with_values_shown
 
 # The name in `builtins` under which the rewritten code finds `loops.Loops`.
 LOOPS = "__corewise_loops__"
@@ -57,6 +60,8 @@ def rewrite_imports(edited_lines: dict[str, list[int]]) -> None:
 def compile_with_loops(source: Any, path: str, mode: str = "exec") -> Any:
     if is_own(path) or TRAINERS.search(path):
         loops, tree = getattr(builtins, LOOPS), ast.parse(source, path)
+        if is_notebook(path):
+            tree = with_values_shown(tree, path, linecache.getlines(path))
         if is_own(path):
             if real_path(path) in edited:
                 loops.tell(loaded=real_path(path))

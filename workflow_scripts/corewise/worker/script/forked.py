@@ -9,7 +9,9 @@ import sys
 import threading
 from typing import NoReturn
 
+from corewise.records.notebooks import is_notebook
 from corewise.worker import heap, native
+from corewise.worker.script import notebook
 from corewise.worker.script.hook import install
 
 
@@ -56,13 +58,19 @@ def _run_main(words: list[str]) -> int:
         else:
             sys.argv = words
             sys.path.insert(0, os.path.dirname(os.path.realpath(words[0])))
-            runpy.run_path(os.path.abspath(words[0]), run_name="__main__")
+            path = os.path.abspath(words[0])
+            if is_notebook(path):
+                notebook.enter(path)
+            runpy.run_path(path, run_name="__main__")
     except SystemExit as leaving:
         if leaving.code is None or isinstance(leaving.code, int):
             return leaving.code or 0
         print(leaving.code, file=sys.stderr)
         return 1
     except BaseException:
-        sys.excepthook(*sys.exc_info())
+        if is_notebook(words[0]):
+            notebook.print_error()
+        else:
+            sys.excepthook(*sys.exc_info())
         return 1
     return 0
