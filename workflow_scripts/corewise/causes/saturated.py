@@ -73,7 +73,7 @@ class CoresFull(Evidence):
         shrinking = next(text for kind, text in SHRINKING.items() if re.search(kind, first))
         shrinking = shrinking.format(fewer_bits="bfloat16" if self.trains else "int8")
         return Wording(
-            "We found no waste, and the cores are busy with arithmetic.",
+            "The cores are busy with arithmetic.",
             f"{evidence}. {self.efficiency.sentence}" if self.efficiency else f"{evidence}.",
             f"More threads will not help, but {shrinking} could shrink that work. {LOOKED_FOR}",
         )
@@ -88,10 +88,11 @@ def suspect(facts: Facts) -> Suspicion | None:
     is_needed = needed is not None and needed >= NEEDED_SHARE
     if needed is not None and facts.time.has_model and not is_needed:
         return None
-    if useful is not None and useful < USEFUL_SHARE * min(facts.busy, cores):
-        return None
     speedup = facts.speedup
     is_measured = speedup is not None and speedup.low is not None and not speedup.is_useless
+    is_idling = useful is not None and useful < USEFUL_SHARE * min(facts.busy, cores)
+    if is_idling and (is_measured or not is_needed):  # one round weighs less than the stacks
+        return None
     looks_idle = machine.cpus > machine.physical_cores and facts.busy < FILLS_CORES * machine.cpus
     evidence = CoresFull(
         facts.busy,

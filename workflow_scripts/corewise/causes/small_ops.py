@@ -9,7 +9,6 @@ from corewise.analyse.probes import took_effect, with_threads, without_spinning
 from corewise.analyse.study import Outcome
 from corewise.analyse.suspicion import (
     LEAST_WASTE,
-    MAIN_WASTE,
     SLEEP_TEST,
     Evidence,
     Suspicion,
@@ -118,10 +117,8 @@ def _tiny_operators(facts: Facts) -> Suspicion | None:
     operators, share = time.inspection.operators, time.operator_share()
     if not (operators and time.has_model) or share >= NEEDED_SHARE:
         return None
-    if (
-        time.whole.phase(*MODELS_PHASES).share < NEEDED_SHARE
-        and time.between_operators < MAIN_WASTE
-    ):
+    is_most = time.whole.phase(*MODELS_PHASES).share >= NEEDED_SHARE
+    if not is_most and time.between_operators < max(share, LEAST_WASTE):
         return None
     each_s, shares = [one.each_s for one in operators], [one.share for one in operators]
     evidence = TinyOperators(statistics.fmean(each_s, shares), share)

@@ -34,13 +34,11 @@ class ItemsOnce(Rewriting):
 
     def matches(self, script: Script, sites: Sites) -> Iterator[Match]:
         for loader in _keepable(sites):
+            if loader.made is None or loader.made.file != script.name:
+                continue
             for call in script.calls():
-                is_there = loader.made and (loader.made.file, loader.made.line) == (
-                    script.name,
-                    call.lineno,
-                )
                 dataset = keyword(call, "dataset") or next(iter(call.args), None)
-                if is_there and callee(call) == loader.name and dataset:
+                if call.lineno == loader.made.line and callee(call) == loader.name and dataset:
                     yield Match(call, _fix(loader), _edits(script, call, dataset, loader))
 
     def bet(self, situation: Situation) -> Bet | None:

@@ -21,7 +21,10 @@ class Script:
 
     def __init__(self, name: str, tree: ast.AST) -> None:
         self.name, self.tree = name, tree
-        self.parents = {c: node for node in ast.walk(tree) for c in ast.iter_child_nodes(node)}
+
+    @functools.cached_property
+    def parents(self) -> dict[ast.AST, ast.AST]:
+        return {c: node for node in ast.walk(self.tree) for c in ast.iter_child_nodes(node)}
 
     def find(self, *patterns: str, within: Any = None) -> Iterator[tuple[Any, Holes]]:
         for node in ast.walk(within or self.tree):

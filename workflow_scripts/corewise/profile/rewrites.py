@@ -15,7 +15,10 @@ def with_openings(sites: Sites, found: Inspection, source: SourceCode) -> tuple[
     calls, openings = dict(sites.calls), []
     for name in sites.files:
         script = Script(name, source.parsed(f"{source.folder}/{name}").tree)
+        is_idle = bool(running) and all(file != name for file, _ in running)
         for change in REWRITINGS:
+            if is_idle and change.is_where_time_goes:  # a project may import hundreds of files
+                continue
             for one in change.matches(script, sites):
                 has_run = not running or any((name, line) in running for line in one.lines)
                 if change.is_where_time_goes and not has_run:

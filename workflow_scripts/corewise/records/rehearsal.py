@@ -37,6 +37,8 @@ class Cuts:
     imports_s: float | None = None
     """What its imports count for, where the ones that ran say nothing about that."""
     is_recorded: bool = True
+    options: list[str] = field(default_factory=list)
+    """The script's own flags that a change may set. To print or save their values is no result."""
     pace: float = 1.0
     """Without loops to keep the two in step, how many times as fast the changed one should run."""
 

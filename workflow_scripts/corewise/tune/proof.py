@@ -19,6 +19,7 @@ from corewise.records.rehearsal import Cuts, Rehearsal
 from corewise.records.work import Work
 from corewise.rehearse import cuts, same_results
 from corewise.tune.bench import Bench
+from corewise.tune.bets import LEAST_DATA_SHARE
 from corewise.tune.budget import Budget
 from corewise.tune.looks import margin_for
 
@@ -37,6 +38,8 @@ TRIAL_SHARE, FINAL_SHARE = 0.4, 0.8
 MOST_S = 300.0
 # A job is run whole only if one run takes no more than this share of the time that there is.
 WHOLE_SHARE = 0.2
+# To find the change that spoilt a mix, and to offer the rest, a user will wait this much longer.
+MOST_OVERRUN_S = 120.0
 WITH_WORKERS = ("threads_per_worker", "persistent_workers")
 
 
@@ -81,7 +84,7 @@ def screen(bench: Bench, cells: Sequence[Cell], heat: int) -> dict[Cell, Outcome
     """One short round of each, with nothing recorded."""
     job, found = bench.study.rehearsal, []
     assert job
-    for way in _ways(job, bench.work, cells, cuts.GLANCE) if cells else ():
+    for way in _ways(bench.study, job, cells, cuts.GLANCE) if cells else ():
         way = replace(way, seed=way.seed + heat, is_recorded=False)
         orders = [_order(job, cell, "screen", way) for cell in cells]
         bench.measure("screen", orders)
@@ -100,6 +103,9 @@ def prove(bench: Bench, cells: Sequence[Cell], kept_back_s: float = 0.0) -> bool
         return WholeJob(bench.study).standing(final) is Standing.GOOD
     rests = [one for one in _with_less(final.cell) if not equals_today(bench.study, one)]
     orders = [replace(final.order, cell=one, stage="screen", rounds=1) for one in rests]
+    side_s = final.elapsed_s / len(final.rounds) / 2
+    left_s = Budget(bench.study).left_s + MOST_OVERRUN_S - 2 * LEAST_USEFUL_ROUNDS * side_s
+    orders = orders[: max(0, int(left_s / side_s) - 1)]
     bench.measure("screen", orders)
     job = WholeJob(bench.study)
     sound = [one for one in bench.outcomes_of(orders) if one.ok and job.agrees(one)]
@@ -133,7 +139,7 @@ def final_rounds(
     job = bench.study.rehearsal_of(MAP if stage == "confirm" else "map other")
     assert job
     orders: list[Order] = []
-    for way in _ways(job, bench.work, cells, cuts.PROOF) if cells else ():
+    for way in _ways(bench.study, job, cells, cuts.PROOF) if cells else ():
         if orders and not _needs_other_cuts(bench.outcomes_of(orders)[0], way):
             continue
         trial = bench.study.find(cells[0], "screen")
@@ -154,16 +160,21 @@ def final_rounds(
     return []
 
 
-def _ways(job: Rehearsal, work: Work, cells: Sequence[Cell], depth: cuts.Depth) -> Iterator[Cuts]:
+def _ways(study: Study, job: Rehearsal, cells: Sequence[Cell], depth: cuts.Depth) -> Iterator[Cuts]:
     """The quickest first. The final rounds get another seed than the map had."""
-    loader = work.profile.loader
+    work = study.work
+    loader, sites = work.profile.loader, work.profile.sites
     workers = [cell.threads for cell in cells if cell.mode == "dataloader"]
-    most = max([loader.workers if loader else 0, *workers])
+    if loader and (study.time_use.phases or {}).get("data", 1) >= LEAST_DATA_SHARE:
+        workers.append(loader.workers)  # their bursts show only where the script waits for them
+    most = max(workers, default=0)
     ways = [] if _restructures(cells) else [cuts.at_depth(job, depth, most), cuts.as_mapped(job)]
     # Several sides hinder each other's imports, which none of our own changes makes longer.
     imports_s = None if work.against or work.goal.diffs else job.imports_s
+    flags = sites.flags.values() if sites else ()
+    options = sorted(flag.lstrip("-").partition("=")[0] for flag in flags)
     for way in filter(None, [*ways, _uncut(job, work)]):
-        yield replace(way, seed=way.seed + 1, imports_s=imports_s)
+        yield replace(way, seed=way.seed + 1, imports_s=imports_s, options=options)
 
 
 def _needs_other_cuts(outcome: Outcome, way: Cuts) -> bool:

@@ -98,7 +98,7 @@ def _read_arrays(record: Record, name: str, path: str) -> None:
 
 def _note_line(record: Record, kind: str, prefix: str, line: str) -> None:
     """Its words name its series, so a line with other words has no counterpart."""
-    line = ABOUT_THE_PROCESS.sub("", INCIDENTAL.sub("", line[:MAX_LINE]))
+    line = ABOUT_THE_PROCESS.sub("", INCIDENTAL.sub("", record.echoes.sub("", line[:MAX_LINE])))
     words = zlib.crc32(" ".join(re.findall(r"[^\W\d_]{2,}", line)).encode(errors="replace"))
     name, found = f"{prefix}{words:x}", list(NUMBER.finditer(line))
     last_digits = [10.0 ** (int(one[2] or 0) - len(one[1] or "")) for one in found]

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections import Counter
 from collections.abc import Sequence
 
@@ -15,8 +16,11 @@ MOST_SAMPLES = 10_000
 
 
 class Record:
-    def __init__(self, is_on: bool) -> None:
+    def __init__(self, is_on: bool, options: Sequence[str]) -> None:
         self.is_on = is_on
+        names = "|".join(re.sub(r"[\W_]", "[-_ ]", name) for name in options)
+        self.echoes = re.compile(rf"(?i)\b({names})['\"]?\s*[:=]\s*[^\s,]*" if names else "(?!)")
+        """Where a line gives the value of one of those options."""
         self.samples: list[Sample] = []
         self.lengths: Counter[tuple[str, str]] = Counter()
         self.counts: Counter[str] = Counter()

@@ -34,7 +34,7 @@ def rehearse(reporter: Reporter, cuts: dict[str, Any], nudge: int, address: str)
     began, loops, record = (
         turns.clock(),
         Loops(asked, turns, reporter.tell),
-        Record(asked.is_recorded),
+        Record(asked.is_recorded, asked.options),
     )
     setattr(builtins, source.LOOPS, loops)
     seeding.seed_as_they_load(asked.seed)
