@@ -21,7 +21,8 @@ workloads:
   - name: mlp_training
     use: torch_training
     params: {model: mlp, batch_size: 32}
-    modes: [dataloader, ddp, hogwild]
+    modes: [intra_op, ddp, hogwild]
+    settings: {optimizer: fused}
 
   # Plain Python that counts: threads cannot speed it up, because of the GIL. Processes can.
   - name: counting

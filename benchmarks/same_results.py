@@ -20,7 +20,7 @@ from corewise.measure.launch import prepare
 from corewise.measure.target import Contender
 from corewise.processes.log import Log
 from corewise.records.orders import Order
-from corewise.rehearse.cuts import PROOF, as_text, at_depth
+from corewise.rehearse.cuts import VERDICT, as_text, at_depth
 from corewise.rehearse.run import rehearse
 from corewise.rehearse.same_results import AGREEING, compare
 from corewise.system.machine import read_host
@@ -61,7 +61,7 @@ def main(jobs):
     right, tried = Counter(), Counter()
     for job in jobs:
         with tempfile.TemporaryDirectory() as folder:
-            cuts = as_text(at_depth(rehearsed(launch_of(folder, job)), PROOF))
+            cuts = as_text(at_depth(rehearsed(launch_of(folder, job)), VERDICT))
             original, *nudged = (rehearsed(launch_of(folder, job), cuts, n) for n in (1, 2, 3))
             for edit in (one for one in HARMLESS + HARMFUL if one not in MOOT.get(job, ())):
                 # As in the tuner: no seed gives compiled dropout the same masks.

@@ -91,3 +91,9 @@ def test_real_threads_that_count_are_held_back_by_the_gil_and_sleeping_ones_are_
     project.config(*workloads, seconds=0.3)
     counting, _, sleeping = project.run().rpartition("\nsleep_loop")
     assert "the GIL" in counting and "the GIL" not in sleeping
+    assert "may run Python, so they take turns" in (project.results / "report.html").read_text()
+
+
+def test_a_small_gain_that_may_be_a_large_one_is_no_tie():
+    unsure = outcome(cell("intra_op", 2), 1.07, "confirm", count=4, jitter=(0.94, 1, 1.06, 1))
+    assert answer_for(study(DEFAULT, unsure)).headline == "Too noisy to call."

@@ -263,3 +263,19 @@ def test_somebody_elses_patch_is_left_alone_and_a_stale_one_of_ours_goes(tmp_pat
     (tmp_path / "fix.patch").write_text("mine")
     patches.write(tmp_path, [])
     assert [path.read_text() for path in tmp_path.glob("*.patch")] == ["mine"]
+
+
+@pytest.mark.parametrize(
+    ("names", "floats", "after"),
+    [
+        ("out", 1, "out = out.float()\n"),
+        ("out, mean", 2, "out, mean = out.float(), mean.float()\n"),
+        ("pair", 2, ""),
+        ("tokens", 0, ""),
+    ],
+)
+def test_what_leaves_a_bfloat16_block_is_float32_again(tmp_path, names, floats, after):
+    model = ModelSite("Net", calls=[at(2)], names=["model"], float_outputs=floats)
+    source = f"import torch\n{names} = model(x)\n"
+    _, patched = patch_of(tmp_path, source, cell("default", precision="bfloat16"), models=[model])
+    assert patched.decode().endswith(f"):\n    {names} = model(x)\n{after}")

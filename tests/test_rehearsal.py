@@ -2,6 +2,7 @@
 
 import re
 import sys
+from dataclasses import replace
 
 import pytest
 
@@ -229,3 +230,21 @@ def test_dropped_attention_weights_are_found_and_patched(project):
     project.run("why", "--", "python", "train.py", command=COREWISE)
     causes = {cause["cause"]: cause["line"] for cause in project.advice()[0]["causes"]}
     assert causes["attention_weights"] == 8
+
+
+def test_a_script_may_print_and_save_the_value_of_a_flag_that_a_change_sets(project):
+    code = """
+        import sys
+        print("step", 0.5)
+        options = f"channels_last: {'--channels-last' in sys.argv}, seed: {len(sys.argv) // 3 * 7}"
+        print(options, file=open("options.yaml", "w"))
+        """
+    project.write("t.py", code)
+    original = rehearsed(project, "python t.py")
+    original = replace(original, cuts=replace(original.cuts, options=["channels-last"]))
+    before, flagged, reseeded = (
+        rehearsed(project, f"python t.py {flags}", original)
+        for flags in ("", "--channels-last", "--channels-last other")
+    )
+    assert compare(before, [], flagged).verdict == "identical"
+    assert compare(before, [], reseeded).reason == "what it writes to options.yaml differs"

@@ -157,12 +157,16 @@ class Editor:
         file, statement = self._statement(edit.site)
         if any(True for kind in (cst.Yield, cst.Await) for _ in file.find(kind, statement)):
             raise NoPlaceError(f"other code runs in the middle of {edit.site}")
+        names = _outputs_of(statement, edit.model) if edit.on_outputs and edit.model else []
+        changed = ", ".join(map(edit.on_outputs.format, names))
+        after = [f"{', '.join(names)} = {changed}"] if names else []
 
         def change(lines: Statements) -> Statements:
             first, *rest = lines
             [block] = file.statements(f"with {edit.context}:", "    pass")
             body = cst.IndentedBlock([first.with_changes(leading_lines=[])])
-            return [block.with_changes(body=body, leading_lines=first.leading_lines), *rest]
+            block = block.with_changes(body=body, leading_lines=first.leading_lines)
+            return [block, *file.statements(*after), *rest]
 
         return Rewrite(file, statement, change, ("torch",))
 
@@ -241,6 +245,17 @@ class Editor:
         uses_torch = any("torch." in line for line in edit.lines)
         change = functools.partial(_followed_by, new)
         return Rewrite(file, anchor, change, ("torch",) if uses_torch else ())
+
+
+def _outputs_of(statement: cst.SimpleStatementLine, model: ModelSite) -> list[str]:
+    """The names in `a, b = model(x)`, if each is a tensor of floats."""
+    match statement.body:
+        case [cst.Assign(targets=[cst.AssignTarget(target=target)], value=cst.Call(func=callee))]:
+            parts = [one.value for one in getattr(target, "elements", ())] or [target]
+            names = [one.value for one in parts if isinstance(one, cst.Name)]
+            if code_of(callee) in model.names and len(names) == len(parts) == model.float_outputs:
+                return names
+    return []
 
 
 def with_imports(file: SourceFile, rewrites: list[Rewrite]) -> list[Rewrite]:

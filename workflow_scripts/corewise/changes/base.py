@@ -304,11 +304,12 @@ def is_images(value: Any) -> bool:
     return bool(is_tensor and value.dim() == 4 and not value.is_nested)
 
 
-def around_calls(sites: Sites, context: str) -> list[Edit]:
+def around_calls(sites: Sites, context: str, on_floats: str = "") -> list[Edit]:
     """A library that trains would take its backward pass inside the block as well."""
-    calls = dict.fromkeys(call for model in sites.models for call in model.calls)
+    calls = {call: model for model in sites.models for call in model.calls}
     return [
-        Around(call, context) if call.is_direct or not sites.trains else FirstOf() for call in calls
+        Around(call, context, on_floats, model) if call.is_direct or not sites.trains else FirstOf()
+        for call, model in calls.items()
     ]
 
 

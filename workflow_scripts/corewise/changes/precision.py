@@ -54,7 +54,7 @@ class Precision(Setting):
 
     def edits(self, value: str, start: Start, sites: Sites) -> Sequence[Edit]:
         if value == "bfloat16":
-            return around_calls(sites, AUTOCAST)
+            return around_calls(sites, AUTOCAST, "{}.float()")  # most losses, and NumPy, need that
         return [OnModel(model, QUANTISE, returns_model=False) for model in sites.models]
 
     def _quantise(self, model: Any, shape: str) -> None:

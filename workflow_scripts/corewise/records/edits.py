@@ -73,6 +73,9 @@ class Around(Edit):
 
     site: Site
     context: str
+    on_outputs: str = ""
+    """If the statement only names the model's outputs, each of them then goes through this."""
+    model: ModelSite | None = None
 
 
 @dataclass(frozen=True)

@@ -59,6 +59,8 @@ class ModelSite:
     """The position or the keyword of its argument that is a batch of images."""
     returns: str = ""
     """`images`, or `nested images` if they lie within its output."""
+    float_outputs: int = 0
+    """How many tensors it returns, alone or in a flat tuple; 0 unless all hold floats."""
     is_compiled: bool = False
 
 

@@ -18,8 +18,9 @@ class Depth(NamedTuple):
 
 
 # Two short epochs sort the trials. Three, with 21 steps or more, also show every tenth step.
-# A heap takes a dozen steps or more to settle: half a second made an allocator gain 14% too much.
-GLANCE, PROOF = Depth(0.35, 3, 1), Depth(1.3, 6, 2)
+GLANCE, VERDICT = Depth(0.35, 3, 1), Depth(0.5, 6, 2)
+# A promised gain needs a heap that has settled. With half a second, one came out 14% too high.
+PROOF = VERDICT._replace(pass_s=1.3)
 # A quicker pass costs little to finish, and may be one over layers, whose result needs them all.
 LEAST_PASS_S = 0.3
 # A loader's workers deliver in bursts. The timed half of a pass then holds two of them.

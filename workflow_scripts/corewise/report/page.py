@@ -44,6 +44,10 @@ class PageSection:
     rows_left_out: int
 
     @property
+    def about_the_gil(self) -> str:
+        return sentences.about_the_gil(self.answer.study)
+
+    @property
     def refusals(self) -> list[str]:
         return exports.refusals(self.answer.study.outcomes)
 

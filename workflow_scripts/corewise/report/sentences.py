@@ -7,8 +7,10 @@ from typing import NamedTuple
 
 from corewise.analyse.intervals import EXACTLY_ONE, Estimate
 from corewise.analyse.objections import objection
+from corewise.analyse.probes import WORTHWHILE
 from corewise.analyse.study import Outcome, Study
 from corewise.analyse.ties import is_tie
+from corewise.diagnose.shortfall import Limit, shortfall
 from corewise.report import words
 from corewise.report.answer import Answer
 from corewise.report.objections import why_barred
@@ -64,6 +66,25 @@ def what_won(study: Study) -> list[str]:
         _winner(study, "Latency", [(outcome, outcome.latency_ratio) for outcome in fair]),
         *not_recommended(study),
     ]
+
+
+def about_the_gil(study: Study) -> str:
+    """What a few Python threads showed, where that is clear."""
+    threaded = [o for o in study.comparable if o.cell.mode == "threading" and o.cell.threads > 1]
+    if not threaded:
+        return ""
+    fewest = min(threaded, key=lambda outcome: outcome.cell.threads)
+    ran = f"{fewest.cell.threads} Python threads ran {fewest.ratio.value:.1f}× as fast as one."
+    if fewest.ratio.above(WORTHWHILE):
+        if fewest.own.read_back.gil is False:
+            return f"{ran} This Python has no GIL."
+        return (
+            f"{ran} A thread lets go of the GIL while it waits, and also inside torch's operators, "
+            "so the others can run meanwhile."
+        )
+    if (found := shortfall(fewest, study)) and found.limit is Limit.GIL:
+        return f"{ran} Only the thread that holds the GIL may run Python, so they take turns."
+    return ""
 
 
 def not_recommended(study: Study) -> list[str]:

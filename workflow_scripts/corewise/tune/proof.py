@@ -139,7 +139,8 @@ def final_rounds(
     job = bench.study.rehearsal_of(MAP if stage == "confirm" else "map other")
     assert job
     orders: list[Order] = []
-    for way in _ways(bench.study, job, cells, cuts.PROOF) if cells else ():
+    depth = cuts.PROOF if stage == "confirm" else cuts.VERDICT
+    for way in _ways(bench.study, job, cells, depth) if cells else ():
         if orders and not _needs_other_cuts(bench.outcomes_of(orders)[0], way):
             continue
         trial = bench.study.find(cells[0], "screen")

@@ -169,6 +169,7 @@ class SiteLog:
                 "has_images": has_images(model),
                 "images": next((at for at, one in inputs.items() if is_images(one)), None),
                 "returns": _images_in(output),
+                "float_outputs": _float_outputs(output),
                 "is_compiled": hasattr(model, "_orig_mod")
                 or bool(vars(model).get("_compiled_call_impl")),
             }
@@ -298,6 +299,12 @@ def _images_in(output: Any) -> str:
     if is_images(output):
         return "images"
     return "nested images" if any(map(is_images, leaves(output))) else ""
+
+
+def _float_outputs(output: Any) -> int:
+    parts = output if type(output) is tuple else (output,)
+    dtypes = (getattr(one, "dtype", None) for one in parts)
+    return len(parts) * all(getattr(one, "is_floating_point", False) for one in dtypes)
 
 
 def _is_an_experiment() -> bool:
