@@ -35,7 +35,7 @@ def show(screen: Screen, answer: Answer) -> None:
     for cause in [one for one in answer.left if one is not answer.causes[0]][:1]:
         screen.cut(f"Left for you: {cause.place}: {cause.headline}", indent=0)
     if lost := list(_left_out(answer)):
-        screen.cut(f"Tried and left out: {'; '.join(lost)}.", "dim", 0)
+        screen.cut(f"Left out: {'; '.join(lost)}.", "dim", 0)
     for caution in answer.cautions[:1]:
         screen.line(f"Warning: {caution}", "yellow", 0)
 
@@ -95,7 +95,9 @@ def _left_out(answer: Answer) -> Iterator[str]:
         fate = "other results" if found and found.verdict == "different" else fate
         for name in script_fix.names(study, outcome.cell):
             fates.setdefault(name, []).append(fate)
+    by_fate: dict[str, list[str]] = {"failed": [], "other results": [], "no better": []}
     for name, seen in fates.items():
         is_at_fault = all(seen) or "other results" in seen
         if name not in kept:
-            yield f"{name} ({max(seen) if is_at_fault else 'no better'})"
+            by_fate[max(seen) if is_at_fault else "no better"].append(name)
+    yield from (f"{', '.join(names)} ({fate})" for fate, names in by_fate.items() if names)
