@@ -21,6 +21,8 @@ def unread_counters(counters: Sequence[str]) -> str:
 
 
 def more_rounds(work: Work) -> str:
+    if work.goal.tune and work.auto_rounds:
+        return f"run it with `--budget {2 * work.goal.budget_s:.0f}`"
     if work.goal.tune:
         return "raise `rounds` and `budget`"
     if work.auto_rounds:

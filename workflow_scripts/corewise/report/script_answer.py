@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from corewise.analyse.facts import of_default
 from corewise.analyse.study import Study
 from corewise.analyse.whole_job import WholeJob
+from corewise.causes import FALLBACKS
 from corewise.report import job, script_fix, words
 from corewise.report.answer import Answer
 from corewise.report.causes import Cause
@@ -19,12 +20,10 @@ def show(screen: Screen, answer: Answer) -> None:
     study, best = answer.study, answer.best
     screen.verbatim("")
     screen.line(opening(study), "bold", 0)
-    _cause(
-        screen,
-        "Why",
-        answer.causes[0],
-        "" if best and answer.causes[0] not in answer.left else answer.remedy(answer.causes[0]),
-    )
+    main = answer.causes[0]
+    # With no waste to name, the general advice is what the trials have just been through.
+    is_open = main in answer.left if best else main.cause not in FALLBACKS
+    _cause(screen, "Why", main, answer.remedy(main) if is_open else "")
     screen.verbatim("")
     if best:
         _fix(screen, best, study)
@@ -88,6 +87,9 @@ def _left_out(answer: Answer) -> Iterator[str]:
     """Each change that was in a trial and is in neither answer, with the worst that was seen."""
     study, whole = answer.study, WholeJob(answer.study)
     kept = {part.what for one in (answer.best, answer.approximate) if one for part in one.parts}
+    for final in () if answer.best else study.stage("confirm")[:1]:
+        if final.ok and whole.agrees(final):  # the verdict has given its figures
+            kept |= set(script_fix.names(study, final.cell))
     fates: dict[str, list[str]] = {}
     for outcome in study.stage("screen", "confirm"):
         found = whole.results(outcome) if outcome.order.stage == "confirm" else None
