@@ -12,8 +12,8 @@ FEW_FAULTS_PER_S = MANY_FAULTS_PER_S / 10
 def gain_over_lucky(study: Study, final: Outcome) -> float | None:
     """The finalist's pace over that of today's launches with next to no faults.
 
-    None unless there were such launches, and the final rounds met others. A rehearsal's pace is that
-    of the whole job, which no pace of steps can be held against.
+    None unless there were such launches, and the final rounds met others. A rehearsal's pace is
+    that of the whole job, which no pace of steps can be held against.
     """
     if final.rehearsals:
         return None
