@@ -7,7 +7,7 @@ import pytest
 
 from corewise.causes import RULES
 from corewise.changes import SETTINGS
-from corewise.cli import make_parser
+from corewise.cli import make_parser, split_words
 from corewise.config.load import validate
 from corewise.config.schema import Config, Tune, Workload, keys_of
 from corewise.config.source import parse
@@ -46,8 +46,9 @@ def test_every_corewise_command_parses():
     ]
     assert lines
     for line in lines:
-        for command in line.partition(" -- ")[0].split("&&"):
-            assert make_parser().parse_args(shlex.split(command, comments=True)[1:]).action
+        for command in line.split("&&"):
+            words, program = split_words(shlex.split(command, comments=True)[1:])
+            assert make_parser(program).parse_args(words).action
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)

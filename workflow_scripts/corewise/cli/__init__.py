@@ -26,7 +26,7 @@ from corewise.records.errors import UnwatchableError
 from corewise.records.notebooks import is_notebook
 from corewise.workflow.store import StoreError
 
-__all__ = ["main", "make_parser", "snakefile"]
+__all__ = ["main", "make_parser", "snakefile", "split_words"]
 
 COMMANDS = (
     init.COMMAND,
@@ -61,7 +61,7 @@ def make_parser(program: Sequence[str] = ()) -> argparse.ArgumentParser:
 
 
 def main(argv: Sequence[str] | None = None) -> int:
-    words, program = _split(list(sys.argv[1:] if argv is None else argv))
+    words, program = split_words(list(sys.argv[1:] if argv is None else argv))
     parser = make_parser(program)
     options, flags = parser.parse_known_args(words)
     command: Subcommand = options.subcommand
@@ -78,8 +78,8 @@ def main(argv: Sequence[str] | None = None) -> int:
     return 0
 
 
-def _split(words: list[str]) -> tuple[list[str], list[str]]:
-    """Our own words, and the user's command line."""
+def split_words(words: list[str]) -> tuple[list[str], list[str]]:
+    """Our own words, and the user's command line. A notebook's name stands for one."""
     takers = [command.name for command in COMMANDS if command.takes_program]
     if not words or words[0] not in takers:
         return words, []
