@@ -56,7 +56,8 @@ def disturbance(outcome: Outcome) -> float:
     """The cores that other programs and the hypervisor took while it was measured."""
     sides = [*outcome.own.records, *outcome.baseline.records]
     taken_s = sum((side.counters.foreign_s or 0) + (side.counters.steal_s or 0) for side in sides)
-    return taken_s / sum(side.counters.window_s for side in sides)
+    watched_s = sum(side.counters.window_s for side in sides)
+    return taken_s / watched_s if watched_s else 0.0  # a rehearsal may end within its first turn
 
 
 def is_disturbed(outcome: Outcome, machine: Machine) -> bool:

@@ -36,7 +36,7 @@ def show(screen: Screen, answer: Answer) -> None:
     if lost := list(_left_out(answer)):
         screen.cut(f"Left out: {'; '.join(lost)}.", "dim", 0)
     for caution in answer.cautions[:1]:
-        screen.line(f"Warning: {caution}", "yellow", 0)
+        screen.cut(f"Warning: {caution}", "yellow", 0)  # the report has all of it
 
 
 def opening(study: Study) -> str:
