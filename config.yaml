@@ -20,7 +20,7 @@ workloads:
   # A small network, trained on a synthetic task.
   - name: mlp_training
     use: torch_training
-    params: {model: mlp, batch_size: 32}
+    params: {model: mlp, batch_size: 32, optimizer: adamw}
     modes: [intra_op, ddp, hogwild]
     settings: {optimizer: fused}
 

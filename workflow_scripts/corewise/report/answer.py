@@ -214,7 +214,7 @@ def _gain(best: Recipe, study: Study) -> tuple[str, str]:
     elif study.target.is_program and unit != "runs":
         whose = "the gain, of a cycle of its loop," if best.job_gain else "the gain of these steps"
     return (
-        f"{gain}× as fast with {best.name}.",
+        f"{gain}× as fast{':' if best.in_force else ' with'} {best.name}.",
         f"{change}; {whose} is between {low}× and {high}× with 95% confidence.",
     )
 

@@ -69,7 +69,7 @@ def _fix(screen: Screen, best: Recipe, study: Study) -> None:
         "bold green",
         0,
     )
-    rows = [(", ".join(part.places[:2]), part.in_full) for part in best.parts]
+    rows = [("".join(part.places[:1]), part.in_full) for part in best.parts]
     if len(rows) > MOST_CHANGES:
         rows[MOST_CHANGES - 1 :] = [
             ("and", "; ".join(what for _, what in rows[MOST_CHANGES - 1 :]))
