@@ -279,3 +279,11 @@ def test_what_leaves_a_bfloat16_block_is_float32_again(tmp_path, names, floats, 
     source = f"import torch\n{names} = model(x)\n"
     _, patched = patch_of(tmp_path, source, cell("default", precision="bfloat16"), models=[model])
     assert patched.decode().endswith(f"):\n    {names} = model(x)\n{after}")
+
+
+def test_a_variable_stays_one_beside_the_users_diff_which_its_lines_would_break(tmp_path):
+    diff = "--- a/train.py\n+++ b/train.py\n@@ -1,2 +1,2 @@\n import torch\n-slow()\n+quick()\n"
+    (tmp_path / "edit.patch").write_text(diff)
+    both = cell("default", allocator="retain", diffs=["edit.patch"])
+    patch, patched = patch_of(tmp_path, "import torch\nslow()\n", both)
+    assert patched == b"import torch\nquick()\n" and "allocator" not in patch.places

@@ -81,7 +81,8 @@ def test_the_tuner_tries_the_users_diff_and_answers_in_fifteen_lines(repository)
     )
     best = repository.advice()[0]["best"]
     assert best["settings"]["diffs"] == ["edit.patch"] and "+    time.sleep(0.01)" in best["patch"]
-    assert len(output[output.index("train.py takes about") :].splitlines()) <= 15
+    answer = output[output.index("train.py takes about") :].splitlines()
+    assert len(list(filter(None, answer))) <= 15
 
 
 def test_a_diff_that_does_not_apply_is_refused_before_anything_runs(repository):

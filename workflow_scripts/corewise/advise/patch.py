@@ -39,7 +39,8 @@ def patched(
     in_code = {*changes.settings, LOADER_WORKERS, *([THREADS] if sites.sets_threads else [])}
     wanted = {name: own for name, own in _edits(start, sites, changes) if name in in_code}
     needs_patch = any(not isinstance(edit, edits.Flag) for own in wanted.values() for edit in own)
-    if is_delivered and (needs_patch or DIFFS in changes.settings or is_notebook(sites.main)):
+    # More lines than a trial had could lie in the way of the user's diff.
+    if is_delivered and DIFFS not in changes.settings and (needs_patch or is_notebook(sites.main)):
         wanted = dict(_edits(start, sites, changes))
     if idle := changes.settings.keys() - wanted.keys() - {DIFFS}:
         raise SkipError(f"nothing in this script's code was seen to need {', '.join(sorted(idle))}")

@@ -119,7 +119,7 @@ def _no_winner(study: Study) -> NoWinner:
         return NoWinner(Lack.USES_GPU)
     job = WholeJob(study)
     exact = [o for o in study.stage("confirm") if not is_second_answer(o, study)]
-    if exact and not any(map(job.agrees, exact)):
+    if exact and not any(job.agrees(o) and (o.ok or not o.order.cuts) for o in exact):
         return NoWinner(Lack.FAILS_REHEARSAL, exact[0].cell, exact[0])
     finals = {o.cell: o for o in exact if o.ok and job.agrees(o)}
     for probe in study.stage("probe"):

@@ -95,15 +95,15 @@ def screen(bench: Bench, cells: Sequence[Cell], heat: int) -> dict[Cell, Outcome
 
 
 def prove(bench: Bench, cells: Sequence[Cell], kept_back_s: float = 0.0) -> bool:
-    """Whether the first cell's gain is proven. If its results differ, the rest of it is tried."""
+    """Whether the first cell's gain is proven. If it fails or differs, the rest of it is tried."""
     finals = final_rounds(bench, cells, "confirm", kept_back_s)
     if not finals or is_second_answer(final := finals[0], bench.study):
         return False
-    if WholeJob(bench.study).agrees(final):
+    if final.ok and WholeJob(bench.study).agrees(final):
         return WholeJob(bench.study).standing(final) is Standing.GOOD
     rests = [one for one in _with_less(final.cell) if not equals_today(bench.study, one)]
     orders = [replace(final.order, cell=one, stage="screen", rounds=1) for one in rests]
-    side_s = final.elapsed_s / len(final.rounds) / 2
+    side_s = max(final.elapsed_s / len(final.rounds), round_s(bench.study, 1)) / 2
     left_s = Budget(bench.study).left_s + MOST_OVERRUN_S - 2 * LEAST_USEFUL_ROUNDS * side_s
     orders = orders[: max(0, int(left_s / side_s) - 1)]
     bench.measure("screen", orders)
