@@ -119,13 +119,14 @@ def is_second_answer(final: Outcome, study: Study) -> bool:
 
 
 def _with_less(cell: Cell) -> list[Cell]:
-    """Without one change to the code at a time; and with only its variables."""
+    """Without one change to the code at a time; without its variables; and with only those."""
     settings, way = cell.settings, (cell.python, cell.mode, cell.threads)
     variables = {one.name: value for one, value in each_of(settings) if one.from_outside}
     found = [
         make_cell(*way, **{name: one for name, one in settings.items() if name != left_out})
         for left_out in sorted(settings.keys() - variables.keys())
     ]
+    found.append(make_cell(*way, **{n: one for n, one in settings.items() if n not in variables}))
     for kept in (settings, variables):
         as_today = {name: one for name, one in kept.items() if name not in WITH_WORKERS}
         found.append(make_cell(cell.python, "default", **as_today))
