@@ -31,7 +31,8 @@ class Rewrite:
     @property
     def place(self) -> str:
         file = self.file
-        return place_in(file.name, file.module.code.split("\n"), file.lines(self.node)[0])
+        rows = file.source.decode(errors="replace").split("\n")
+        return place_in(file.name, rows, file.lines(self.node)[0])
 
 
 class SourceFile:
