@@ -11,7 +11,7 @@ from corewise.diagnose.diagnosis import diagnose_study
 from corewise.records.orders import Order
 from corewise.report.causes import in_words
 from corewise.targets import target_of
-from corewise.tune.steps import probe_cells
+from corewise.tune.probes import probe_cells
 from harness import ROOT, WORKLOADS, header, measure, options, planned, row
 
 CORES = len(os.sched_getaffinity(0))

@@ -43,9 +43,9 @@ class Simulation:
         search(bench)
         return bench.study
 
-    def heat(self, orders, number, allowed_s):
+    def heat(self, orders, allowed_s):
         self._heat(orders)
-        return [self.rounds[order.id][number - 1] for order in orders]
+        return [self.rounds[order.id][order.rounds - 1] for order in orders]
 
     def rounds_to_reach(self, order):
         return 0

@@ -60,36 +60,7 @@ def test_noise_excuses_a_slower_mode_but_not_a_missing_setting():
 def test_a_lucky_single_round_does_not_beat_the_winner_of_the_race():
     raced = outcome(THREADS, 3.0, "tune", count=3)
     lucky = outcome(cell("intra_op", 2), 3.3, "tune", count=1)
-    assert finalists(study(DEFAULT, raced, lucky)) == [THREADS]
-
-
-@pytest.mark.parametrize(("speedup", "goes_along"), [(1.15, True), (1.08, False)])
-def test_a_close_cell_with_todays_threads_backs_up_a_leader_with_others(speedup, goes_along):
-    four, one = ({"read_back": ReadBack(pools={"torch": count})} for count in (4, 1))
-    lean, steady = cell("serial", allocator="retain"), with_settings(THREADS, allocator="retain")
-    cells = (
-        outcome(cell("default"), 1.0, **four),
-        outcome(lean, 1.3, **one),
-        outcome(steady, speedup, **four),
-    )
-    tuned = Goal(tune=True)
-    assert finalists(study(*cells, goal=tuned)) == [lean] + [steady] * goes_along
-    finals = (
-        outcome(lean, 1.2, "confirm", jitter=[0.7, 1.4, 1]),
-        outcome(steady, 1.12, "confirm"),
-    )
-    assert answer_for(study(*cells, *finals, goal=tuned)).best.outcome.cell == steady
-
-
-def test_a_leader_that_doubles_the_speed_needs_no_backing():
-    four, one = ({"read_back": ReadBack(pools={"torch": count})} for count in (4, 1))
-    lean, steady = cell("serial", allocator="retain"), with_settings(THREADS, allocator="retain")
-    cells = (
-        outcome(cell("default"), 1.0, **four),
-        outcome(lean, 2.6, **one),
-        outcome(steady, 2.3, **four),
-    )
-    assert finalists(study(*cells, goal=Goal(tune=True))) == [lean]
+    assert finalists(study(DEFAULT, raced, lucky), [THREADS]) == [THREADS]
 
 
 @pytest.mark.parametrize(("jitter", "goes_on"), [([0.95, 1, 1.05], False), ([0.7, 1, 1.4], True)])

@@ -25,7 +25,7 @@ from corewise.records.steps import Cycle, Steps
 from corewise.records.work import Profile
 from corewise.report.comparison import Verdict
 from corewise.targets import target_of
-from corewise.tune import comparing
+from corewise.tune import looks
 from corewise.workflow.pairing import Pairing
 from corewise.workflow.revisions import Revision
 from made_up import cell, machine, rounds, work
@@ -98,7 +98,7 @@ def verdicts(truth, noise, tries=400):
     for _ in range(tries):
         ratios = [truth * math.exp(draw.gauss(0, noise)) for _ in range(LOOKS[-1])]
         study = compared(ratios[: LOOKS[0]])
-        while more := comparing.next_orders(study):
+        while more := looks.for_a_comparison(study):
             study = compared(ratios[: more[0].rounds])
         found.append(Verdict.of(study, []).word)
     return {word: found.count(word) / tries for word in ("faster", "slower", "same", "undecided")}

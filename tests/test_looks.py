@@ -7,9 +7,11 @@ from dataclasses import replace
 import pytest
 
 import made_up
+from corewise.analyse.intervals import Estimate
 from corewise.analyse.study import Outcome
-from corewise.records.orders import LOOKS, Order
+from corewise.records.orders import LEAST_USEFUL_ROUNDS, LOOKS, Order
 from corewise.records.work import Goal
+from corewise.tune.finals import is_settled
 from corewise.tune.looks import next_look
 from simulation import Simulation
 
@@ -31,16 +33,8 @@ def until_it_stops(work, ratios, round_s=1.0):
 
 
 # At 3%, an interval is often just narrow enough by chance: the worst case for stopping early.
-# A tuner's margin grows with the gain, most steeply around 1.15×.
 @pytest.mark.parametrize(
-    ("noise", "work"),
-    [
-        (0.1, auto()),
-        (0.1, auto(margin=0.1)),
-        (0.03, auto()),
-        (0.1, auto(goal=Goal(tune=True))),
-        (0.05, auto(goal=Goal(tune=True))),
-    ],
+    ("noise", "work"), [(0.1, auto()), (0.1, auto(margin=0.1)), (0.03, auto())]
 )
 def test_an_interval_that_stopped_itself_still_holds_the_truth(noise, work):
     draw, tries = random.Random(0), 1500
@@ -51,6 +45,24 @@ def test_an_interval_that_stopped_itself_still_holds_the_truth(noise, work):
         held += found.low <= 1.15 <= found.high
     print(f"{held / tries:.1%} held the truth")
     assert held / tries >= 0.94
+
+
+@pytest.mark.parametrize("noise", [0.01, 0.03, 0.1])
+@pytest.mark.parametrize("truth", [1.05, 1.15, 2.0])
+def test_final_rounds_that_stop_themselves_hold_the_truth_under_skewed_noise(truth, noise):
+    draw, tries, work = random.Random(0), 1000, auto(goal=Goal(tune=True))
+    held = 0
+    for _ in range(tries):
+        ratios = []
+        while len(ratios) < LOOKS[-1]:
+            disturbed = 1.25 if draw.random() < 1 / 8 else 1
+            ratios.append(truth * draw.lognormvariate(0, noise) * disturbed / 1.25 ** (1 / 8))
+            found = Estimate.for_gain(ratios, has_looks=True)
+            if len(ratios) >= LEAST_USEFUL_ROUNDS and is_settled(found, work):
+                break
+        held += found.low <= truth <= found.high
+    print(f"{held / tries:.1%} held the truth")
+    assert held / tries >= 0.93
 
 
 def wobbling(size, around=1.0):

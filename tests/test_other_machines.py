@@ -202,7 +202,7 @@ def test_and_gets_one_sentence_in_place_of_a_diagnosis():
     advice = answer_for(found)
     assert names(advice.causes) == ["unknown"] and "It uses a GPU" in advice.causes[0].evidence
     asked = []
-    search(SimpleNamespace(work=found.work, study=found, measure=lambda _, new: asked.extend(new)))
+    search(SimpleNamespace(work=found.work, study=found, measure=asked.extend))
     assert advice.best is None and asked == []
     assert "gpu" in libraries("1000-2000 rw-s 0 0:5 9 /dev/nvidia-uvm")
     assert "gpu" not in libraries("1000-2000 r-xp 0 0:5 9 /usr/lib/libcuda.so.1")

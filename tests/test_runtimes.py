@@ -16,8 +16,6 @@ from corewise.report.answer import answer_for
 from corewise.report.batch_sizes import BatchCurve
 from corewise.runtimes.ambient import FOLDER_VARIABLE
 from corewise.targets import target_of
-from corewise.tune import proposals
-from corewise.tune.steps import proposed
 from corewise.worker.observers.experiments import batch_times_s
 from made_up import cell, machine, outcome, study, work
 from project import COREWISE
@@ -170,26 +168,12 @@ def test_a_runtime_that_only_helps_threads_does_not_hide_plain_processes():
     assert best.mode == "multiprocessing" and "runtime" not in best.settings
 
 
-def test_the_best_runtime_races_though_torch_had_more_tries_at_luck():
-    lucky = [cell("multiprocessing", 2, allocator=name) for name in ("retain", "tcmalloc")]
-    lucky += [cell("threading", 2), cell("multiprocessing", 2)]
-    behind = cell("multiprocessing", 2, runtime="openvino")
-    trials = [
-        outcome(one, 1.9 if one == behind else 2.1, "tune", count=1) for one in (*lucky, behind)
-    ]
-    found = study(outcome(cell("default"), 1.5), *trials, of=with_packages(PACKAGES))
-    assert behind in proposed(found, proposals.racers)
+@pytest.mark.parametrize("best", ["onnxruntime", "openvino"])
+def test_the_faster_of_two_runtimes_wins(best):
+    def speed(of, _):
+        return {best: 2.3, None: 1.0}.get(of.settings.get("runtime"), 2.0)
 
-
-@pytest.mark.parametrize(("speedup", "races"), [(1.2, False), (2.2, True)])
-def test_the_other_runtime_races_unless_it_was_far_behind(speedup, races):
-    leaders = [cell(mode, 2, runtime="onnxruntime") for mode in ("threading", "intra_op")]
-    twin = cell("multiprocessing", 2, runtime="openvino")
-    scores = {cell("multiprocessing", 2, runtime="onnxruntime"): 3.3, twin: speedup}
-    scores |= dict.fromkeys(leaders, 2.5)
-    trials = [outcome(one, score, "tune", count=1) for one, score in scores.items()]
-    found = study(outcome(cell("default"), 1.0), *trials, of=with_packages(PACKAGES))
-    assert (twin in proposed(found, proposals.racers)) is races
+    assert tuned(PACKAGES, speed).best.outcome.cell.settings["runtime"] == best
 
 
 def test_allowed_int8_is_tried_in_a_runtime_that_gains_nothing_without_it():

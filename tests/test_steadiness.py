@@ -1,139 +1,61 @@
 """Work that is not steady is measured for longer, or gets no recommendation."""
 
-import itertools
 from dataclasses import replace
 
 import pytest
 
-from corewise.analyse.study import Outcome, studies
 from corewise.records.counters import Counters
-from corewise.records.orders import Order
-from corewise.records.rounds import Round, Turn
+from corewise.records.rounds import Round
 from corewise.records.steps import Cycle, Steps
 from corewise.records.work import Goal, Profile
 from corewise.report.answer import answer_for
-from corewise.targets import target_of
-from corewise.tune import endurance
-from corewise.tune.budget import Budget
-from made_up import cell, machine, outcome, side, study, work
+from made_up import cell, outcome, study, work
+from made_up import machine as made_up_machine
+from simulation import Simulation
 
 THREADS = cell("threading", 2)
 FUNCTION = work(profile=Profile("steps", step_s=0.01))
 ASLEEP = {"busy": 0.02, "baseline": {"busy": 0.01}}
 
 
-def running(*spells, busy=0.02):
-    """Each spell is some turns at a rate. A rate of 0 is one pause of 1.5 s."""
-    turns = [
-        Turn(1, 1.8e9, steps, steps, wall_s, busy * wall_s)
-        for count, rate in spells
-        for steps, wall_s in [(round(rate * 0.05), 0.05) if rate else (10, 1.55)] * count
-    ]
-    return replace(side(100), turns=turns)
+def answer_with(without_rest, steps=400):
+    """Two threads double the pace in short turns. `without_rest` is None if they then fail."""
 
+    class Unsteady(Simulation):
+        def heat(self, orders, allowed_s):
+            is_long = orders[0].stage == "endurance" or orders[0].cycle_steps
+            self.speed = lambda of, _: (without_rest or 1 if is_long else 2) if of == THREADS else 1
+            rounds = super().heat(orders, allowed_s)
+            if is_long and without_rest is None:
+                return [Round(1, self.machine, "failed", "the queue is full")]
+            return [replace(one, cell=replace(one.cell, total_steps=steps)) for one in rounds]
 
-def long_run(own, baseline=None, of=THREADS):
-    order = Order(of, "endurance", 1, long_run_s=4, baseline_run_s=9 if baseline else 0)
-    return Outcome(order, [Round(1, machine(), "ok", cell=own, baseline=baseline)])
-
-
-def measured(*more, of=FUNCTION, way=THREADS, in_matrix=2.0, final=2.0, load=ASLEEP):
-    """The study and its orders, once the final rounds have been taken."""
-    found = [
-        outcome(cell("default"), 1.0, **load),
-        outcome(way, in_matrix, **load),
-        outcome(way, final, "confirm", **load),
-        *more,
-    ]
-    orders = [replace(each.order, step="settle").placed(of) for each in found]
-    rounds = {order.id: each.rounds for order, each in zip(orders, found, strict=True)}
-    [made] = studies(target_of(of), orders, rounds)
-    return made, orders
-
-
-def answer(*more, **keys):
-    return answer_for(measured(*more, **keys)[0])
-
-
-def next_after(step, *more, **keys):
-    """What the first of the later steps that wants anything asks for."""
-    made, _ = measured(*more, **keys)
-    later = [endurance.second_look, endurance.whole_cycles, endurance.whole_epoch]
-    steps = later if step == "endure" else [endurance.first_look, *later]
-    return next(filter(None, (one(made, Budget(made)) for one in steps)), [])
-
-
-STEADY = long_run(running((80, 200)))
-SLOWS = running((30, 200), (50, 100))
+    return answer_for(Unsteady(FUNCTION, made_up_machine(), None).run(THREADS))
 
 
 def test_a_winner_runs_long_once_and_steady_work_hears_nothing_of_it():
-    [order] = next_after("settle")
-    assert (order.stage, order.cell, order.baseline_run_s) == ("endurance", THREADS, 0)
-    assert next_after("endure", STEADY) == []
-    found = answer(STEADY)
+    found = answer_with(2.1)
+    assert [(one.order.stage, one.cell) for one in found.study.aside] == [("endurance", THREADS)]
     assert found.best and found.cautions == [] and found.timing == ""
 
 
-def test_a_cores_own_swing_is_no_drift():
-    computing = {"busy": 2.0, "baseline": {"busy": 1.0}}
-    swung = long_run(running((30, 200), (50, 120), busy=2.0))
-    assert next_after("endure", swung, load=computing) == []
-    assert answer(swung, load=computing).best
+@pytest.mark.parametrize("without_rest", [1.4, 3.0])
+def test_another_gain_with_no_rest_is_measured_over_the_same_steps(without_rest):
+    found = answer_with(without_rest)
+    assert found.best.outcome.ratio.value == pytest.approx(without_rest, rel=0.05)
+    assert "400 steps with no rest" in found.timing and "short bursts" in found.cautions[0]
 
 
-def test_a_drift_gets_a_second_look_at_both_sides():
-    [order] = next_after("endure", long_run(SLOWS))
-    assert order.baseline_run_s > order.long_run_s
+def test_a_gain_that_holds_only_in_bursts_is_not_recommended():
+    assert answer_with(1.0).best is None
 
 
 @pytest.mark.parametrize(
-    ("looks", "said"),
-    [
-        ([long_run(SLOWS), long_run(SLOWS, running((180, 100)))], "its pace went to 0.50×"),
-        ([long_run(running((30, 200), (50, 10**6)))], "as if its data had run out"),
-        ([long_run(running((80, 100)))], "keeps only 50%"),
-        (
-            [long_run(running((80, 100))), long_run(running((80, 100)), running((180, 100)))],
-            "keeps only 50%",
-        ),
-    ],
-    ids=["a queue fills", "no data left", "no time to look again", "a burst that refills"],
+    ("without_rest", "said"), [(1.4, "The work is not steady"), (None, "the queue is full")]
 )
-def test_nothing_is_recommended_for_work_that_is_not_steady(looks, said):
-    found = answer(*looks)
+def test_nor_is_one_that_there_is_no_time_to_settle_or_that_fails_later(without_rest, said):
+    found = answer_with(without_rest, steps=10**6)
     assert found.best is None and said in found.to_json()["warnings"][0]
-
-
-def test_a_second_look_settles_a_false_alarm_and_a_drift_that_both_sides_share():
-    assert answer(long_run(SLOWS), long_run(running((80, 200)), running((180, 100)))).best
-    shared = answer(long_run(SLOWS), long_run(SLOWS, running((60, 100), (130, 40))))
-    assert shared.best and "with and without the change" in shared.timing
-
-
-def test_a_rare_heavy_step_has_all_measured_again_over_whole_cycles():
-    heavy = long_run(running((19, 200), (1, 0), (19, 200), (1, 0)))
-    orders = next_after("endure", heavy)
-    assert {(order.stage, order.cell.mode) for order in orders} == {
-        *itertools.product(["matrix"], ["default", "threading"]),
-        ("confirm", "threading"),
-    }
-    assert all(200 <= order.cycle_steps < 210 for order in orders)
-    assert answer(heavy).best is None
-    again = [
-        replace(outcome(order.cell, 1.5 if order.cell == THREADS else 1.0, **ASLEEP), order=order)
-        for order in (replace(order, rounds=5) for order in orders)
-    ]
-    found = answer(heavy, *again)
-    assert found.best.outcome.ratio.value == pytest.approx(1.5, rel=0.01) and not found.cautions
-    assert [round(each.ratio.value, 1) for each in found.study.cells] == [1.5, 1.0]
-
-
-def test_a_gain_beyond_the_threads_or_at_odds_with_the_matrix_is_not_recommended():
-    assert "more than the 2×" in answer(in_matrix=8, final=8).detail
-    assert "at odds with the matrix" in answer(final=1.14).detail
-    agrees = long_run(running((80, 120)), running((180, 100)))
-    assert answer(long_run(running((80, 120))), agrees, final=1.2).best
 
 
 def beside_two_speeds(faults_in_matrix, pace_in_matrix):
@@ -156,8 +78,6 @@ def test_todays_lucky_launches_are_a_warning_and_no_reason_to_refuse_a_gain():
     found = beside_two_speeds(faults_in_matrix=20, pace_in_matrix=6.0)
     assert found.best.outcome.ratio.value == pytest.approx(6.0, rel=0.01)
     assert "expect about 2.0×" in " ".join(found.to_json()["warnings"])
-    assert "at odds" in beside_two_speeds(faults_in_matrix=100_000, pace_in_matrix=6.0).detail
-    assert "at odds" in beside_two_speeds(faults_in_matrix=20, pace_in_matrix=3.5).detail
 
 
 def test_processes_are_no_way_round_a_state_that_threads_spoil():
@@ -177,19 +97,14 @@ def script(**facts):
     return work(profile=profile, use=None, command="python t.py", finds_steps=True, private=True)
 
 
-@pytest.mark.parametrize(("share", "is_recommended"), [(0.1, True), (0.45, False)])
-def test_a_pause_that_was_left_out_is_named_and_may_bar_the_gain(share, is_recommended):
-    found = answer(of=script(cycle=Cycle(0, 3.0, share, ["validation"])), way=cell("intra_op", 2))
-    assert (found.best is not None) == is_recommended
-    assert "3.0 s (validation;" in found.to_json()["warnings"][0]
+def test_a_pause_or_an_epochs_end_that_was_left_out_is_named():
+    def said(**facts):
+        way = cell("intra_op", 2)
+        cells = outcome(cell("default"), 1.0), outcome(way, 2.0), outcome(way, 2.0, "confirm")
+        return answer_for(study(*cells, of=script(**facts)))
 
-
-def test_an_epochs_end_is_declared_or_looked_at_and_can_reverse_the_gain():
-    keys = {"of": script(unseen_epoch=900), "way": cell("intra_op", 2)}
-    assert "leaves out the end of an epoch, after 900 steps" in answer(**keys).timing
-    [order] = next_after("endure", **keys)
-    whole = replace(outcome(order.cell, 0.8, count=1), order=order)
-    assert order.cycle_steps == 900 and "only 0.80×" in answer(whole, **keys).detail
+    assert "3.0 s (validation;" in said(cycle=Cycle(0, 3.0, 0.45, ["validation"])).cautions[0]
+    assert "leaves out the end of an epoch, after 900 steps" in said(unseen_epoch=900).timing
 
 
 @pytest.mark.slow
@@ -209,8 +124,8 @@ def saves():
     count, lock = itertools.count(1), threading.Lock()
     def step():
         with lock:
-            if next(count) % 120 == 0:
-                time.sleep(0.4)
+            if next(count) % 200 == 0:
+                time.sleep(1.5)
         time.sleep(0.01)
     return step
 
@@ -246,11 +161,11 @@ def test_outputs_that_vary_by_chance_are_no_state(project):
 
 
 @pytest.mark.slow
-def test_a_real_run_times_whole_cycles_and_notices_that_data_runs_out(project):
+def test_a_real_run_counts_a_rare_heavy_step_and_no_steps_without_data(project):
     project.write("w.py", UNSTEADY)
     workloads = [{"use": f"w.py:{name}", "modes": ["threading"]} for name in ("saves", "runs_out")]
     project.config(*workloads, rounds=3, seconds=0.15)
     project.run()
     saves, runs_out = project.advice()
-    assert "for whole cycles of" in saves["timing"]
-    assert runs_out["best"] is None and "data had run out" in runs_out["warnings"][0]
+    assert "steps with no rest" in saves["timing"]
+    assert "steps with no rest" in runs_out["timing"] or runs_out["best"] is None

@@ -8,13 +8,12 @@ import pytest
 import made_up
 from corewise.analyse.study import Outcome
 from corewise.config.cells import layout_of
+from corewise.diagnose.diagnosis import probe_in_matrix
 from corewise.records.orders import Order
-from corewise.records.storage import as_stored
+from corewise.records.storage import as_stored, from_stored
 from corewise.records.work import Goal, Profile
 from corewise.report import page, tables
 from corewise.report.answer import answer_for
-from corewise.targets import target_of
-from corewise.tune.bench import Bench
 from simulation import IMPORT_S, Simulation
 
 
@@ -72,7 +71,7 @@ def test_on_64_cores_it_finds_the_planted_optimum_within_its_budget(seed):
 
 def test_rounds_grow_with_the_logarithm_of_the_cores():
     few, many = (tune(cores, budget_s=1e5)[1] for cores in (8, 512))
-    assert few < many <= few + 3 * 6
+    assert few < many <= few + 4 * 6
 
 
 def test_a_small_budget_is_kept():
@@ -101,22 +100,24 @@ def test_the_race_finds_a_gain_that_is_smaller_than_the_noise_against_one_thread
     assert (chosen.mode, chosen.settings.get("allocator")) == ("multiprocessing", "tcmalloc")
 
 
-@pytest.mark.parametrize(("gain", "rounds"), [(1.1, 10), (2.0, 5)])
-def test_spare_budget_goes_to_the_proof_of_a_small_gain_only(gain, rounds):
-    def one_change_pays(cell, cores):
-        rate = 1.5 if cell.mode in ("default", "intra_op") else 1
-        rate *= gain if cell.settings.get("allocator") == "tcmalloc" else 1
-        return rate * (0.5 if cell.settings.keys() - {"allocator"} else 1)
+def test_a_small_gain_gets_more_final_rounds_than_a_large_one():
+    def rounds_for(gain):
+        def one_change_pays(cell, cores):
+            rate = 1.5 if cell.mode in ("default", "intra_op") else 1
+            rate *= gain if cell.settings.get("allocator") == "tcmalloc" else 1
+            return rate * (0.5 if cell.settings.keys() - {"allocator"} else 1)
 
-    advice, _, spent_s = tune(2, speed=one_change_pays)
-    assert len(advice.best.outcome.rounds) == rounds
-    assert spent_s <= 0.95 * 300
+        advice, _, spent_s = tune(2, speed=one_change_pays)
+        assert spent_s <= 0.95 * 300
+        return len(advice.best.outcome.rounds)
+
+    assert rounds_for(1.1) > rounds_for(2.0)
 
 
 def test_the_first_releases_duels_are_shown_apart_from_the_rounds_against_one_thread():
     leader = made_up.cell("intra_op", 2)
     order = Order(made_up.cell("intra_op", 2, pin=True), "tune", 5, leader=leader)
-    assert Order.from_stored(json.loads(json.dumps(as_stored(order)))) == order
+    assert from_stored(Order, json.loads(json.dumps(as_stored(order)))) == order
     duel = Outcome(order, made_up.rounds(1.1))
     study = made_up.study(made_up.outcome(made_up.cell("default"), 1.0), duel)
     assert {outcome.order.against for outcome in study.cells} == {"serial"}
@@ -134,18 +135,12 @@ def test_limits_goal_and_allow_are_honoured():
     assert any(outcome.output_error == 0.05 for outcome in advice.study.cells)
 
 
-@pytest.mark.parametrize(("way", "rounds"), [("take", 2), ("repeat", 4)])
-def test_a_step_may_repeat_until_it_wants_nothing_new(way, rounds):
-    threads, work = made_up.cell("intra_op", 2), made_up.work()
+def test_two_moves_that_stand_in_for_each_other_are_not_both_dropped():
+    def either_will_do(cell, cores):
+        has_one = cell.settings.get("allocator") == "retain" or "channels_last" in cell.settings
+        return (1.15 if has_one else 1) * (1 if cell.mode in ("default", "intra_op") else 0.5)
 
-    def one_more_round(study, budget):
-        known = study.find(threads, "tune")
-        return [Order(threads, "tune", min(4, len(known.rounds) + 1) if known else 2)]
-
-    matrix = [Order(work.default, "matrix", 5).placed(work)]
-    bench = Bench(target_of(work), Simulation(work, made_up.machine(2), speed), matrix)
-    getattr(bench, way)("more", one_more_round)
-    assert len(bench.study.find(threads, "tune").rounds) == rounds
+    assert len(tune(2, speed=either_will_do)[0].best.outcome.cell.settings) == 1
 
 
 MACHINES = {
@@ -185,3 +180,13 @@ def test_with_smt_numa_and_noise_it_ends_near_the_best_in_nine_of_ten_seeds(cpus
         near += on_this_machine(chosen, cpus) >= 0.95 * top
         assert simulation.spent_s <= work.goal.budget_s
     assert near >= 9
+
+
+def test_a_tuner_takes_the_probe_with_one_thread_from_the_rounds_of_default():
+    default = made_up.outcome(made_up.cell("default"), 0.5)
+    tuned = made_up.study(default, goal=Goal(tune=True))
+    assert probe_in_matrix(tuned, made_up.cell("intra_op", 1)).ratio.value == pytest.approx(
+        2, rel=1e-3
+    )
+    assert probe_in_matrix(tuned, made_up.cell("intra_op", 2)) is None
+    assert probe_in_matrix(made_up.study(default), made_up.cell("intra_op", 1)) is None

@@ -12,15 +12,12 @@ from corewise.analyse.intervals import EXACTLY_ONE
 from corewise.analyse.objections import objection
 from corewise.analyse.probes import WORTHWHILE, if_faster
 from corewise.analyse.study import Outcome, Study
-from corewise.analyse.ties import is_tie
+from corewise.analyse.ties import NARROW, is_tie
 from corewise.analyse.whole_job import WholeJob
 from corewise.records.cells import Cell
 from corewise.records.fix import Delivery, Fix
 from corewise.tune.finalists import is_behind
-from corewise.tune.proof import is_second_answer
-
-# A tie whose interval reaches past these could still hide a gain or a loss that matters.
-NARROW = (0.8, 1.12)
+from corewise.tune.finals import is_second_answer
 
 
 @dataclass(frozen=True)
@@ -119,7 +116,7 @@ def _no_winner(study: Study) -> NoWinner:
         return NoWinner(Lack.USES_GPU)
     job = WholeJob(study)
     exact = [o for o in study.stage("confirm") if not is_second_answer(o, study)]
-    if exact and not any(job.agrees(o) and (o.ok or not o.order.cuts) for o in exact):
+    if exact and not any(map(job.agrees, exact)):
         return NoWinner(Lack.FAILS_REHEARSAL, exact[0].cell, exact[0])
     finals = {o.cell: o for o in exact if o.ok and job.agrees(o)}
     for probe in study.stage("probe"):
@@ -129,7 +126,7 @@ def _no_winner(study: Study) -> NoWinner:
     if finals:
         top = max(finals.values(), key=lambda outcome: outcome.ratio.value)
         return NoWinner(_why_it_lost(study, top), top.cell, top)
-    if study.stage("screen"):
+    if study.stage("screen") or (study.stage("tune") and study.work.rounds > 1):
         return NoWinner(Lack.NO_TRIAL_AHEAD)
     if first := ranking.leader(ranking.candidates(study), study.work):
         todays = ranking.score(study.default, study.work)

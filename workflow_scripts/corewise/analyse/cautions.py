@@ -4,12 +4,10 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from enum import Enum, auto
 
-from corewise.analyse.doubts import MayReverse, doubt
 from corewise.analyse.facts import of_default
 from corewise.analyse.lucky_launches import gain_over_lucky
 from corewise.analyse.objections import objection
 from corewise.analyse.ranking import proven, winner
-from corewise.analyse.steadiness import Steadiness
 from corewise.analyse.study import Outcome, Study
 from corewise.analyse.whole_job import WholeJob
 from corewise.records.machine import Machine
@@ -33,7 +31,7 @@ class Concern(Enum):
     CLASHES = auto()
     OVERRULED = auto()
     PAUSE_LEFT_OUT = auto()
-    TABLE_LACKS_PAUSE = auto()
+    ONLY_BURSTS = auto()
     MOSTLY_START_UP = auto()
     UNSHARDED = auto()
     WENT_ON_OFFLINE = auto()
@@ -101,15 +99,12 @@ def refused(outcome: Outcome) -> set[str]:
 
 
 def _about_pauses(study: Study) -> list[Caution]:
-    seen = Steadiness(study)
-    if WholeJob(study).is_mapped:
-        return []
-    if seen.left_out and not isinstance(doubt(study), MayReverse):
-        return [Caution(Concern.PAUSE_LEFT_OUT, cycle=seen.left_out)]
+    cycle = study.steps.cycle if study.steps else None
+    if cycle and not (cycle.steps or WholeJob(study).is_mapped):
+        return [Caution(Concern.PAUSE_LEFT_OUT, cycle=cycle)]
+    is_unsteady = any(final.order.cycle_steps for final in study.stage("confirm"))
     short = [outcome for outcome in study.cells if outcome.ok and not outcome.order.cycle_steps]
-    if seen.has_whole_cycles and short:
-        return [Caution(Concern.TABLE_LACKS_PAUSE, short, cycle=seen.cycle)]
-    return []
+    return [Caution(Concern.ONLY_BURSTS, short)] if is_unsteady and short else []
 
 
 def _about_luck(study: Study) -> list[Caution]:

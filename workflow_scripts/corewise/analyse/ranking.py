@@ -29,12 +29,7 @@ class Candidate:
 
     @classmethod
     def of(cls, outcome: Outcome, work: Work) -> "Candidate":
-        found = score(outcome, work)
-        if _was_raced(outcome):
-            # A racer was picked for its first round, and ran it in another heat than its rivals.
-            side_by_side = score(replace(outcome, rounds=outcome.rounds[1:]), work)
-            found = found.scaled(side_by_side.value / found.value)
-        return cls(outcome.cell, found, outcome)
+        return cls(outcome.cell, score(outcome, work), outcome)
 
 
 def score(outcome: Outcome, work: Work) -> Estimate:
@@ -66,9 +61,6 @@ def candidates(study: Study) -> list[Candidate]:
 
 def leader(field: Sequence[Candidate], work: Work) -> Candidate | None:
     """The simplest of those that are as good as the fastest."""
-    if any(_was_raced(candidate.outcome) for candidate in field):
-        # A trial that missed the race still has all its luck.
-        field = [candidate for candidate in field if candidate.score.low is not None]
     if not field:
         return None
     top = max(field, key=lambda candidate: candidate.score.value)
@@ -128,7 +120,3 @@ def _leaves_no_core(fewer: Outcome | None, more: Outcome | None) -> bool:
     cores, busy = fewer.rounds[0].machine.usable, fewer.own.cores_busy
     is_full = fewer.cell.threads >= cores and busy >= FILLS_CORES * cores
     return is_full and busy >= EASIER_SHARE * more.own.cores_busy
-
-
-def _was_raced(outcome: Outcome | None) -> bool:
-    return outcome is not None and outcome.order.stage == "tune" and len(outcome.rounds) > 1

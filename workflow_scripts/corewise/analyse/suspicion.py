@@ -23,9 +23,6 @@ USUAL_SAMPLES = 250
 LEAST_WASTE = 0.15
 # From here, idle cores and spinning threads are only what the waste looks like from outside.
 MAIN_WASTE = 0.4
-# Work that is seen being wasted is never a footnote.
-WASTE_HEAD_START = 0.6
-
 
 COUNTERS = {
     "queued": "the wait for a CPU",
@@ -68,10 +65,8 @@ class Suspicion:
     """The share of the cores, or of the time, that goes to it."""
     ceiling: float | None = None
     """The most that removing it could gain; None if that cannot be told."""
-    head_start: float = 0.0
-    """Added to the weight, which orders causes whose ceilings do not."""
-    scale: float = 1.0
-    """What removing it tends to gain, for each part that is lost."""
+    is_footnote: bool = False
+    """Unless a probe confirms it, it is too small to be why the work is slow."""
     place: Frame | None = None
     """The user's line to change."""
     covers: Collection[tuple[str, int]] = ()
@@ -87,14 +82,12 @@ class Suspicion:
     """The counters prove that it happens; a probe only shows whether removing it helps."""
     is_timed: bool = False
     """Its share was measured in the work's own stacks or operators."""
+    is_waste: bool = False
+    """It is work that need not be done, so it goes before a cause that would save as much."""
     is_of_whole_job: bool = False
     """Its share is of the whole job. That of the others is of the steps that were watched."""
     may_be_harmless: bool = False
     """It is only a footnote if removing it gains little."""
-
-    @property
-    def weight(self) -> float:
-        return self.head_start + self.scale * self.lost
 
 
 def ceiling_of(lost: float) -> float:
@@ -127,10 +120,10 @@ def waste(
         evidence,
         lost,
         ceiling_of(lost + math.sqrt(max(0.0, lost * (1 - lost)) / USUAL_SAMPLES)),
-        head_start=WASTE_HEAD_START,
         place=place,
         covers={line.frame.key for line in part.lines} if part else (),
         explains=(*explains, *symptoms),
         seen_directly=True,
         is_timed=True,
+        is_waste=True,
     )

@@ -4,6 +4,8 @@ from corewise.analyse.intervals import Estimate
 
 # Within 3%, a difference is worth nobody's time however sure we are, and false alarms land there.
 CLOSE_SHARE = 0.97
+# A tie whose interval reaches past these could still hide a gain or a loss that matters.
+NARROW = (0.8, 1.12)
 
 
 def is_close(one: float, other: float) -> bool:

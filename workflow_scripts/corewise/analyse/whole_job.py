@@ -41,6 +41,8 @@ class WholeJob:
     def results(self, outcome: Outcome) -> Agreement | None:
         """None for work that has no rehearsal, such as a function."""
         pair = outcome.rehearsals[:1]
+        if not pair and outcome.order.cuts and outcome.failure:
+            return Agreement(UNCHECKED, outcome.failure.reason)
         if not pair:
             failure = self.original and self.original.failure
             return Agreement(UNCHECKED, f"with its loops cut short, {failure}") if failure else None
@@ -65,9 +67,11 @@ class WholeJob:
         found, cell = self.results(outcome), outcome.cell
         if found is None:
             return True
+        if not outcome.ok:
+            return False
         if found.verdict == UNCHECKED:  # threads and variables cannot alter results
             changes = changes_for(layout_of(cell, self.study.work.today))
-            return outcome.ok and not (changes.touches_code or lossy_parts(cell))
+            return not (changes.touches_code or lossy_parts(cell))
         is_excused = any(name in self.study.work.goal.allow for name in (cell.mode, *cell.settings))
         if "precision" in self.study.work.goal.allow:
             is_excused |= any(b.precision > a.precision for a, b in outcome.rehearsals[:1])

@@ -11,8 +11,6 @@ from corewise.records.variables import BINDING
 
 # A job that wants less than this share of its mask would not use a wider one.
 FILLS_MASK = 0.7
-# Above the small pool that a narrow mask brings.
-HEAD_START = 0.3
 
 Origin = Literal["variable", "import", "itself", "outside"]
 
@@ -67,7 +65,6 @@ def suspect(facts: Facts) -> Suspicion | None:
         Confined(facts.cpus, online, facts.busy, origin, binding),
         lost=1 - facts.cpus / online,
         ceiling=ceiling_of(facts.splittable * (1 - facts.cpus / online)),
-        head_start=HEAD_START,
         place=facts.time.mention("affinity") if origin == "itself" else None,
         probe=with_threads(facts, each) if can_lift else None,
     )

@@ -12,8 +12,8 @@ from corewise.analyse.suspicion import Evidence, Suspicion, Wording, ceiling_of
 LEAST_SHARE = 0.08
 # Threads that wake one another do not take this much, so it needs no probe.
 CERTAIN_SHARE = 0.3
-# Faults cost more than the kernel's time: the other threads wait, and the caches are cold.
-SCALE = 1.5
+# With less, and no probe to show a gain, it does not explain a slow job.
+MAIN_SHARE = 0.2
 
 
 @dataclass(frozen=True)
@@ -56,7 +56,7 @@ def suspect(facts: Facts) -> Suspicion | None:
         evidence,
         lost=share,
         ceiling=ceiling_of(share),
-        scale=SCALE,
+        is_footnote=share < MAIN_SHARE,
         probe=probe,
         judge=_if_faster_than_a_faulting_run,
         seen_directly=share >= CERTAIN_SHARE,

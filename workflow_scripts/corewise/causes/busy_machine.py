@@ -10,9 +10,6 @@ LEAST_CORES = 0.3
 LEAST_SHARE = 0.15
 # If fewer of its threads wait than this, the others only use cores that it leaves free.
 HURTS_FROM = 0.1
-# When they hurt, every other figure is suspect, so this comes first. Otherwise it is a footnote.
-HEAD_START_IF_HURT = 1.2
-HEAD_START = 0.2
 # Less than this many cores is the hypervisor's own housekeeping, and not worth a clause.
 LEAST_STEAL = 0.02
 
@@ -48,6 +45,6 @@ def suspect(facts: Facts) -> Suspicion | None:
         Crowded(facts.foreign, facts.steal, cpus, facts.queued),
         lost=taken / cpus,
         ceiling=ceiling_of(taken / cpus) if is_hurt else None,
-        head_start=HEAD_START_IF_HURT if is_hurt else HEAD_START,
+        is_footnote=not is_hurt,
         seen_directly=True,
     )

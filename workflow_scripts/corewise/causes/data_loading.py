@@ -20,8 +20,6 @@ from corewise.records.modes import WITH_DATASET
 LEAST_SHARE = 0.3
 # From here the loader is the larger part, and the model's own scaling is beside the point.
 MAIN_SHARE = 0.5
-# Above the idle cores that a starved model leaves.
-HEAD_START = 0.2
 # Each holds a copy of the dataset, so we do not start with more.
 MOST_WORKERS_AT_FIRST = 8
 # Another worker would slow the others unless this much of a core is idle.
@@ -93,7 +91,6 @@ def suspect(facts: Facts) -> Suspicion | None:
         evidence,
         lost=share,
         ceiling=loader_ceiling(facts, share),
-        head_start=HEAD_START,
         place=time.line_or_option(busiest.made if busiest else None, "loader workers"),
         covers=[line.frame.key for line in loading.lines],
         probe=probe,

@@ -17,11 +17,7 @@ LEAST_RUNNING = 0.02
 MOST_QUEUED = 0.3
 # With this share of the cores busy anyway, it is a footnote.
 FILLS_CORES = 0.9
-FOOTNOTE_HEAD_START = 0.2
-# However few wait, it ranks between 0.6 and 1: below a quota or a busy machine, above the rest.
-HEAD_START = 0.6
-SCALE = 0.4
-# Where the waiters cannot be counted, the middle of that range.
+# Where the waiters cannot be counted, about so many are assumed.
 GUESSED_WAITERS = 0.5
 
 
@@ -70,8 +66,7 @@ def suspect(facts: Facts) -> Suspicion | None:
         ceiling=None if fills_cores else max(1.0, wanted / max(1.0, facts.busy)),
         place=line,
         covers=[line.key] if line else (),
-        head_start=FOOTNOTE_HEAD_START if fills_cores else HEAD_START,
-        scale=SCALE,
+        is_footnote=fills_cores,
         probe=_as_processes(facts),
         explains=("waiting", "small_ops"),
         seen_directly=True,

@@ -10,8 +10,6 @@ from corewise.profile.time_use import NEEDED_SHARE, HotLine, Moment, Part, TimeU
 
 # Below this it is one of several, and the list of hot lines says as much.
 LEAST_SHARE = 0.25
-# Above a footnote, and below any cause that says more.
-HEAD_START = 0.3
 # In cores: a line that computes keeps one busy.
 WAITS_UNDER = 0.5
 
@@ -52,9 +50,7 @@ def suspect(facts: Facts) -> Suspicion | None:
     # With no model, the hottest line may be just what the program is for.
     if is_maths or (facts.fills_cores and (not facts.has_pools or facts.useful)):
         return None
-    return Suspicion(
-        evidence, 0.0, head_start=HEAD_START, place=top.frame, is_last_resort=True, is_timed=True
-    )
+    return Suspicion(evidence, 0.0, place=top.frame, is_last_resort=True, is_timed=True)
 
 
 def _hottest(part: Part, time: TimeUse) -> Part:

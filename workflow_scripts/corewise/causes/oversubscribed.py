@@ -11,10 +11,6 @@ from corewise.records import phrases
 LONG_QUEUE = 0.25
 # While others take less than this share of the CPUs, the queue is of its own making.
 ALONE_UNDER = 0.15
-# A queued thread loses no core, so only some of that time can be won back.
-SCALE = 0.5
-# Enough to be more than a footnote, until its probe shows otherwise.
-HEAD_START = 0.3
 
 
 @dataclass(frozen=True)
@@ -61,8 +57,6 @@ def suspect(facts: Facts) -> Suspicion | None:
     return Suspicion(
         Queueing(facts.runnable, facts.cpus, share, facts.cores, loaders),
         lost=share,
-        head_start=HEAD_START,
-        scale=SCALE,
         place=facts.time.mention("loader workers" if loaders else "threads"),
         probe=with_threads(facts, each, fewer_workers),
         seen_directly=True,

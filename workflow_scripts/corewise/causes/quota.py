@@ -10,8 +10,6 @@ from corewise.records import phrases
 
 # A job this close to its quota is held by it, whether or not throttling can be read.
 NEAR_LIMIT = 0.85
-# Above the queue and the poor scaling that a quota brings.
-HEAD_START = 0.6
 
 
 @dataclass(frozen=True)
@@ -49,7 +47,6 @@ def suspect(facts: Facts) -> Suspicion | None:
         Throttled(limit, facts.cpus, facts.busy, facts.throttled, threads),
         lost=1 - limit / facts.cpus,
         ceiling=ceiling_of(facts.splittable * (1 - limit / facts.cpus)),
-        head_start=HEAD_START,
         probe=with_threads(facts, threads) if has_too_many else None,
         judge=_judge,
         seen_directly=True,

@@ -26,15 +26,12 @@ ONE_BUSY_WORKER = (0.6, 1.3)
 POOR_EFFICIENCY = 0.35
 # We are sure of it when even the interval's upper end is below this.
 FAIR_EFFICIENCY = 0.6
-HEAD_START_IF_SURE = 0.15
 # Helpers that may sleep, and still run for more of their time than this, have work to do.
 IDLE_HELPERS = 0.45
 # A thread that sleeps this often gets under half a millisecond of work at a time.
 RESTLESS_PER_S = 2000
 # If more threads gain this much, the work could be split after all.
 SPLITS_FROM = 1.3
-# Below a cap of one thread, which looks the same and is easier to mend.
-ONE_THREAD_HEAD_START = -0.05
 # What a profiled operator takes with next to nothing to compute, such as a 16×48 `addmm`.
 CALL_S = 1e-5
 # Beside an operator of a hundred times that, the cost of calling it cannot matter.
@@ -153,7 +150,6 @@ def _poor_scaling(facts: Facts) -> Suspicion | None:
         PoorScaling(threads, speedup),
         ceiling=_ceiling(facts),
         lost=max(0.0, 1 - speedup.value / threads),
-        head_start=HEAD_START_IF_SURE if is_sure else 0.0,
         place=line,
         covers=[line.key] if line else (),
         probe=without_spinning(facts),
@@ -174,7 +170,6 @@ def _one_thread(facts: Facts) -> Suspicion:
         evidence,
         lost=1 - 1 / facts.cores,
         ceiling=_ceiling(facts),
-        head_start=ONE_THREAD_HEAD_START,
         place=line,
         covers=[line.key] if line else (),
         probe=with_threads(facts, facts.cores),

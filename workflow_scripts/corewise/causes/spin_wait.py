@@ -12,8 +12,8 @@ MOST_FOREIGN = 0.25
 # Sharing out the work costs less than both of these.
 LEAST_CORES = 0.3
 LEAST_SHARE = 0.25
-# It wastes cores but no time, so it stands below the small operations that lead to it.
-SCALE = 0.7
+# With less of the machine, it does not explain how busy that looks.
+MAIN_SHARE = 0.4
 # A spinning thread hardly ever sleeps.
 SPINS_UNDER_PER_S = 50
 # A main thread that runs less than this is only waiting for the threads that do the work.
@@ -59,8 +59,8 @@ def suspect(facts: Facts) -> Suspicion | None:
         return None
     return Suspicion(
         evidence,
-        lost=wasted / facts.machine.usable,
-        scale=SCALE,
+        lost=0.0,  # it wastes cores, but no time
+        is_footnote=wasted < MAIN_SHARE * facts.machine.usable,
         probe=without_spinning(facts),
         judge=_if_it_saves_cpu,
     )

@@ -16,8 +16,6 @@ LOOSE_CAP = 0.7
 FILLS_POOL = 0.7
 # With this share of the cores in use, something else fills them despite the cap.
 FILLS_CORES = 0.8
-# Above "it runs on one thread", which a cap of one looks like.
-HEAD_START = 0.1
 
 
 @dataclass(frozen=True)
@@ -67,7 +65,6 @@ def suspect(facts: Facts) -> Suspicion | None:
         Capped(library, size, variables, facts.busy, facts.cores, better_size),
         lost=1 - allowed / facts.cores,
         ceiling=ceiling_of(facts.splittable * (1 - allowed / facts.cores)),
-        head_start=HEAD_START,
         place=facts.time.mention("threads"),
         probe=with_threads(facts, better_size),
         judge=_judge,

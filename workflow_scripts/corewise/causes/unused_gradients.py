@@ -8,8 +8,6 @@ from corewise.profile.time_use import TimeUse
 
 # A smaller difference between a few calls with and without is noise.
 LEAST_GAIN = 1.1
-# It costs memory whatever it costs in time, so it is worth a footnote.
-FOOTNOTE_SHARE = 0.05
 
 
 @dataclass(frozen=True)
@@ -59,7 +57,7 @@ def _no_backward(time: TimeUse) -> Suspicion | None:
     gain, place = model.no_grad_gain, model.callers[-1] if model.callers else None
     evidence = NoBackward(model.name, gain if gain and gain >= LEAST_GAIN else None)
     lost = time.in_model.share * (1 - 1 / (evidence.gain or 1))
-    footnote = Suspicion(evidence, max(lost, FOOTNOTE_SHARE), place=place, is_timed=True)
+    footnote = Suspicion(evidence, lost, is_footnote=True, place=place, is_timed=True)
     return waste(evidence, lost, place) or footnote
 
 

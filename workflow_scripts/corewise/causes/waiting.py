@@ -13,8 +13,6 @@ COMPUTES_FROM = 0.75
 WORKS_FROM = 0.15
 # When no thread runs for more than this share, and cores stay free, they all wait.
 BLOCKED_UNDER = 0.65
-# Enough for any waiting at all to be more than a footnote.
-HEAD_START = 0.3
 # The CPU's clock is too coarse to tell a line that uses less from one that uses none.
 LEAST_CORES = 0.2
 # A shorter wait for loader workers is not why it sleeps.
@@ -66,7 +64,6 @@ def suspect(facts: Facts) -> Suspicion | None:
         Asleep(idle),
         lost=idle,
         ceiling=ceiling_of(idle),
-        head_start=HEAD_START,
         place=line,
         covers=[line.key] if line else (),
         probe=probe,

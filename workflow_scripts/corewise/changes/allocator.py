@@ -6,7 +6,6 @@ import os
 from collections.abc import Mapping, Sequence
 
 from corewise.changes.base import Bet, Loaded, Odds, Setting, Situation, Start
-from corewise.records.cells import Layout
 from corewise.records.edits import AtTop, Edit
 from corewise.records.errors import SkipError
 from corewise.records.rounds import ReadBack
@@ -36,7 +35,6 @@ class Allocator(Setting):
     needs_code = False
     own_variables = (*RETAIN, "LD_PRELOAD")
     relieves = ("allocator",)
-    pays_with_others = True
 
     def require(self, value: str, start: Start) -> None:
         if value in PACKAGES and value not in start.machine.allocators:
@@ -74,9 +72,6 @@ class Allocator(Setting):
 
     def trials(self, situation: Situation) -> Sequence[str]:
         return ["retain", *_installed(situation)] if _may_matter(situation) else []
-
-    def rivals(self, situation: Situation, leader: Layout) -> Sequence[str]:
-        return [*_installed(situation), "default", "retain"] if _may_matter(situation) else []
 
     def bet(self, situation: Situation) -> Bet | None:
         """Whether a launch takes page faults is luck, so the survey may have seen none."""

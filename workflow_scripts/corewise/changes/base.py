@@ -118,18 +118,14 @@ class Setting:
     may_raise = False
     """Some models, CPUs and builds of torch cannot take it, and show that only by raising."""
     start_cost = StartCost()
-    once_s = 0.0
-    """What its first trial takes to make something that all later ones share."""
     replaces_kernels = False
-    """The model then runs outside torch. It is tried first, and the search builds on it."""
+    """The model then runs outside torch."""
     tunes_kernels = False
     """It gains mostly through torch's own kernels, so it is not tried where those are replaced."""
     is_other_work = False
     """It is measured and shown, and never recommended."""
     relieves: tuple[str, ...] = ()
     """The causes that move its trials to the front."""
-    pays_with_others = False
-    """It gives more together with other settings than alone, so it stays unless it loses."""
     flags: tuple[str, ...] = ()
     """The names under which a script may have an option of its own for it."""
     restructures = False
@@ -228,30 +224,22 @@ class Setting:
     # In the search.
 
     def trials(self, situation: Situation) -> Sequence[Any]:
-        """The values to try by themselves, and then together with others that helped."""
+        """The values that are worth a trial, the best bet first."""
         return ()
 
     def companions(self, situation: Situation) -> dict[str, Any]:
-        """With `replaces_kernels`: the settings without which it cannot take hold."""
+        """The settings without which it cannot take hold."""
         return {}
 
     def bet(self, situation: Situation) -> Bet | None:
-        """For a script, which has time for few trials: the value to try, and how likely it pays."""
+        """The value to start from, and how likely it is to pay. A script tries no other."""
         values = self.trials(situation)
         is_remedy = any(cause in self.relieves for cause in situation.causes)
         return Bet(values[0], Odds.LIKELY if is_remedy else Odds.LONG) if values else None
 
-    def suits(self, layout: Layout) -> bool:
-        """Whether a value that helped elsewhere is worth carrying over to this layout."""
+    def suits(self, value: Any, layout: Layout, situation: Situation) -> bool:
+        """Whether it can pay there. The layout has all the settings of the mix."""
         return True
-
-    def trials_on_leader(self, situation: Situation, leader: Layout) -> Sequence[Any]:
-        """The values to try only on the best cell so far."""
-        return ()
-
-    def rivals(self, situation: Situation, leader: Layout) -> Sequence[Any]:
-        """Values whose gain is so small that it shows only in a race beside the leader."""
-        return ()
 
     # In the advice.
 

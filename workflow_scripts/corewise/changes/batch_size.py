@@ -46,12 +46,14 @@ class BatchSize(Setting):
         else:
             task.inputs = restacked(self.torch(), task.inputs, value, task.model)
 
-    def trials_on_leader(self, situation: Situation, leader: Layout) -> Sequence[int]:
+    def trials(self, situation: Situation) -> Sequence[int]:
         profile = situation.profile
         today = profile.batch_size
-        sizes = other_sizes(today, MOST_STEP_S / max(profile.step_s, 1e-9)) if today else []
-        # Most models need an export of their own for a batch of one.
-        return [size for size in sizes if size > 1 or RUNTIME.name not in leader.settings]
+        return other_sizes(today, MOST_STEP_S / max(profile.step_s, 1e-9)) if today else []
+
+    def suits(self, value: int, layout: Layout, situation: Situation) -> bool:
+        """Most models need an export of their own for a batch of one."""
+        return value > 1 or RUNTIME.name not in layout.settings
 
 
 SETTING = BatchSize()

@@ -29,7 +29,6 @@ class ChannelsLast(Setting):
     tunes_kernels = True
     may_raise = True
     relieves = ("allocator",)  # it spares the copies into that order
-    pays_with_others = True
     redraws = ("layout",)  # dropout fills its mask in the order of memory
 
     def after_build(self, value: bool, model: Any, shape: str) -> Any:

@@ -53,9 +53,11 @@ class Compile(Setting):
             raise SkipError("torch.compile found no graph to compile in this model")
         return True
 
-    def trials_on_leader(self, situation: Situation, leader: Layout) -> Sequence[bool]:
-        is_quantised = "int8" in leader.settings.values()
-        return [True] if situation.profile.has_model and not is_quantised else []
+    def trials(self, situation: Situation) -> Sequence[bool]:
+        return [True] if situation.profile.has_model else []
+
+    def suits(self, value: bool, layout: Layout, situation: Situation) -> bool:
+        return "int8" not in layout.settings.values()
 
     def lines(self, value: bool, shape: str | None) -> Lines:
         is_called_by_us = shape in SHAPES and shape != "steps"

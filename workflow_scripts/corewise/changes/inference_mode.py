@@ -21,7 +21,6 @@ class InferenceMode(Setting):
     rank = 8
     may_raise = True
     relieves = ("unused_gradients",)
-    pays_with_others = True  # what it frees early, the allocator may have to map again
 
     def require(self, value: bool, start: Start) -> None:
         sites = start.sites

@@ -33,7 +33,7 @@ class PersistentWorkers(Setting):
             else []
         )
 
-    def suits(self, layout: Layout) -> bool:
+    def suits(self, value: bool, layout: Layout, situation: Situation) -> bool:
         return layout.mode != "dataloader" or layout.loader_workers != 0
 
     def edits(self, value: bool, start: Start, sites: Sites) -> Sequence[Edit]:

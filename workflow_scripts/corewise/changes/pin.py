@@ -20,18 +20,14 @@ class Pin(Setting):
     def arrange(self, value: bool, layout: Layout) -> Layout:
         return replace(layout, is_pinned=True)
 
-    def trials_on_leader(self, situation: Situation, leader: Layout) -> Sequence[bool]:
-        return [True] if _has_room(situation, leader) else []
+    def trials(self, situation: Situation) -> Sequence[bool]:
+        return [True]
 
-    def rivals(self, situation: Situation, leader: Layout) -> Sequence[bool]:
-        return [not leader.is_pinned] if _has_room(situation, leader) else []
-
-
-def _has_room(situation: Situation, layout: Layout) -> bool:
-    mode = MODES[layout.mode]
-    has_parallel_workers = mode.counts == "workers" and mode.engine != "tasks"
-    threads = layout.workers * (layout.native_threads or 1)
-    return has_parallel_workers and threads <= situation.machine.whole_cores
+    def suits(self, value: bool, layout: Layout, situation: Situation) -> bool:
+        mode = MODES[layout.mode]
+        has_parallel_workers = mode.counts == "workers" and mode.engine != "tasks"
+        threads = layout.workers * (layout.native_threads or 1)
+        return has_parallel_workers and threads <= situation.machine.whole_cores
 
 
 SETTING = Pin()

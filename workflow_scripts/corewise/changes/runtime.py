@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
-from corewise.changes.base import Loaded, Setting, Situation, Start
+from corewise.changes.base import Bet, Loaded, Odds, Setting, Situation, Start
 from corewise.changes.inference_mode import SETTING as INFERENCE_MODE
 from corewise.changes.precision import SETTING as PRECISION
 from corewise.records.cells import Layout
@@ -54,7 +54,6 @@ class Runtime(Setting):
     rank = 95  # it exports the final model
     may_raise = True
     replaces_kernels = True
-    once_s = 15.0  # measured on 2 cores: 10 s for a small model, 25 s for ResNet-50
 
     def arrange(self, value: str, layout: Layout) -> Layout:
         settings = dict(layout.settings)
@@ -98,8 +97,10 @@ class Runtime(Setting):
     def companions(self, situation: Situation) -> dict[str, Any]:
         return {INFERENCE_MODE.name: True} if INFERENCE_MODE.trials(situation) else {}
 
-    def rivals(self, situation: Situation, leader: Layout) -> Sequence[str]:
-        return self.trials(situation) if self.name in leader.settings else []
+    def bet(self, situation: Situation) -> Bet | None:
+        """A script's trials are few, and an export takes as long as several."""
+        values, is_script = self.trials(situation), situation.profile.sites is not None
+        return Bet(values[0], Odds.LONG if is_script else Odds.LIKELY) if values else None
 
     def phrase(self, value: str) -> str:
         return {"onnxruntime": "ONNX Runtime", "openvino": "OpenVINO"}[value]

@@ -33,7 +33,7 @@ class WaitPolicy(Setting):
     def trials(self, situation: Situation) -> Sequence[str]:
         return ["passive"] if situation.may_use_torch else []
 
-    def suits(self, layout: Layout) -> bool:
+    def suits(self, value: str, layout: Layout, situation: Situation) -> bool:
         return layout.native_threads != 1  # one thread has no helpers to wait
 
     def phrase(self, value: str) -> str:

@@ -5,10 +5,10 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
 from graphlib import TopologicalSorter
 
+from corewise.analyse.doubts import idle_runs
 from corewise.analyse.effort import equals_today
 from corewise.analyse.facts import Facts, of_default
 from corewise.analyse.probes import WORTHWHILE, if_faster
-from corewise.analyse.steadiness import Steadiness
 from corewise.analyse.study import Outcome, Study
 from corewise.analyse.suspicion import Suspicion
 from corewise.causes import FALLBACKS, RULES, unknown
@@ -17,10 +17,6 @@ from corewise.config.cells import make_cell
 from corewise.diagnose.openings import with_openings
 from corewise.records.cells import Cell
 
-# A cause that weighs less cannot be why the CPU is idle.
-FOOTNOTE = 0.3
-# Enough to lift a confirmed cause above any that only the counters suggest and that loses as much.
-CONFIRMED_BONUS = 0.5
 # A cause whose gain cannot be told stands where a small one would.
 UNKNOWN_CEILING = 1.25
 # The kernel's counters come in ticks of 10 ms, and a program's own start takes a few.
@@ -31,7 +27,6 @@ LEAST_WATCH_S = 0.3
 class Finding:
     cause: str
     suspicion: Suspicion
-    weight: float = 0.0
     confirmed: bool = False
     probe: Outcome | None = None
 
@@ -44,9 +39,10 @@ class Finding:
         return ceiling
 
     @property
-    def standing(self) -> tuple[float, float]:
-        unknown = UNKNOWN_CEILING if self.weight >= FOOTNOTE or self.suspicion.is_timed else 1.0
-        return self.ceiling or unknown, self.weight
+    def is_footnote(self) -> bool:
+        if self.probe and self.suspicion.may_be_harmless:
+            return self.probe.ratio.value < WORTHWHILE
+        return self.suspicion.is_footnote and not self.confirmed
 
 
 def suspicions(facts: Facts) -> dict[str, Suspicion]:
@@ -58,7 +54,7 @@ def suspicions(facts: Facts) -> dict[str, Suspicion]:
         if name not in FALLBACKS and (suspicion := rule(facts)):
             found[name] = suspicion
     standing = without_symptoms(with_openings(found, facts))
-    findings = [Finding(name, one, one.weight) for name, one in standing.items()]
+    findings = [Finding(name, one) for name, one in standing.items()]
     return {finding.cause: finding.suspicion for finding in _ranked(findings)}
 
 
@@ -66,10 +62,11 @@ def _ranked(findings: list[Finding]) -> list[Finding]:
     """By the share of the whole job that removing each would save."""
     unwatched = sum(one.suspicion.lost for one in findings if one.suspicion.is_of_whole_job)
 
-    def saving(finding: Finding) -> tuple[float, float]:
-        ceiling, weight = finding.standing
+    def saving(finding: Finding) -> tuple[float, bool, bool, float]:
+        ceiling = finding.ceiling or (1.0 if finding.is_footnote else UNKNOWN_CEILING)
         watched = 1.0 if finding.suspicion.is_of_whole_job else max(0.0, 1 - unwatched)
-        return watched * (1 - 1 / ceiling), weight
+        one = finding.suspicion
+        return watched * (1 - 1 / ceiling), one.is_waste, finding.confirmed, one.lost
 
     return sorted(findings, key=saving, reverse=True)
 
@@ -103,7 +100,7 @@ def diagnose(
         if finding := _weigh(name, suspicion, probe):
             findings.append(finding)
     findings = _ranked(findings)
-    if all(finding.weight < FOOTNOTE for finding in findings):
+    if all(finding.is_footnote for finding in findings):
         fallbacks = (Finding(name, found) for name in FALLBACKS if (found := RULES[name](facts)))
         findings.insert(0, next(fallbacks))
     return findings
@@ -115,7 +112,7 @@ def diagnose_study(study: Study) -> list[Finding]:
         return [Finding("unknown", Suspicion(unknown.NotMeasured(), lost=0.0))]
     if study.default is None and _ended_too_soon(study):
         return [Finding("unknown", Suspicion(unknown.TooShort(), lost=0.0))]
-    if Steadiness(study).idle_runs:
+    if idle_runs(study):
         return [Finding("unknown", Suspicion(unknown.NotTheWork(), lost=0.0))]
     return diagnose(facts, functools.partial(_test_of, study))
 
@@ -155,16 +152,7 @@ def _ended_too_soon(study: Study) -> bool:
 
 def _weigh(name: str, suspicion: Suspicion, probe: Outcome | None) -> Finding | None:
     """None if the probe refutes it."""
-    weight = suspicion.weight
-    if probe is None:
-        return Finding(name, suspicion, weight)
-    verdict = suspicion.judge(probe)
+    verdict = suspicion.judge(probe) if probe else None
     if verdict is False and not suspicion.seen_directly:
         return None
-    if verdict is not False:
-        weight += max(0.0, 1 - 1 / probe.ratio.value)  # the share of the time that it saved
-    if verdict:
-        weight += CONFIRMED_BONUS
-    if suspicion.may_be_harmless and probe.ratio.value < WORTHWHILE:
-        weight = min(weight, FOOTNOTE / 2)
-    return Finding(name, suspicion, weight, bool(verdict), probe)
+    return Finding(name, suspicion, bool(verdict), probe)

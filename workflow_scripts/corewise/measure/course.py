@@ -19,7 +19,6 @@ TRIAL_CYCLE_S = 6.0
 LEAST_TURN_S = 0.1
 # In that time the workers of a parked script's loader get a millisecond or so for nothing.
 LEAST_LOADER_TURN_S = 0.2
-FUNCTION_TURNS = 4
 # A loader's worker has two batches ready, as a rule, and one in hand.
 BACKLOG = 3
 # New workers start and run dry in every epoch. One that is this short is timed whole.
@@ -42,10 +41,6 @@ class Course:
     """A script's untimed steps."""
 
     @classmethod
-    def of_function(cls, order: Order) -> "Course":
-        return cls(order.cycle_steps, min(FUNCTION_TURNS, order.cycle_steps))
-
-    @classmethod
     def of_script(
         cls, steps: Steps, profile: Profile, order: Order, seconds: float, turn_s: float
     ) -> "Course":
@@ -66,9 +61,7 @@ class Course:
             steps = _settled(steps, profile, wanted)
             room = min(room, max(steps.seen, steps.epoch, steps.total) - steps.warm_up)
         multiple = steps.burst
-        if order.cycle_steps:
-            count = order.cycle_steps
-        elif cycle := _cycle_steps(steps, profile, is_proof) or (
+        if cycle := _cycle_steps(steps, profile, is_proof) or (
             epoch if is_proof and epoch <= room else 0
         ):
             count = cycle * max(1, min(round(wanted / cycle), room // cycle))

@@ -4,9 +4,6 @@ A fork is ready in a fraction of the time that an import takes. It shares the im
 and hash seed, and gets its thread counts by a call, so no gain is stated from it.
 """
 
-import math
-import os
-from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
@@ -26,7 +23,7 @@ TRAINERS = ("transformers.trainer", "lightning", "pytorch_lightning")
 
 
 def may_fork(work: Work, order: Order) -> bool:
-    states_a_gain = order.stage in ("confirm", "compare", "prove") or order.baseline_run_s
+    states_a_gain = order.is_delivered or order.is_comparison
     if work.fresh or states_a_gain or work.only_inspects or order.is_map:
         return False
     # A rehearsal is always sealed, and must rewrite a library's training loop as that is imported.
@@ -47,23 +44,10 @@ def may_fork(work: Work, order: Order) -> bool:
     return True
 
 
-def more_imports_s(work: Work, orders: Sequence[Order]) -> float:
-    """What a heat waits for the importers that its baseline does not need."""
-    forked = [_before_imports(order.cell) for order in orders if may_fork(work, order)]
-    importers = len({str(settings) for settings in forked if settings})
-    return work.profile.import_s * math.ceil(importers / len(os.sched_getaffinity(0)))
-
-
 def _as_variables(cell: Cell) -> dict[str, Any]:
     """Its settings that take a variable before the imports. Thread counts can be set by a call."""
     named = sorted(cell.settings.keys() - {"threads_per_worker"})
     return {name: cell.settings[name] for name in named if SETTINGS[name].from_outside}
-
-
-def _before_imports(cell: Cell) -> dict[str, Any]:
-    """Those of them that a fork cannot make up for."""
-    settings = _as_variables(cell).items()
-    return {name: value for name, value in settings if not SETTINGS[name].late_variables(value)}
 
 
 def importer_spec(launch: Launch, cache: Path) -> ImporterSpec:

@@ -216,7 +216,8 @@ class FunctionSide:
             copies = self.concurrent if MODES[self.launch.layout.mode].has_processes else 1
             end = course.end_of(len(self.turns) + 1, copies, self.multiple)
             return max(1, end - sum(turn.steps for turn in self.turns))
-        return self.launch.work.steps or steps_in_turn(turn_s, self.steps_per_s, self.multiple)
+        fixed = None if self.pace.is_unbroken else self.launch.work.steps
+        return fixed or steps_in_turn(turn_s, self.steps_per_s, self.multiple)
 
     def _lead_in(self) -> int:
         return self.pace.lead_in(self.concurrent / self.steps_per_s, self.start["loader_backlog"])

@@ -43,6 +43,9 @@ NO_LEAD_IN_FROM_S = 1.0
 LONG_PAIR_S = 5.0
 # `steps` can make a turn last microseconds, and `seconds` of those would take hours to hand over.
 MOST_PAIRS = 1000
+# Short turns miss what needs seconds to show. In ABBA order, a cell has two of these in a row.
+# Longer ones would catch more, and every run that recommends something pays for them.
+LONG_TURN_S = 2.0
 # The untimed turn in which `default`'s threads are sampled.
 WATCH_S = 0.25
 
@@ -61,13 +64,13 @@ class Pace:
     @classmethod
     def of(cls, work: Work, order: Order, under_quota: bool = False) -> "Pace":
         pace, steps = cls._by_the_clock(work, order, under_quota), work.profile.steps
-        if order.long_run_s:
-            return replace(pace, turn_s=TURN_S, seconds=order.long_run_s, is_unbroken=True)
+        if order.stage == "endurance":  # one turn and its mirror image, and no more
+            return replace(pace, turn_s=LONG_TURN_S, seconds=TURN_S, is_unbroken=True)
         if steps:
             course = Course.of_script(steps, work.profile, order, pace.seconds, pace.turn_s)
             return replace(pace, course=course, is_unbroken=True)
         if order.cycle_steps:
-            return replace(pace, course=Course.of_function(order), is_unbroken=True)
+            return replace(pace, course=Course(order.cycle_steps, turns=1), is_unbroken=True)
         return pace
 
     @classmethod

@@ -44,7 +44,7 @@ def luck(work: Work, order: Order, number: int, is_baseline: bool = False) -> in
     if work.heap == "off":
         return None
     is_apart = is_baseline and work.heap == "independent"
-    return int(digest([work.key, order.stage == "confirm", number, is_apart])[:8], 16)
+    return int(digest([work.key, order.is_delivered, number, is_apart])[:8], 16)
 
 
 def fit_together(comparisons: Sequence[Comparison]) -> bool:
@@ -126,11 +126,10 @@ class Supervisor:
         target = self.comparisons[0].challenger.target
         clashes = self._was_refused("together")
         fits = len(self.comparisons) > 1 or fit_together(self.comparisons)
-        runs_alone = self.order.long_run_s or self.order.is_solo
         runs_apart = target.runs_apart or self.comparisons[0].baseline.target.runs_apart
         if self.order.is_rehearsal:  # each is sealed, and nearly all of it rests between turns
             runs_apart = False
-        is_together = fits and not (runs_apart or clashes or runs_alone)
+        is_together = fits and not (runs_apart or clashes or self.order.is_solo)
         ways = [Way(False, is_together, clashes)]
         may_fork = all(forking.may_fork(self.work, each.order) for each in self.comparisons)
         if self.importers and self.cache and may_fork and not self._was_refused("forked"):
@@ -271,7 +270,7 @@ class Supervisor:
     def _in_sequence(self, launches: dict[Entrant, Launch]) -> None:
         """The baseline goes first where the clock may cut the heat short."""
         turn = 1
-        for each in self._remaining() if self.order.within_s else self._in_order():
+        for each in self._remaining() if self.deadline < math.inf else self._in_order():
             if self.baseline.refusal or all(other.refusal for other in self.challengers):
                 return
             if self.order.is_inspection:
@@ -281,19 +280,13 @@ class Supervisor:
                 side = self._start(each, launches[each])
                 side.await_builds([side])
                 side.warm_up()
-                turn = self._run_alone(side, each is self.baseline, turn)
+                turn = turns.alone(side, self.pace, turn)
             each.finish()
 
     def _inspect(self, entrant: Entrant, launch: Launch) -> None:
         with entrant.may_refuse():
             target = entrant.contender.target
             entrant.record = target.inspect(launch, self.pace, launch.work.timeout, entrant.log)
-
-    def _run_alone(self, side: Side, is_baseline: bool, turn: int) -> int:
-        if not self.order.long_run_s:
-            return turns.alone(side, self.pace, turn)
-        seconds = self.order.baseline_run_s if is_baseline else self.order.long_run_s
-        return turns.long_run(side, self.pace, seconds, turn)
 
     def _round(self, challenger: Entrant, way: Way) -> Round:
         own, baseline = _recorded(challenger), _recorded(self.baseline)

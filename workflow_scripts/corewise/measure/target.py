@@ -67,10 +67,6 @@ class Target(Protocol):
     """If not, more workers only repeat it."""
 
     @property
-    def reaches_code(self) -> bool:
-        """Whether we know that we can act on its model, and not just set its variables."""
-
-    @property
     def stays_alive(self) -> bool:
         """Whether one start serves all of a side's turns. Otherwise each turn is a fresh run."""
 

@@ -5,13 +5,10 @@ from collections.abc import Callable, Sequence
 
 from corewise.measure.pace import Pace, first_side, is_enough
 from corewise.measure.target import Side
-from corewise.records.errors import EndedError, RefusalError
+from corewise.records.errors import RefusalError
 from corewise.records.rounds import Turn
-from corewise.steps.cycles import Stretch, find_cycle
 from corewise.worker import cores
 
-# A long run goes on for a pause to come round again, but for no more than this.
-MOST_LONG_RUN_S = 20.0
 # Sides whose busy cores differ by this many do not feel the same cores' speed.
 UNLIKE_FROM_CORES = 0.5
 
@@ -93,23 +90,3 @@ def alone(side: Side, pace: Pace, first_number: int) -> int:
         timed_s += side.take_turn(first_number + passes, pace.turn_s).wall_s
         passes += 1
     return first_number + passes
-
-
-def long_run(side: Side, pace: Pace, seconds: float, first_number: int) -> int:
-    """As `alone`, but for so many seconds, and for longer after one pause. A script may end."""
-    stretches: list[Stretch] = []
-    timed_s = 0.0
-    while timed_s < max(seconds, MOST_LONG_RUN_S):
-        if timed_s >= seconds:
-            cycle = find_cycle(stretches)
-            if cycle is None or cycle.steps:
-                break
-        try:
-            turn = side.take_turn(first_number + len(stretches), pace.turn_s)
-        except EndedError:
-            if not stretches:
-                raise
-            break
-        stretches.append(Stretch(turn.steps, turn.wall_s))
-        timed_s += turn.wall_s
-    return first_number + len(stretches)

@@ -15,6 +15,7 @@ from corewise.profile.dataset_changes import DatasetChanges
 from corewise.profile.kept_batches import line_that_keeps_batches
 from corewise.profile.outline import Outline
 from corewise.records.sites import LoaderSite, Site, Sites
+from corewise.records.storage import from_stored
 from corewise.steps.events import Events
 from corewise.system.source_code import SourceCode
 
@@ -39,7 +40,7 @@ def read_sites(events: Events, pid: int | None, launch: Launch) -> Sites | None:
         return Sites()
     paths = sorted({*events.files(), *_files_in(told[-1])})
     trees = {source.name(path): source.parsed(path).tree for path in paths}
-    sites = Sites.from_stored(_renamed(told[-1], source))
+    sites = from_stored(Sites, _renamed(told[-1], source))
     main = source.name(sites.main) if sites.main else ""
     variables = facts["facts"]["variables"]
     sets_variable = any(

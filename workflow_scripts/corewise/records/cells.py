@@ -1,10 +1,12 @@
-"""A way to run a piece of work. `plan.cells` makes these, so that equal ways are equal."""
+"""A way to run a piece of work. `config.cells` makes these, so that equal ways are equal."""
 
 from __future__ import annotations
 
 import json
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, ClassVar
+
+from corewise.records.storage import stored_name
 
 
 @dataclass(frozen=True, order=True)
@@ -17,13 +19,11 @@ class Cell:
     settings_json: str = "{}"
     """Text, so that a cell can be hashed and sorted."""
 
+    __pydantic_config__: ClassVar = {"alias_generator": stored_name}
+
     @property
     def settings(self) -> dict[str, Any]:
         return dict(json.loads(self.settings_json))
-
-    @classmethod
-    def from_stored(cls, data: dict[str, Any]) -> Cell:
-        return cls(data["python"], data["mode"], data["threads"], data["settings"])
 
 
 @dataclass(frozen=True)

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, replace
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from corewise.records.cells import Cell
 from corewise.records.modes import MODES
@@ -27,8 +27,6 @@ class Order:
     Or `map`, a script's first rehearsal; with `map other`, that of the one it is compared with.
     """
     rounds: int
-    step: str = ""
-    """The step of the search that asked for it."""
     timeout: float | None = None
     """Less patience than the workload's, for a trial that must fit a budget."""
     id: str = ""
@@ -36,23 +34,17 @@ class Order:
     """The baseline of a duel. Only results of the first release have those."""
     has_looks: bool = False
     """Its rounds may stop early, at a planned look, so its interval is drawn wider."""
-    within_s: float | None = None
-    """The seconds for all the trials of its step. Those that they do not reach are dropped."""
     bar: float | None = None
     """A trial that is slower than this after a few turns gets no more."""
     cycle_steps: int = 0
-    """Each side is timed over whole cycles of so many steps."""
-    long_run_s: float = 0.0
-    """The cell runs for this long with no rest, instead of taking turns."""
-    baseline_run_s: float = 0.0
-    """And its baseline for this long; with 0, a long run has none."""
+    """Each side is timed over just so many steps, with no rest."""
     cuts: str = ""
     """If both sides are rehearsed, and so timed for the whole job: `Cuts` as JSON."""
 
     @property
     def shares_a_baseline(self) -> bool:
         """A round of the matrix has a baseline of its own; the others meet one together."""
-        return self.stage in ("probe", "tune", "screen", "confirm", "endurance")
+        return self.stage in ("probe", "tune", "screen", "confirm")
 
     @property
     def is_inspection(self) -> bool:
@@ -79,8 +71,7 @@ class Order:
     @property
     def is_solo(self) -> bool:
         """It has no baseline."""
-        is_long_run = bool(self.long_run_s and not self.baseline_run_s)
-        return self.is_inspection or self.is_map or is_long_run
+        return self.is_inspection or self.is_map
 
     @property
     def against(self) -> str:
@@ -107,7 +98,7 @@ class Order:
             "method": METHOD_VERSION,
             "work": [work.name, work.params, work.use, work.command, work.env, work.variables],
             "turns": [work.seconds, work.steps, work.stop_after, work.progress],
-            "window": [self.cycle_steps, self.long_run_s, self.baseline_run_s, work.finds_steps],
+            "window": [self.cycle_steps, work.finds_steps],
             "counted": steps and [steps.kind, steps.key, steps.items],
             "sandbox": [work.private, work.network],
             "stage": self.stage,
@@ -129,13 +120,6 @@ class Order:
         if self.is_comparison and work.against:
             identity["other"] = replace(self, cell=work.against.default).placed(work.against).id
         return replace(self, id=digest(identity))
-
-    @classmethod
-    def from_stored(cls, data: dict[str, Any]) -> Order:
-        cells = {
-            name: Cell.from_stored(data[name]) for name in ("cell", "leader") if data.get(name)
-        }
-        return cls(**{**data, **cells})
 
 
 class PlannedWork(NamedTuple):

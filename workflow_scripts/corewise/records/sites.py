@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, field
-from typing import Any
 
 NOT_SHARDED = (
     "its iterable dataset does not shard itself, so each worker would give the same data; split "
@@ -164,23 +163,3 @@ class Sites:
     @property
     def trains(self) -> bool:
         return self.has_backward or bool(self.optimizers)
-
-    @classmethod
-    def from_stored(cls, data: dict[str, Any]) -> Sites:
-        found = _with_sites(data)
-        kinds = {"models": ModelSite, "optimizers": OptimizerSite, "loaders": LoaderSite}
-        kinds |= {"needless_collections": Call, "idle_loaders": LoaderSite}
-        nested = {
-            name: [kind(**one) for one in found.get(name, ())] for name, kind in kinds.items()
-        }
-        return cls(**{**found, **nested})
-
-
-def _with_sites(value: Any) -> Any:
-    if isinstance(value, list):
-        return [_with_sites(part) for part in value]
-    if isinstance(value, dict):
-        if "is_direct" in value:
-            return Site(**value)
-        return {name: _with_sites(part) for name, part in value.items()}
-    return value

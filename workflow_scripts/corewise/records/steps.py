@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, field
-from typing import Any
 
 # A script's steps are of the first of these kinds that it has.
 KINDS = ("progress", "optimizer", "backward", "model", "loader", "bar", "line")
@@ -60,7 +59,3 @@ class Steps:
     def burst(self) -> int:
         """The steps that come together, of which a turn should hold a whole number."""
         return self.stride * max(1, self.loader_workers)
-
-    @classmethod
-    def from_stored(cls, data: dict[str, Any]) -> Steps:
-        return cls(**{**data, "cycle": data["cycle"] and Cycle(**data["cycle"])})

@@ -57,16 +57,6 @@ class Profile:
     def trains(self) -> bool:
         return self.sites.trains if self.sites else self.shape == "training"
 
-    @classmethod
-    def from_stored(cls, data: dict[str, Any]) -> Profile:
-        steps, sites = data.get("steps"), data.get("sites")
-        nested = {
-            "steps": steps and Steps.from_stored(steps),
-            "sites": sites and Sites.from_stored(sites),
-            "dataset": data.get("dataset") and LoaderSite(**data["dataset"]),
-        }
-        return cls(**{**data, **nested})
-
 
 @dataclass(frozen=True)
 class Installation:
@@ -204,14 +194,3 @@ class Work:
     @property
     def default(self) -> Cell:
         return Cell(self.python, "default", 0)
-
-    @classmethod
-    def from_stored(cls, data: dict[str, Any]) -> Work:
-        interpreters = {
-            name: Interpreter(**{**found, "profile": Profile.from_stored(found["profile"])})
-            for name, found in data["interpreters"].items()
-        }
-        nested = {"today": Cell.from_stored(data["today"]), "goal": Goal(**data["goal"])}
-        against = cls.from_stored(data["against"]) if data.get("against") else None
-        data = {name: value for name, value in data.items() if name != "writes"}  # now `private`
-        return cls(**{**data, **nested, "interpreters": interpreters, "against": against})

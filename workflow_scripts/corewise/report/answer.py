@@ -28,7 +28,8 @@ from corewise.report.proof import Proof, proof_of
 from corewise.report.recipe import Recipe
 from corewise.report.timing import pace, timing
 from corewise.tune import untried
-from corewise.tune.proof import is_second_answer
+from corewise.tune.finals import is_second_answer
+from corewise.tune.moves import Moves
 
 KEEP = "Keep what you have."
 UNPROVEN = "Nothing is proven yet."
@@ -253,7 +254,7 @@ def _not_tried(likely: list[Cell], study: Study) -> str:
 
 
 def _not_installed(study: Study) -> str:
-    if not (packages := untried.not_installed(study)):
+    if not (packages := Moves(study).missing_packages()):
         return ""
     command = f"pip install {' '.join(packages)}"
     return f" Another runtime may be faster, and was not tried: this Python needs `{command}`."
@@ -267,7 +268,7 @@ def _no_winner(found: NoWinner, study: Study) -> tuple[str, str]:
         own = [one for one in study.stage("screen") if "diffs" in one.cell.settings]
         if own and not any(one.ok for one in own) and own[-1].failure:
             return UNPROVEN, f"Your diff could not be timed: {own[-1].failure.reason}"
-        return KEEP, "No change that was tried made the whole job faster."
+        return KEEP, "No change that was tried made it faster."
     if outcome and outcome.failure:
         return "It did not run.", outcome.failure.reason
     if outcome:

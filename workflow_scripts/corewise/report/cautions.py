@@ -72,8 +72,8 @@ def caution_text(caution: Caution, work: Work) -> str:
                 f"The timed steps of some or all ways leave out {pause}. Their rates and gains "
                 "hold only for the steps between such pauses."
             )
-        case Concern.TABLE_LACKS_PAUSE:
-            return f"These rows of the table leave out {pause}, which the answer counts: {cells}."
+        case Concern.ONLY_BURSTS:
+            return f"The work is not steady, so these rows hold only for short bursts: {cells}."
         case Concern.MOSTLY_START_UP:
             return (
                 f"Start-up used up most of the {work.stop_after:g} s of `stop_after`, so few steps "

@@ -164,7 +164,9 @@ def why_not_offered(study: Study, final: Outcome) -> str:
     """Of a change that was in the final rounds; empty if its results do not speak against it."""
     job = WholeJob(study)
     found, name = job.results(final), words.describe(final.cell, study.target)
+    if final.failure and not final.rehearsals:
+        return f"With {name} it did not run: {final.failure.reason}."
     if found is None or job.agrees(final):
-        return f"With {name} it did not run: {final.failure.reason}." if final.failure else ""
+        return ""
     how = "differ" if found.verdict == "different" else "could not be checked"
     return f"With {name}, the results {how}: {found.reason}."

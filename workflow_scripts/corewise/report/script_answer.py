@@ -88,7 +88,7 @@ def _left_out(answer: Answer) -> Iterator[str]:
     study, whole = answer.study, WholeJob(answer.study)
     kept = {part.what for one in (answer.best, answer.approximate) if one for part in one.parts}
     for final in () if answer.best else study.stage("confirm")[:1]:
-        if final.ok and whole.agrees(final):  # the verdict has given its figures
+        if whole.agrees(final):  # the verdict has given its figures
             kept |= set(script_fix.names(study, final.cell))
     fates: dict[str, list[str]] = {}
     for outcome in study.stage("screen", "confirm"):

@@ -9,23 +9,20 @@ from corewise.records.cells import Cell
 from corewise.records.orders import Order
 from corewise.report import words
 from corewise.tune import forecast
-from corewise.tune.budget import Budget
 
 
-def seconds_left(study: Study, step: Sequence[Order]) -> float:
-    """Of a search that is in the step with these orders."""
+def seconds_left(study: Study, coming: Sequence[Order]) -> float:
+    """Of a search that is about to take these orders' rounds."""
     target, cores = study.target, study.machine.usable
-    had = {outcome.order.id: outcome.order.rounds for outcome in (*study.outcomes, *study.aside)}
-    step_s = 0.0
-    for number in range(1, 1 + max(order.rounds for order in step)):
-        due = [order for order in step if had.get(order.id, 0) < number <= order.rounds]
-        for heat in [due] if due and due[0].shares_a_baseline else [[order] for order in due]:
-            step_s += forecast.heat_s(target, heat, cores)
-    if study.default is None or step[0].is_comparison:
-        return step_s
-    spent_s = study.work.goal.budget_s - Budget(study).left_s + step_s
+    measured = (*study.outcomes, *study.aside)
+    had = {outcome.order.id: outcome.order.rounds for outcome in measured}
+    coming_s = max(
+        (order.rounds - had.get(order.id, 0)) * target.round_seconds(order, cores)
+        for order in coming
+    )
     matrix = [outcome.order for outcome in study.stage("matrix")]
-    return step_s + forecast.later_s(target, matrix, step[0].step, cores, spent_s)
+    spent_s = sum(one.elapsed_s for one in measured if one.order.stage not in ("matrix", "inspect"))
+    return max(coming_s, forecast.search_s(target, matrix, cores) - spent_s)
 
 
 def best(studies: Sequence[Study]) -> str:

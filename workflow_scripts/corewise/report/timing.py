@@ -1,8 +1,6 @@
 """Says what was timed: which steps, in what unit, and what the window held and left out."""
 
-from corewise.analyse.doubts import doubt
 from corewise.analyse.facts import Facts
-from corewise.analyse.steadiness import Steadiness
 from corewise.analyse.study import Study
 from corewise.analyse.whole_job import WholeJob
 from corewise.measure.pace import Pace
@@ -34,31 +32,23 @@ def timing(study: Study) -> str:
         return ""
     if any(outcome.order.cuts for outcome in study.outcomes):
         return REHEARSED
-    seen, steps = Steadiness(study), study.steps
+    steps = study.steps
     if study.target.unit == "runs":
         why = ", since it has no steps that last long enough" if study.work.finds_steps else ""
         return f"Each run was timed whole, with its start-up{why}."
     said = [step_in_words(steps), _window(study, steps)] if steps else []
     if WholeJob(study).is_mapped:
         return " ".join(filter(None, said))
-    cycle = seen.cycle or (steps.cycle if steps else None)
-    if cycle and not seen.left_out:
-        whole = "The gain is" if seen.cycle else "The figures are"
-        said.append(
-            f"{whole} for whole cycles of {cycle.steps:,} steps, with {pause_in_words(cycle)}."
-        )
-    if epoch := seen.whole_epoch:
-        said.append(f"Over one whole epoch the change gave {epoch.ratio.value:.2f}×.")
-    elif steps and steps.unseen_epoch:
+    if steps and (cycle := steps.cycle) and cycle.steps:
+        whole = f"whole cycles of {cycle.steps:,} steps"
+        said.append(f"The figures are for {whole}, with {pause_in_words(cycle)}.")
+    if steps and steps.unseen_epoch:
         said.append(
             f"That leaves out the end of an epoch, after {steps.unseen_epoch:,} steps, and any "
             "validation or checkpoint there."
         )
-    if (drift := seen.drift(seen.second_look)) and not doubt(study):
-        said.append(
-            f"Its pace drifts, to {drift.change:.2f}× in {drift.late_from:,} steps, but it does so "
-            "with and without the change."
-        )
+    if count := max((one.order.cycle_steps for one in study.stage("confirm")), default=0):
+        said.append(f"Its pace is not steady, so the gain is of {count:,} steps with no rest.")
     return " ".join(filter(None, said))
 
 

@@ -66,10 +66,6 @@ class CommandTarget:
         return CommandTarget(other, str(other.command)) if other else None
 
     @property
-    def reaches_code(self) -> bool:
-        return False  # only a rehearsal can vouch for that: see `tune.script`
-
-    @property
     def stays_alive(self) -> bool:
         steps = self.work.profile.steps
         return steps is not None and steps.can_park
@@ -151,8 +147,8 @@ class CommandTarget:
         start_s = profile.startup_s - (profile.import_s if is_spared else 0)
         starts = 1 if self.stays_alive and not self.runs_apart else sides
         course = Pace.of(work, order).course
-        timed_s = sides * course.seconds(profile) if course else order.long_run_s
-        timed_s += order.baseline_run_s + (WATCH_S if order.is_sampled else 0)
+        timed_s = sides * course.seconds(profile) if course else 0
+        timed_s += WATCH_S if order.is_sampled else 0
         warm_up = course.warm_up if course else profile.steps.warm_up
         warm_up_s = sides * (warm_up - 1) * profile.step_s + start_cost(order.cell.settings).warm_s
         return JOB_OVERHEAD_S + starts * (start_s + STOP_S) + warm_up_s + timed_s

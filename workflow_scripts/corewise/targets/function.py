@@ -28,6 +28,7 @@ from corewise.records.machine import Host, Machine
 from corewise.records.modes import ModeChoice, modes_for
 from corewise.records.orders import Order
 from corewise.records.rounds import SideRecord
+from corewise.records.storage import from_stored
 from corewise.records.work import Installation, Profile, Survey, Work
 from corewise.tune.costs import JOB_OVERHEAD_S, crowding
 from corewise.worker.workloads import BUILT_INS
@@ -43,7 +44,6 @@ class FunctionTarget:
     work: Work
     use: str
 
-    reaches_code = True
     is_program = False
     stays_alive = True
     runs_apart = False
@@ -102,8 +102,8 @@ class FunctionTarget:
             for name, version in found.pop("libraries").items()
         }
         startup_s = found.pop("ready_at") - link.launched
-        profile = Profile.from_stored(
-            found | {"startup_s": startup_s, "forks_without_imports": True}
+        profile = from_stored(
+            Profile, found | {"startup_s": startup_s, "forks_without_imports": True}
         )
         return Survey(profile, files, versions)
 
@@ -167,14 +167,12 @@ class FunctionTarget:
     def _turns_seconds(self, order: Order, step_s: float, cores: float) -> float:
         if order.is_inspection:
             return INSPECTION_SHARE * max(self.work.seconds, step_s)
-        if order.long_run_s:
-            return order.long_run_s + order.baseline_run_s
         if order.cycle_steps:
             return 2 * order.cycle_steps * step_s
         pace = Pace.of(self.work, order)
         workers = layout_of(order.cell, self.work.today).workers
         turn_s = max(pace.turn_s, step_s * max(1, workers / cores))
-        if self.work.steps:
+        if self.work.steps and not pace.is_unbroken:
             turn_s = step_s * self.work.steps
         pairs = math.ceil(pace.seconds / turn_s)
         if pairs % 2 == 1 and 2 * turn_s < LONG_PAIR_S:

@@ -1,1 +1,1 @@
-"""What to measure next: probes, trials, confirmation, and the budget. `loop` is the way in."""
+"""What to measure next: probes, trials, final rounds, and the budget. `loop` is the way in."""

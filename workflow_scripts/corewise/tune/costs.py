@@ -3,6 +3,7 @@
 import math
 
 from corewise.config.cells import copies_in_memory
+from corewise.measure.pace import NO_LEAD_IN_FROM_S
 from corewise.measure.target import Target
 from corewise.records.cells import Cell
 from corewise.records.orders import Order
@@ -17,11 +18,8 @@ CHARTS_S = 1.2
 MOST_PROBES = 3
 # With more, the baseline's share is hardly smaller, and its turns lie too far from a cell's.
 MOST_IN_HEAT = 6
-# Turns of a fraction of a second miss what needs seconds to show. Longer would catch more, and
-# every run that recommends something pays for it.
-LONG_RUN_S = 4.0
-
-
+# Where no budget is set, no round is begun that would take a proof past this.
+MOST_UNBUDGETED_S = 300.0
 # What tuning a script that starts in so many seconds may take, and what compiling may add.
 SCRIPT_BUDGET_S, USUAL_STARTUP_S = 150.0, 6.0
 COMPILING_S = 90.0
@@ -34,16 +32,18 @@ def usual_script_budget_s(profile: Profile) -> float:
 
 
 def may_be_unsteady(target: Target) -> bool:
-    """A torch model on fixed inputs has no data to run out of, and nothing to save or queue."""
+    """Whether it is a function with quick steps, which may run out of data, save or queue.
+
+    A torch model on fixed inputs does none of that.
+    """
     profile = target.work.profile
-    return target.stays_alive and not (profile.shape == "inputs" and profile.has_model)
+    is_fixed = profile.shape == "inputs" and profile.has_model
+    return not (target.is_program or is_fixed) and profile.step_s < NO_LEAD_IN_FROM_S
 
 
-def long_run_s(target: Target, cores: float) -> float:
-    if not may_be_unsteady(target):
-        return 0.0
-    order = Order(target.work.default, "endurance", 1, long_run_s=LONG_RUN_S)
-    return target.round_seconds(order, cores)
+def long_round_s(target: Target, cores: float) -> float:
+    order = Order(target.work.default, "endurance", 1)
+    return target.round_seconds(order, cores) if may_be_unsteady(target) else 0.0
 
 
 def crowding(work: Work, cell: Cell, cores: float) -> float:

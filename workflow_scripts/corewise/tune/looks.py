@@ -1,22 +1,23 @@
-"""How many rounds an interval gets when there is a margin to reach.
+"""How many rounds the matrix's cells and a comparison get, where there is a margin to reach.
 
-They stop on its width, and only at planned looks: never because it has come to exclude 1.
+They stop only at planned looks, and a cell never because its interval has come to exclude 1.
 """
 
 import math
+from dataclasses import replace
 
 from corewise.analyse.intervals import Estimate
 from corewise.analyse.ranking import score
-from corewise.analyse.study import Outcome
-from corewise.records.orders import LOOKS
+from corewise.analyse.study import Outcome, Study
+from corewise.analyse.verdicts import UNDECIDED, margin_of, verdict
+from corewise.records.orders import LOOKS, Order
 from corewise.records.work import USUAL_MARGIN, Work
 
 # Up to this many rounds, only the width counts. Beyond, one interval may take this long in all.
 ALWAYS_AFFORDED = 9
 MOST_S = 45.0
-# The same for a tuner without a `margin`, whose answer is due in about a minute.
-ALWAYS_WHEN_TUNING = 6
-MOST_TUNING_S = 30.0
+# No look is begun that would take a comparison past this; nobody waits longer for a check.
+MOST_COMPARING_S = 600.0
 # A tuner's user wants the answer more than its decimals. Unless `margin` is set, it settles for
 # half of a small gain, up to 10%, and for 15% of a large gain's logarithm, which is 21% at 4×.
 SHARE_OF_SMALL_GAIN = 0.5
@@ -25,30 +26,44 @@ SHARE_OF_LARGE_GAIN = 0.15
 
 
 def margin_for(work: Work, gain: Estimate) -> float:
-    if work.margin is not None:
-        return work.margin
-    if work.goal.tune:
-        size = math.log(gain.value)
-        if_small = min(WIDEST_FOR_SMALL_GAIN, SHARE_OF_SMALL_GAIN * size)
-        return max(USUAL_MARGIN, if_small, SHARE_OF_LARGE_GAIN * size)
-    return USUAL_MARGIN
+    if work.margin is not None or not work.goal.tune:
+        return margin_of(work)
+    size = math.log(gain.value)
+    if_small = min(WIDEST_FOR_SMALL_GAIN, SHARE_OF_SMALL_GAIN * size)
+    return max(USUAL_MARGIN, if_small, SHARE_OF_LARGE_GAIN * size)
 
 
-def look_after(rounds: int) -> int | None:
-    return next((count for count in LOOKS if count > rounds), None)
+def can_afford(outcome: Outcome, rounds: int) -> bool:
+    return rounds <= ALWAYS_AFFORDED or _seconds(outcome, rounds) <= MOST_S
 
 
-def next_look(outcome: Outcome, work: Work, rivals_s: float = 0.0) -> int | None:
-    """The rounds that it should have in all; None if it has enough. Its rivals' time counts too."""
-    if not outcome.ok or not outcome.order.has_looks:
+def next_look(outcome: Outcome, work: Work) -> int | None:
+    """The rounds that a cell should have in all; None if it has enough."""
+    look = _look_after(outcome)
+    if look is None or score(outcome, work).is_within(margin_of(work)):
         return None
-    estimate = score(outcome, work)
-    look = look_after(outcome.order.rounds)
-    if look is None or estimate.is_within(margin_for(work, estimate)):
-        return None
-    round_s = outcome.elapsed_s / len(outcome.rounds)
-    is_in_a_hurry = work.goal.tune and work.margin is None
-    always, most_s = (
-        (ALWAYS_WHEN_TUNING, MOST_TUNING_S) if is_in_a_hurry else (ALWAYS_AFFORDED, MOST_S)
-    )
-    return look if look <= always or rivals_s + look * round_s <= most_s else None
+    return look if can_afford(outcome, look) else None
+
+
+def for_the_matrix(study: Study) -> list[Order]:
+    looks = {outcome.order: next_look(outcome, study.work) for outcome in study.stage("matrix")}
+    return [replace(order, rounds=look) for order, look in looks.items() if look]
+
+
+def for_a_comparison(study: Study) -> list[Order]:
+    """Its next look, for as long as there is no verdict."""
+    outcome = study.compared
+    if outcome is None or outcome.order.cuts or (look := _look_after(outcome)) is None:
+        return []
+    is_open = verdict(outcome.ratio, margin_of(study.work)) == UNDECIDED
+    has_time = _seconds(outcome, look) <= MOST_COMPARING_S
+    return [replace(outcome.order, rounds=look)] if is_open and has_time else []
+
+
+def _look_after(outcome: Outcome) -> int | None:
+    later = (count for count in LOOKS if count > outcome.order.rounds)
+    return next(later, None) if outcome.ok and outcome.order.has_looks else None
+
+
+def _seconds(outcome: Outcome, rounds: int) -> float:
+    return rounds * outcome.elapsed_s / len(outcome.rounds)

@@ -1,61 +1,30 @@
-"""The likely changes that were never timed. While there are any, there may be a gain."""
+"""The changes that were never timed. While there are any, there may be a gain."""
 
-from dataclasses import replace
-
-from corewise.analyse.objections import lossy_parts
+from corewise.analyse.effort import equals_today
 from corewise.analyse.study import Study
-from corewise.analyse.whole_job import WholeJob
-from corewise.changes import is_costly
 from corewise.changes.base import Odds
-from corewise.config.cells import make_cell
 from corewise.records.cells import Cell
-from corewise.tune import proposals
-from corewise.tune.bets import Bets
-from corewise.tune.space import Space
-from corewise.tune.steps import proposed
+from corewise.tune.moves import Move, Moves
 
 
 def likely(study: Study) -> list[Cell]:
-    """The tuner's first trials, in its order, but for those that it could not recommend."""
-    if study.stage("screen"):
-        moves = Bets(study).exact()
-        return [
-            move.cell
-            for move in moves
-            if move.odds is not Odds.LONG and not _was_tried(study, move.cell)
-        ]
-    base = Space.of(study).base
-    on_base = [cell for cell in proposed(study, proposals.exports) if cell.mode == base.mode]
-    cells = [_as_change(cell, base) for cell in (*on_base, *proposed(study, proposals.singles))]
-    allowed = [cell for cell in cells if lossy_parts(cell).issubset(study.work.goal.allow)]
-    return [cell for cell in allowed if not _was_tried(study, cell)]
+    """In the tuner's order. A script's long shots are left out: it seldom has time for them all."""
+    moves = Moves(study)
+    hopes = [one for one in moves.cheap() if one.odds is not Odds.LONG or not moves.is_rehearsed]
+    return _untried(study, moves, hopes)
 
 
 def costly(study: Study) -> list[Cell]:
     """The changes that a tuner makes last, if it has the time."""
-    changes = [
-        make_cell(cell.python, "default", **{name: value})
-        for cell in proposed(study, proposals.costly_changes)
-        for name, value in cell.settings.items()
-        if is_costly({name: value})
-    ]
-    return [cell for cell in changes if not _was_tried(study, cell)]
+    moves = Moves(study)
+    return _untried(study, moves, moves.costly())
 
 
-def not_installed(study: Study) -> list[str]:
-    """The packages for those ways to run the model that the interpreter lacks."""
-    lacks = study.work.interpreters[study.work.python].lacks
-    space = Space.of(study)
-    space = replace(space, reaches_code=space.reaches_code or WholeJob(study).is_mapped)
-    return list(dict.fromkeys(one for way in space.replacements() for one in lacks(way)))
-
-
-def _as_change(cell: Cell, base: Cell) -> Cell:
-    """A setting on today's layout becomes `default` with that setting."""
-    if (cell.mode, cell.threads) != (base.mode, base.threads) or cell == base:
-        return cell
-    new = {name: value for name, value in cell.settings.items() if base.settings.get(name) != value}
-    return make_cell(cell.python, "default", **new)
+def _untried(study: Study, moves: Moves, asked: list[Move]) -> list[Cell]:
+    chosen = next((final.cell for final in study.stage("confirm")), moves.base)
+    of_use = [one for one in asked if moves.applied(frozenset({one}), chosen) != chosen]
+    cells = [one.cell for one in of_use if moves.may_be_adopted([one])]
+    return [cell for cell in cells if not (equals_today(study, cell) or _was_tried(study, cell))]
 
 
 def _was_tried(study: Study, cell: Cell) -> bool:

@@ -1,12 +1,19 @@
 """The timing job of the matrix: one round of one cell."""
 
+from dataclasses import replace
+
 from corewise.processes.importers import BorrowedImporters
 from corewise.records.orders import Order
+from corewise.records.storage import reader_of
 from corewise.records.work import Work
 from corewise.system.machine import read_host
 from corewise.workflow import store
 from corewise.workflow.folders import Folders
 from corewise.workflow.rounds import measure_and_store
+
+# The job server imports this file, so the readers are built once and not in each of its forks.
+reader_of(Work)
+reader_of(Order)
 
 
 def measure(folders: Folders, snakemake: str, order_id: str, round_number: str) -> None:
@@ -14,7 +21,8 @@ def measure(folders: Folders, snakemake: str, order_id: str, round_number: str) 
     if order.is_inspection and _take_over_survey(folders, work, order):
         return
     importers = BorrowedImporters.of(int(snakemake))
-    measure_and_store(folders, int(snakemake), work, [order], int(round_number), importers)
+    order = replace(order, rounds=int(round_number))
+    measure_and_store(folders, int(snakemake), work, [order], importers)
 
 
 def _take_over_survey(folders: Folders, work: Work, order: Order) -> bool:

@@ -4,7 +4,7 @@ from pathlib import Path
 from typing import Any
 
 from corewise.records.orders import Order, Plan, PlannedWork
-from corewise.records.storage import FORMAT_VERSION, as_stored
+from corewise.records.storage import FORMAT_VERSION, as_stored, from_stored
 from corewise.records.work import Work
 from corewise.targets import target_of
 from corewise.workflow.folders import Folders
@@ -23,7 +23,7 @@ def read(path: Path) -> Plan:
     try:
         check_version(path, data["format_version"])
         return list(map(_planned_work, data["works"]))
-    except (KeyError, TypeError):
+    except (KeyError, TypeError, ValueError):
         raise StoreError(f"{path} is missing or damaged; run the workflow to write it") from None
 
 
@@ -33,8 +33,8 @@ def round_paths(plan: Plan, folders: Folders) -> list[Path]:
 
 
 def _planned_work(data: dict[str, Any]) -> PlannedWork:
-    orders = list(map(Order.from_stored, data["orders"]))
-    return PlannedWork(Work.from_stored(data["work"]), orders)
+    orders = [from_stored(Order, one) for one in data["orders"]]
+    return PlannedWork(from_stored(Work, data["work"]), orders)
 
 
 def has_search(work: Work) -> bool:

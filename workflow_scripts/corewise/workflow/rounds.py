@@ -31,16 +31,15 @@ def measure_and_store(
     snakemake: int,
     work: Work,
     orders: Sequence[Order],
-    number: int,
     importers: Importers | None,
     allowed_s: float = math.inf,
 ) -> list[Round]:
-    """One round of each order. They have one interpreter and one baseline."""
+    """The last round of each order. They have one interpreter and one baseline."""
     host = read_host(executable=work.interpreters[orders[0].cell.python].executable)
-    records = {order: _foregone(folders, work, order, number, host.machine) for order in orders}
+    records = {order: _foregone(folders, work, order, host.machine) for order in orders}
     logs: dict[str, str] = {}
     if wanted := [order for order, record in records.items() if record is None]:
-        target = target_of(work)
+        target, number = target_of(work), min(order.rounds for order in wanted)
         comparisons = [Comparison.of(target, order) for order in wanted]
         stamps, each_s = _named_stamps(target), _since_last_job_s(folders, snakemake) / len(wanted)
         with machine_to_ourselves():
@@ -54,12 +53,12 @@ def measure_and_store(
         if reason := _edited(work) or (work.against and _edited(work.against)):
             measured = [Round(number, host.machine, "failed", reason) for _ in measured]
         for order, record in zip(wanted, measured, strict=True):
-            records[order] = replace(record, overhead_s=each_s)
+            records[order] = replace(record, number=order.rounds, overhead_s=each_s)
     # The workload may have written there, and Snakemake deletes a rule's outputs before it runs.
     ownership.check(folders)
     stored = {order.id: record for order, record in records.items() if record}
     for order_id, record in stored.items():
-        path = folders.round(order_id, number)
+        path = folders.round(order_id, record.number)
         path.with_suffix(".log").unlink(missing_ok=True)
         store.write_round(path, record)
         if logs.get(order_id):
@@ -77,10 +76,9 @@ def _since_last_job_s(folders: Folders, snakemake: int) -> float:
         return 0.0
 
 
-def _foregone(
-    folders: Folders, work: Work, order: Order, number: int, machine: Machine
-) -> Round | None:
+def _foregone(folders: Folders, work: Work, order: Order, machine: Machine) -> Round | None:
     """A round that need not run, because we know how it would end."""
+    number = order.rounds
     for path in folders.round(order.id, number).parent.glob("[0-9]*.json"):
         other = json.loads(store.round_body(path))
         if other["status"] != "ok":

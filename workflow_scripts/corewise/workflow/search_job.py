@@ -15,7 +15,6 @@ from corewise.system.notices import show
 from corewise.targets import target_of
 from corewise.tune.bench import Bench
 from corewise.tune.loop import search
-from corewise.tune.proof import MAP
 from corewise.workflow import store
 from corewise.workflow.conclude_job import AGAIN_VARIABLE
 from corewise.workflow.folders import Folders
@@ -51,14 +50,13 @@ class StoringRunner:
     def __post_init__(self) -> None:
         self.line = ProgressLine(self.asked.began_at, self.asked.is_silent)
 
-    def heat(self, orders: Sequence[Order], number: int, allowed_s: float) -> list[Round]:
-        work, paths = self.asked.work, {one: self.folders.round(one.id, number) for one in orders}
-        if new := [one for one in orders if self._is_stale(one, number) or not paths[one].exists()]:
+    def heat(self, orders: Sequence[Order], allowed_s: float) -> list[Round]:
+        work = self.asked.work
+        paths = {one: self.folders.round(one.id, one.rounds) for one in orders}
+        if new := [one for one in orders if self._is_stale(one) or not paths[one].exists()]:
             for order in new:
                 store.write_order_file(self.folders, work, order)
-            measure_and_store(
-                self.folders, self.snakemake, work, new, number, self.importers, allowed_s
-            )
+            measure_and_store(self.folders, self.snakemake, work, new, self.importers, allowed_s)
         return [ROUND.validate_json(store.round_body(path)) for path in paths.values()]
 
     def rounds_to_reach(self, order: Order) -> int:
@@ -67,7 +65,7 @@ class StoringRunner:
 
     def announce(self, study: Study, done: Sequence[Order], coming: Sequence[Order]) -> None:
         self.asked.note_progress(done)
-        is_tuning = study.work.goal.tune and study.default and coming[0].step != MAP
+        is_tuning = study.work.goal.tune and study.default and not coming[0].is_map
         if is_tuning and not self.has_said_why:
             # A tuner takes minutes, and its user need not wait for them to learn the cause.
             show(terminal.before_tuning([answer.first_answer(study)]))
@@ -75,7 +73,9 @@ class StoringRunner:
         left_s = so_far.seconds_left(study, coming) + self.asked.later_s
         self.line.draw(left_s, so_far.best([study]))
 
-    def _is_stale(self, order: Order, number: int) -> bool:
+    def _is_stale(self, order: Order) -> bool:
         """With --forceall, the matrix's own jobs have measured their rounds again already."""
-        is_of_matrix = any(order.id == one.id and number <= one.rounds for one in self.asked.matrix)
+        is_of_matrix = any(
+            order.id == one.id and order.rounds <= one.rounds for one in self.asked.matrix
+        )
         return self.asked.is_forced and not is_of_matrix

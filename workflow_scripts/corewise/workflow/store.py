@@ -12,7 +12,7 @@ from typing import Any
 
 from corewise.records.orders import Order
 from corewise.records.rounds import Round
-from corewise.records.storage import FORMAT_VERSION, as_stored
+from corewise.records.storage import FORMAT_VERSION, as_stored, from_stored
 from corewise.records.work import Work
 from corewise.workflow.folders import Folders
 
@@ -85,7 +85,7 @@ def write_order_file(folders: Folders, work: Work, order: Order) -> None:
 
 def read_order_file(folders: Folders, order_id: str) -> tuple[Work, Order]:
     data = json.loads(folders.order_file(order_id).read_bytes())
-    return Work.from_stored(data["work"]), Order.from_stored(data["order"])
+    return from_stored(Work, data["work"]), from_stored(Order, data["order"])
 
 
 def inspect_rounds(paths: Iterable[Path]) -> tuple[set[Path], list[Path], list[Path]]:

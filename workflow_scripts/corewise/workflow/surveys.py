@@ -9,7 +9,7 @@ from corewise.measure import fingerprint
 from corewise.measure.target import Target
 from corewise.records.machine import Host
 from corewise.records.rounds import Round, SideRecord
-from corewise.records.storage import METHOD_VERSION, digest
+from corewise.records.storage import METHOD_VERSION, digest, from_stored
 from corewise.records.work import Installation, Profile, Survey, Work
 from corewise.system.exclusive import machine_to_ourselves
 from corewise.system.pausing import without_a_pause
@@ -47,7 +47,7 @@ class Surveys:
                 "files": fingerprint.hash_files(work.folder, found.files),
             }
             self.inspected.setdefault(work.name, found.inspected)
-        profile = Profile.from_stored(entry["profile"])
+        profile = from_stored(Profile, entry["profile"])
         (self.failed if profile.shape is None else self.used)[key] = entry
         return Survey(profile, list(entry["files"]), entry["libraries"])
 
