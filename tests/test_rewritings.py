@@ -93,9 +93,30 @@ EXAMPLES = [
         generate = lambda **options: 1
         result = generate(use_cache=False)
         """, "generate(use_cache=True)"),
+    ("compute_once", """
+        layer, result = torch.nn.Linear(2, 2), 0
+        for step in range(3):
+            with torch.no_grad():
+                labels = torch.ones(2)
+                known = layer(labels)
+                known = known / 2
+                result = result + step * known
+        """, "    known = known / 2\nfor step"),
+    ("pipeline_in_batches", """
+        def pipeline():
+            return lambda x, **_: [[len(one)] for one in x] if type(x) is list else [[len(x)]]
+        classify = pipeline()
+        rows = [("abc", 1), ("d", 2)]
+        result = [classify(words)[0][0] * by for words, by in rows]
+        """, "by, answer in zip(rows, pipeline_each(classify, (words for words, by in rows)))]"),
     ("pad_to_longest", "result = len(dict(padding='max_length'))", "padding=True"),
 ]  # fmt: skip
 LEFT_ALONE = [
+    ("compute_once", "for n in ns:\n    y = net(x)\n    if n == 900:\n        prune(net)"),
+    ("compute_once", "for n in ns:\n    x = net(x)"),
+    ("compute_once", "for x in xs:\n    y = net(x)"),
+    ("compute_once", "for n in ns:\n    y = net(x)\n    y[0] = n"),
+    ("pipeline_in_batches", "p = pipeline()\nfor n in ns:\n    x = p(x)"),
     ("growing_cat", "for n in range(9):\n    ids = torch.cat([ids, model(ids)], 1)"),
     ("growing_cat", "for n in range(9):\n    x = torch.cat([x, y])\n    print(len(x))"),
     ("element_loop", "total = sum(p.numel() for p in model.parameters())"),
@@ -144,6 +165,7 @@ def result_of(source):
 @pytest.mark.parametrize(("name", "code", "expected"), EXAMPLES, ids=[one[0] for one in EXAMPLES])
 def test_the_rewritten_code_gives_the_same_result(tmp_path, monkeypatch, name, code, expected):
     monkeypatch.chdir(tmp_path)
+    monkeypatch.syspath_prepend(tmp_path)
     monkeypatch.setattr(torch.distributions.Distribution, "_validate_args", True)
     source = f"{OPENING}{textwrap.dedent(code)}\n"
     new = patched(tmp_path, source, name)

@@ -115,3 +115,15 @@ def test_intervals_of_a_gain_hold_the_truth_when_one_round_in_eight_is_far_off()
         ]
         found = [Estimate.for_gain(ratios, has_looks=False) for ratios in tries]
         assert sum(one.low <= truth <= one.high for one in found) >= 0.93 * len(found)
+
+
+@pytest.mark.parametrize(
+    ("calls", "repeated", "verdict"),
+    [(12, 12, "identical"), (12, 0, "unchecked"), (0, 12, "different")],
+    ids=["a second pass", "a cache that the cut may flatter", "no call at all"],
+)
+def test_an_edit_may_save_calls_that_only_repeat_others(calls, repeated, verdict):
+    def calling(count, **more):
+        return run(counts={"updates by SGD": 12, "calls of Net in train mode": count}, **more)
+
+    assert compare(calling(24, repeated_calls=repeated), [], calling(calls)).verdict == verdict

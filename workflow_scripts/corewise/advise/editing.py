@@ -293,11 +293,8 @@ def _as_expression(file: SourceFile, new: str, old: cst.BaseExpression) -> cst.C
 def _as_statements(file: SourceFile, new: str, old: Statements) -> Statements:
     """The comments above the old statement stay on top."""
     comments, old = old[0].leading_lines, [old[0].with_changes(leading_lines=[]), *old[1:]]
-    lines = [
-        one
-        for row in new.splitlines()
-        for one in (old if row == edits.OLD else file.statements(row))
-    ]
+    before, kept, after = (part.splitlines() for part in new.partition(edits.OLD))
+    lines = [*file.statements(*before), *(old if kept else ()), *file.statements(*after[1:])]
     return [lines[0].with_changes(leading_lines=comments), *lines[1:]] if lines else []
 
 

@@ -52,4 +52,6 @@ def suspect(facts: Facts) -> Suspicion | None:
     places = [time.mention("padding"), made] if is_fixed_length else [made, time.mention("padding")]
     place = next(filter(None, places), called)
     evidence = Padded(model.padding, model.spare_columns, is_fixed_length)
-    return waste(evidence, time.in_model.share * model.padding, place, time.in_model)
+    # Attention's cost falls faster than its positions do.
+    saved = max(model.padding, 1 - 1 / (model.trimmed_gain or 1))
+    return waste(evidence, time.in_model.share * saved, place, time.in_model)

@@ -34,7 +34,7 @@ class BroadcastDistances(Rewriting):
     about = "Use torch.cdist for distances between all pairs of rows."
     headline = "It makes a huge temporary tensor to get distances."
     words = "torch.cdist"
-    relieves = ("allocator",)
+    relieves = ("allocator", "large_temporary")
 
     def matches(self, script: Script, sites: Sites) -> Iterator[Match]:
         taken: set[ast.AST] = set()

@@ -46,6 +46,8 @@ EXAMINING_S = 5.0
 # From the first step to the end of a brief run. The workflow adds 6 to 7 s.
 BRIEF_S = 7.0
 BRIEF_STEPS = 25
+# Their tensors are followed. Half of them are to hold a whole iteration, even of several steps.
+FOLLOWED_STEPS = (4, 8)
 
 
 class StepChoice(Protocol):
@@ -233,6 +235,8 @@ class InspectedRun(CommandRun):
         # With real writes, what it learns from one batch over and over might be saved.
         replays = self.launch.work.private and (waits or has_workers) and not span.has_cycle
         asked = inspection.examination(self.step_s, replays)
+        least, most = FOLLOWED_STEPS
+        asked["followed_steps"] = max(least, min(most, asked["profiled_steps"]))
         request = Path(self.copies[0].tree.folder, REQUEST)
         partial = request.with_suffix(".partial")
         more = {"source": [hooked.kind, hooked.key], "tries_batches": not self.choice.is_brief}

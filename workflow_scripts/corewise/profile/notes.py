@@ -14,6 +14,7 @@ from corewise.records.inspection import (
     LoaderUse,
     LookupTable,
     ModelUse,
+    NeedlessWork,
     Operator,
     OptimizerUse,
     Peak,
@@ -95,6 +96,7 @@ class Notes:
                     one["text"]: one["place"] for hints in self.latest("hints") for one in hints
                 }.items()
             ],
+            needless=[NeedlessWork(**one) for one in last.get("needless", [])],
             has_backward=last.get("has_backward", False),
             detects_anomalies=last.get("detects_anomalies", False),
             decoded_pixels=max(self.latest("decoded_pixels"), default=0),

@@ -4,15 +4,23 @@ from dataclasses import replace
 
 from corewise.changes import REWRITINGS
 from corewise.changes.patterns import Script
+from corewise.profile.time_use import TimeUse
 from corewise.records.inspection import Inspection, Opening
 from corewise.records.sites import Site, Sites
 from corewise.system.source_code import SourceCode
+
+# Removing less is no gain that could be proven.
+LEAST_NEEDLESS = 0.05
 
 
 def with_openings(sites: Sites, found: Inspection, source: SourceCode) -> tuple[Sites, Inspection]:
     """Those that have edits go into `Sites.calls`, under the name of their change."""
     running = {frame.key for frame in found.frames if frame.is_own}
     calls, openings = dict(sites.calls), []
+    for seen in found.sightings.needless if found.sightings else ():
+        if TimeUse(found).needless(seen.kind)[0] >= LEAST_NEEDLESS:
+            calls[seen.kind] = [Site(*line.key) for line in seen.lines]
+    sites = replace(sites, calls=dict(calls))
     for name in sites.files:
         script = Script(name, source.parsed(f"{source.folder}/{name}").tree)
         is_idle = bool(running) and all(file != name for file, _ in running)

@@ -19,6 +19,8 @@ NEEDED_SHARE = 0.6
 CHEAP_ITEM_S = 25e-6
 # With this much of the loader's time, something is why the items are slow.
 MOST_OF_LOADING = 0.6
+# With its backward pass and the Python around them, a line takes this many times its operations.
+MOST_BESIDE_OPERATIONS = 4
 # These only make, move or check data. Inside another operator they are part of its work.
 HOUSEKEEPING = re.compile(
     r"aten::_?(copy|clone|contiguous|to|cat|stack|fill|zero|empty|full|ones|rand|uniform|normal"
@@ -153,6 +155,19 @@ class TimeUse:
         part = self.whole.where(lambda stack: any(one.key in lines for one in stack.own))
         later = sum(share for line, share in self.backward_shares.items() if line.key in lines)
         return min(1.0, part.share + later)
+
+    def needless(self, kind: str) -> tuple[float, Frame | None, Part]:
+        """The share of the time in such work, the line to change, and all its lines' time."""
+        found = next((one for one in self.sightings.needless if one.kind == kind), None)
+        if found is None:
+            return 0.0, None, Part()
+        keys = {line.key for line in found.lines}
+        part = self.whole.where(lambda stack: any(one.key in keys for one in stack.own))
+        # A line may also run much Python, of which its operations say nothing.
+        in_operations = sum(found.shares) * min(1.0, self.operator_share() + self.between_operators)
+        share = self.share_of(keys)
+        is_operations = share <= MOST_BESIDE_OPERATIONS * in_operations
+        return share if is_operations else in_operations, found.lines[0], part
 
     @cached_property
     def lines(self) -> list[HotLine]:

@@ -10,6 +10,8 @@ from corewise.records.sites import LoaderSite
 
 # In a track: the thread was not there, or was running corewise's own observers.
 UNSEEN = -1
+# The kinds of `NeedlessWork`.
+REPEATED, UNREAD, TEMPORARY = "repeated", "unread", "temporary"
 
 
 @dataclass(frozen=True)
@@ -110,6 +112,8 @@ class ModelUse:
     """The length of its sequences, with their padding."""
     spare_columns: float = 0.0
     """The share of the positions that lay beyond the longest sample of their batch."""
+    trimmed_gain: float | None = None
+    """Its speed on inputs that are cut to their samples' mean length."""
     batch_gain: float | None = None
     """Its speed for each sample in a batch, over that for one at a time."""
     no_grad_gain: float | None = None
@@ -177,6 +181,19 @@ class Repeat:
 
 
 @dataclass(frozen=True)
+class NeedlessWork:
+    """Lines whose tensors were made before, are never read, or are huge and short-lived."""
+
+    kind: str
+    lines: list[Frame]
+    """The one to change comes first."""
+    shares: list[float]
+    """For each line, its needless part of all the time that operations took."""
+    size: int = 0
+    """The numbers in the temporary."""
+
+
+@dataclass(frozen=True)
 class Hint:
     """A warning of torch's about speed."""
 
@@ -203,6 +220,7 @@ class Sightings:
     optimizers: list[OptimizerUse] = field(default_factory=list)
     loaders: list[LoaderUse] = field(default_factory=list)
     repeats: list[Repeat] = field(default_factory=list)
+    needless: list[NeedlessWork] = field(default_factory=list)
     hints: list[Hint] = field(default_factory=list)
     has_backward: bool = False
     detects_anomalies: bool = False

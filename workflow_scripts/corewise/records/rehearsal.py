@@ -109,6 +109,8 @@ class Rehearsal:
     samples: list[Sample] = field(default_factory=list)
     counts: dict[str, int] = field(default_factory=dict)
     """How often each event happened, by its name in a sentence."""
+    repeated_calls: int = 0
+    """Calls of a model that gave what one of its last few calls had given."""
     files: list[str] = field(default_factory=list)
     """The names of those that it wrote, with `#` for each word that has a digit."""
     models: list[str] = field(default_factory=list)

@@ -68,6 +68,7 @@ def joined(copy: Copy, cuts: Cuts, wall_s: float) -> Rehearsal:
         draws=sorted({draw for one in told for draw in one["draws"]}),
         precision=max(one["precision"] for one in told),
         threads=sum(one["threads"] for one in told),
+        repeated_calls=sum(one["repeated_calls"] for one in told),
         imports_s=imports_s,
         ran_s=wall_s - imports_s,
     )

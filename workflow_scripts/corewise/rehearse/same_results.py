@@ -82,7 +82,7 @@ def compare(
     if pile := next(_piles(original, changed), None):
         return Agreement("different", pile)
     nudged = [one for one in nudged if not one.failure]
-    is_rearranged = _is_rearranged(original, changed)
+    is_rearranged = _is_rearranged(original, changed) or _saved_calls(original, changed) > 0
     values = _Values(original, nudged, IN_MODELS if is_rearranged else ())
     if values.is_random:
         return Agreement(
@@ -121,6 +121,9 @@ def misalignment(original: Rehearsal, changed: Rehearsal) -> str:
     )
     if before != after and original.counts.keys() <= changed.counts.keys():
         return MISALIGNED
+    is_reusing = _saved_calls(original, changed) > original.repeated_calls
+    if is_reusing and not _is_rearranged(original, changed):
+        return "it calls its model less often, and a short run cannot tell how much less"
     if changed.threads > original.threads:
         return "it leaves work to a thread, which a short run cannot time"
     # What it does after its loops may grow with them, and only a part of them has run.
@@ -130,6 +133,18 @@ def misalignment(original: Rehearsal, changed: Rehearsal) -> str:
     if after_s > 2 * before_s + MOST_PUT_OFF_SHARE * original.ran_s:
         return "it puts work off until after its loops, which a short run cannot time"
     return ""
+
+
+def _saved_calls(original: Rehearsal, changed: Rehearsal) -> int:
+    """Of its models, where it seems to do all else as often as the original does."""
+    printed = [sum(one.kind == "print" for one in run.samples) for run in (original, changed)]
+    saved = 0
+    for name, before in original.counts.items():
+        after = changed.counts.get(name, 0)
+        if after != before and not (name.startswith("calls of") and 0 < after < before):
+            return 0
+        saved += before - after
+    return saved if printed[0] == printed[1] else 0
 
 
 def _is_rearranged(original: Rehearsal, changed: Rehearsal) -> bool:

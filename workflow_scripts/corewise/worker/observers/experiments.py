@@ -19,6 +19,8 @@ MOST_PAIRS = 15
 LARGE_CALL_S = 0.15
 MOST_IN_BATCH = 32
 LEAST_IN_BATCH = 4
+# With more of its positions in use, padding is no cause, and the experiment not worth its time.
+MOST_KEPT = 0.75
 # For the look at other batch sizes, and the longest call that it makes.
 BATCHES_S = 0.5
 LONGEST_BATCH_S = 0.5
@@ -47,6 +49,9 @@ def try_other_ways(torch: Any, site: CallSite, has_backward: bool) -> None:
         with contextlib.suppress(Exception):
             if site.facts["adds_a_token"] and not _has_token_cache(site.last_call[2]):
                 site.facts["last_token_gain"] = _last_token_gain(torch, module, args, kwargs)
+        with contextlib.suppress(Exception):
+            if padding := sum(one.share for one in site.paddings) / len(site.paddings):
+                site.facts["trimmed_gain"] = _trimmed_gain(torch, module, args, kwargs, 1 - padding)
         with contextlib.suppress(Exception):
             if site.facts["samples"] == 1:
                 site.facts["batch_gain"] = _batch_gain(torch, module, args, kwargs)
@@ -107,6 +112,20 @@ def _last_token_gain(torch: Any, module: Any, args: Any, kwargs: Any) -> float:
     last_args, last_kwargs = inputs.mapped(torch, (args, kwargs), last)
     with torch.no_grad():
         return gain(lambda: module(*args, **kwargs), lambda: module(*last_args, **last_kwargs))
+
+
+def _trimmed_gain(torch: Any, module: Any, args: Any, kwargs: Any, kept: float) -> float | None:
+    if kept > MOST_KEPT:
+        return None
+    length = inputs.tensors_in(torch, (args, kwargs))[0].shape[1]
+
+    def trimmed(tensor: Any) -> Any:
+        is_a_sequence = tensor.shape[1:2] == (length,)
+        return tensor[:, : math.ceil(kept * length)].contiguous() if is_a_sequence else tensor
+
+    short_args, short_kwargs = inputs.mapped(torch, (args, kwargs), trimmed)
+    with torch.no_grad():
+        return gain(lambda: module(*args, **kwargs), lambda: module(*short_args, **short_kwargs))
 
 
 def _batch_gain(torch: Any, module: Any, args: Any, kwargs: Any) -> float | None:

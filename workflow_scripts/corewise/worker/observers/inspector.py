@@ -18,9 +18,10 @@ from corewise.worker.imports import after_import
 from corewise.worker.observers import arithmetic, operators, own_stacks
 from corewise.worker.observers.chores import Chores
 from corewise.worker.observers.data import Feeds, note_image_sizes
+from corewise.worker.observers.dataflow import Dataflow
 from corewise.worker.observers.experiments import try_other_batches, try_other_ways
 from corewise.worker.observers.line_clock import LineClock
-from corewise.worker.observers.modules import Modules
+from corewise.worker.observers.modules import CallSite, Modules
 from corewise.worker.observers.notebook import Line, Notebook, as_json, here
 from corewise.worker.observers.optimizers import Optimizers
 from corewise.worker.own_code import own_files
@@ -78,7 +79,11 @@ class Inspector:
             self.is_examining = False
 
     def examine(
-        self, profiled_steps: int, replayed_steps: int, tries_batches: bool = False
+        self,
+        profiled_steps: int,
+        replayed_steps: int,
+        followed_steps: int = 0,
+        tries_batches: bool = False,
     ) -> Iterator[None]:
         """Each yield waits for a step. They are counted, so that ranks stay in step."""
         if self.torch is not None:
@@ -95,6 +100,8 @@ class Inspector:
                 peak = arithmetic.peak(self.torch)
                 self.notebook.chapters["peak"] = lambda: peak
             self.notebook.write()
+            if followed_steps:
+                yield from self._follow(followed_steps, sites)
             if replayed_steps:
                 yield from self._replay(replayed_steps)
         self.notebook.write(is_examined=True)
@@ -112,6 +119,19 @@ class Inspector:
         with contextlib.suppress(AttributeError):  # before torch 2.4
             found = operators.summed(torch, profile.kineto_results.events(), wall_s, clock)
             self.notebook.chapters["operators"] = lambda: found
+        self.notebook.write()
+
+    def _follow(self, steps: int, sites: list[CallSite]) -> Iterator[None]:
+        """A compiled model would be compiled anew, and TorchScript reads tensors unseen."""
+        if "torch._inductor.compile_fx" in sys.modules:
+            yield from [None] * steps
+            return
+        layers = (layer for site in sites for layer in site.last_call[0].modules())
+        is_scripted = any(isinstance(one, self.torch.jit.ScriptModule) for one in layers)
+        self.modules.is_off, dataflow = True, Dataflow(self.torch)
+        yield from dataflow.follow(steps)
+        found = dataflow.findings(sees_all_reads=not is_scripted)
+        self.notebook.chapters["needless"] = lambda: found
         self.notebook.write()
 
     def _replay(self, steps: int) -> Iterator[None]:

@@ -1,4 +1,4 @@
-"""What the change `generate_in_batches` hands over."""
+"""What the changes `generate_in_batches` and `pipeline_in_batches` hand over."""
 
 from __future__ import annotations
 
@@ -9,6 +9,8 @@ from typing import Any
 
 # From here a CPU computes for longer than it takes to read the weights.
 PROMPTS_AT_ONCE = 16
+# Sorted among so many, a batch's texts are of like length, and the first answer still comes soon.
+SORTED_AT_ONCE = 16 * PROMPTS_AT_ONCE
 
 
 def can_be_batched(model: Any, config: Any) -> bool:
@@ -49,3 +51,22 @@ def generate_each(model: Any, prompts: Iterable[Any], **options: Any) -> Iterato
             new = output[first_new:].tolist()
             count = next((at + 1 for at, token in enumerate(new) if token in ends), len(new))
             yield output[first_new - lengths[row] if continues else 0 : first_new + count][None]
+
+
+def pipeline_each(pipeline: Any, texts: Iterable[Any], *args: Any, **options: Any) -> Iterator[Any]:
+    """What `pipeline(text, *args, **options)` returns for each text, in order."""
+    remaining, is_in_a_list = iter(texts), None
+    while chunk := list(itertools.islice(remaining, SORTED_AT_ONCE)):
+        order = sorted(range(len(chunk)), key=lambda at: len(chunk[at]))
+        answers = pipeline(
+            [chunk[at] for at in order], *args, batch_size=PROMPTS_AT_ONCE, **options
+        )
+        if is_in_a_list is None:  # some tasks put the answer for a single text into a list
+            alone = pipeline(chunk[order[0]], *args, **options)
+            is_in_a_list = _depth(alone) > _depth(answers[0])
+        for _, answer in sorted(zip(order, answers), key=lambda pair: pair[0]):
+            yield [answer] if is_in_a_list else answer
+
+
+def _depth(answer: Any) -> int:
+    return 1 + sum(map(_depth, answer[:1])) if isinstance(answer, list) else 0

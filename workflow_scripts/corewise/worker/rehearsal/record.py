@@ -29,7 +29,7 @@ class Record:
         self.models: list[str] = []
         self.draws: set[str] = set()
         self.precision = 0.0
-        self.threads = 0
+        self.threads = self.repeated_calls = 0
 
     def has_room(self, kind: str, name: str) -> bool:
         is_full = self.lengths[kind, name] >= MOST_IN_A_SERIES or len(self.samples) >= MOST_SAMPLES

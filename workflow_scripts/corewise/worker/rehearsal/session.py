@@ -26,6 +26,7 @@ from corewise.worker.script.reporter import Reporter
 # In a nudged run, clocks go this many times as fast, and jump at each reading by the user's code.
 CLOCK_RATE = 7
 CLOCK_JUMP_S = 61
+AS_RECORDED = ("counts", "models", "precision", "threads", "repeated_calls")
 
 
 def rehearse(reporter: Reporter, cuts: dict[str, Any], nudge: int, address: str) -> None:
@@ -59,9 +60,7 @@ def rehearse(reporter: Reporter, cuts: dict[str, Any], nudge: int, address: str)
             "samples": list(map(vars, record.samples)),
             "files": sorted(record.files),
             "draws": sorted(record.draws),
-            **{
-                name: getattr(record, name) for name in ("counts", "models", "precision", "threads")
-            },
+            **{name: getattr(record, name) for name in AS_RECORDED},
             "imports_s": (loops.imported_at or began) - began,
             "active_s": ended - loops.active_since,
             "is_sampled": loops.is_sampled,

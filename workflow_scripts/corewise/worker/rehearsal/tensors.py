@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import collections
 import contextlib
 import functools
 import itertools
@@ -42,6 +43,8 @@ MOST_FOLLOWED = 4 * FOLLOWED_TENSORS
 ROUNDINGS = 4
 # Of each output, the largest entry of so many rows is noted: the label or token that it chooses.
 MOST_LABELS = 32
+# About one iteration's. What comes round only after more may do so because the loops are cut.
+LATEST_CALLS = 3
 
 
 class Tensors:
@@ -50,6 +53,7 @@ class Tensors:
         self.torch, self.loops, self.record, self.nudge = torch, loops, record, nudge
         self.known = ByIdentity()
         self.followed: list[_Followed] = []
+        self.latest_outputs: collections.deque[Any] = collections.deque(maxlen=LATEST_CALLS)
         loops.is_compiling = getattr(getattr(torch, "compiler", None), "is_compiling", bool)
         loops.has_peers = getattr(torch.distributed, "is_initialized", bool)
         around_models(torch, self._call)
@@ -103,6 +107,12 @@ class Tensors:
                 if state != random_state():
                     self._note_draw("model")
                 self._note("output", name, output)
+        if loops.cuts.is_recorded:
+            with loops.untimed(), contextlib.suppress(Exception):  # it may return anything
+                first = next(filter(self.torch.is_tensor, leaves(output))).detach()
+                mark = name, first.shape, first.sum().item()
+                self.record.repeated_calls += mark in self.latest_outputs
+                self.latest_outputs.append(mark)
         return output
 
     def _note_draw(self, draws: str) -> None:
