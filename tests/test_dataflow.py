@@ -49,6 +49,11 @@ def expanded(x):
     return F.cosine_similarity(x[:, None].expand(64, 64, 256), LABELS, dim=-1).max().item()
 
 
+def masked(x):
+    features = NET(x.expand(64, 64, 256))
+    return (features * (x[:, :1] > 0).expand(64, 64, 256).float()).sum(1).max().item()
+
+
 def kept_whole(x):
     return (x[:, None] * LABELS).numpy()
 
@@ -65,6 +70,7 @@ def kept_whole(x):
         (broadcast, {"temporary": "pairs = x[:, None] * LABELS"}),
         (expanded, {"temporary": "return F.cosine_similarity"}),
         (kept_whole, {}),
+        (masked, {}),
     ],
 )
 def test_the_line_at_fault_is_found(step, expected):

@@ -108,7 +108,7 @@ EXAMPLES = [
         classify = pipeline()
         rows = [("abc", 1), ("d", 2)]
         result = [classify(words)[0][0] * by for words, by in rows]
-        """, "by, answer in zip(rows, pipeline_each(classify, (words for words, by in rows)))]"),
+        """, "(words, by), answer in zip(rows, pipeline_each(classify, (words for "),
     ("pad_to_longest", "result = len(dict(padding='max_length'))", "padding=True"),
 ]  # fmt: skip
 LEFT_ALONE = [

@@ -95,7 +95,7 @@ def test_page_faults_stand_below_the_waste_that_brings_them():
     found = causes(time, faults_per_s=400_000, system=1.9)
     assert list(found) == ["garbage_collection", "allocator"]
     assert found["garbage_collection"].place.line == 13
-    assert 5 < found["garbage_collection"].ceiling < 6
+    assert 5 < found["garbage_collection"].ceiling < 9
 
 
 def test_something_that_happened_once_is_not_a_chore_of_every_step():

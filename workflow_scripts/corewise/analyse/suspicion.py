@@ -19,6 +19,9 @@ Judge = Callable[[Outcome], bool | None]
 MOST_LOST = 0.98
 # A ceiling allows for the sampling error of so many.
 USUAL_SAMPLES = 250
+# Waste also slows the rest, whose caches go cold and whose threads fall asleep, by up to this
+# share. An experiment has that in it already, and may be off by the second share.
+KNOCK_ON, EXPERIMENTS_ERROR = 0.35, 0.15
 # Removing less gains under 1.2×, which is seldom worth an edit.
 LEAST_WASTE = 0.15
 # From here, idle cores and spinning threads are only what the waste looks like from outside.
@@ -111,15 +114,20 @@ def waste(
     place: Frame | None,
     part: Part | None = None,
     explains: tuple[str, ...] = (),
+    is_net: bool = False,
 ) -> Suspicion | None:
-    """Time that goes to something needless, if it is enough to mention. `part` is that time."""
+    """Time that goes to something needless, if it is enough to mention. `part` is that time.
+
+    `is_net` says that `lost` is what the fix would save, as an experiment or a count has shown.
+    """
     if lost < LEAST_WASTE:
         return None
     symptoms = ("small_ops", "spin_wait") if lost >= MAIN_WASTE else ()
+    most = lost + math.sqrt(max(0.0, lost * (1 - lost)) / USUAL_SAMPLES)
     return Suspicion(
         evidence,
         lost,
-        ceiling_of(lost + math.sqrt(max(0.0, lost * (1 - lost)) / USUAL_SAMPLES)),
+        ceiling_of(most + (EXPERIMENTS_ERROR if is_net else KNOCK_ON) * lost * (1 - most)),
         place=place,
         covers={line.frame.key for line in part.lines} if part else (),
         explains=(*explains, *symptoms),

@@ -44,5 +44,6 @@ def _saves(stack: Stack) -> bool:
     in_library = stack.calls("save", within="torch/serialization.py") or any(
         frame.function in SAVERS and not frame.is_own for frame in stack.frames
     )
-    is_named = SAVES.search(text) or COPIES_STATE.search(text)
+    # The line may also call the model, for the very thing that it saves.
+    is_named = stack.phase == "other" and (SAVES.search(text) or COPIES_STATE.search(text))
     return stack.phase != "data" and bool(in_library or is_named)

@@ -48,6 +48,7 @@ def suspect(facts: Facts) -> Suspicion | None:
         lambda stack: stack.phase in MODELS_PHASES or (stack.line and stack.line.key == caller)
     )
     lost = part.share * (1 - 1 / model.batch_gain)
-    found = waste(OneAtATime(model.name, model.batch_gain, loader is not None), lost, place, part)
+    evidence = OneAtATime(model.name, model.batch_gain, loader is not None)
+    found = waste(evidence, lost, place, part, is_net=True)
     # Samples that depend on each other cannot be batched, and then small operations still hold.
     return found and replace(found, explains=("costly_optimizer",))

@@ -54,4 +54,4 @@ def suspect(facts: Facts) -> Suspicion | None:
     evidence = Padded(model.padding, model.spare_columns, is_fixed_length)
     # Attention's cost falls faster than its positions do.
     saved = max(model.padding, 1 - 1 / (model.trimmed_gain or 1))
-    return waste(evidence, time.in_model.share * saved, place, time.in_model)
+    return waste(evidence, time.in_model.share * saved, place, time.in_model, is_net=True)

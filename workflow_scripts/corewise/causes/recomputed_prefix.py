@@ -29,4 +29,4 @@ def suspect(facts: Facts) -> Suspicion | None:
         return None
     lost = time.in_model.share * (1 - 1 / model.last_token_gain)
     evidence = WholeSequenceAgain(model.name, model.positions, model.last_token_gain)
-    return waste(evidence, lost, model.callers[-1], time.in_model, explains=("one_sample",))
+    return waste(evidence, lost, model.callers[-1], time.in_model, ("one_sample",), is_net=True)

@@ -51,4 +51,4 @@ def suspect(facts: Facts) -> Suspicion | None:
         shares[line], part.share, own[0].within.removeprefix("aten::"), is_packed
     )
     lost = shares[line] + part.share if is_packed else shares[line]
-    return waste(evidence, lost, line, part, explains=("allocator", "padding"))
+    return waste(evidence, lost, line, part, explains=("allocator", "padding"), is_net=is_packed)

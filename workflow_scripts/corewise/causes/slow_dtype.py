@@ -46,4 +46,6 @@ def suspect(facts: Facts) -> Suspicion | None:
     places = [time.mention("autocast")] if is_autocast else [model.cast for model in models]
     places += [time.mention(heaviest.dtype), *(model.made for model in models)]
     evidence = SlowDtype(heaviest.dtype, share, heaviest, is_autocast)
-    return waste(evidence, share - left, next(filter(None, places), None), time.in_model)
+    return waste(
+        evidence, share - left, next(filter(None, places), None), time.in_model, is_net=True
+    )

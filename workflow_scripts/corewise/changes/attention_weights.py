@@ -24,6 +24,7 @@ class AttentionWeights(Rewriting):
     about = "Pass need_weights=False where a script drops the weights of nn.MultiheadAttention."
     headline = "It computes attention weights that it then drops."
     words = "need_weights=False"
+    keeps_arithmetic = True
 
     def on_survey(self, torch: Any, note: Callable[[str], None]) -> None:
         plain = torch.nn.MultiheadAttention.forward

@@ -28,6 +28,7 @@ class FusedAttention(Rewriting):
     about = "Use scaled_dot_product_attention where a script writes attention out."
     headline = "It computes attention step by step, where torch has one fused operator."
     words = "scaled_dot_product_attention"
+    keeps_arithmetic = True
     odds = Odds.LIKELY  # short sequences gain nothing
 
     def matches(self, script: Script, sites: Sites) -> Iterator[Match]:

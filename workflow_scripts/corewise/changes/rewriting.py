@@ -41,6 +41,8 @@ class Rewriting(Setting):
     words: str
     """What the answer calls the change."""
     odds = Odds.SURE
+    keeps_arithmetic = False
+    """It leaves the matrix products of its lines, and saves only the rest of their time."""
     is_where_time_goes = True
     """Its matches count only on lines that the survey found running."""
 

@@ -50,11 +50,15 @@ def _as_a_cause(
         lost, evidence = measured.lost, measured.evidence.wording().evidence
     elif change.restructures:  # the line's time is the work itself
         return None
+    elif change.keeps_arithmetic:
+        operators = [one for one in time.inspection.operators if one.flops and one.place]
+        lost -= sum(one.share for one in operators if one.place and one.place.key in lines)
+        evidence = f"Beside its matrix products, that takes {lost:.0%} of the time."
     growing, step_s = [part for part in facts.job.parts if part.grows], time.inspection.step_s
     if growing and step_s and facts.job.has_length:
         lost = max(lost, 1 - (1 - lost) * step_s * growing[0].count / growing[0].seconds)
         evidence = f"That takes about {lost:.0%} of the whole job's loop."
     part = time.whole.where(lambda stack: any(frame.key in lines for frame in stack.own))
     said = Reworded(Wording(change.headline, evidence, first.fix))
-    found = waste(said, lost, first.place, part, explains=change.relieves)
+    found = waste(said, lost, first.place, part, change.relieves, is_net=measured is not None)
     return found and replace(found, covers={*found.covers, *lines})

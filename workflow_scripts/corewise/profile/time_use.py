@@ -164,10 +164,9 @@ class TimeUse:
         keys = {line.key for line in found.lines}
         part = self.whole.where(lambda stack: any(one.key in keys for one in stack.own))
         # A line may also run much Python, of which its operations say nothing.
-        in_operations = sum(found.shares) * min(1.0, self.operator_share() + self.between_operators)
-        share = self.share_of(keys)
-        is_operations = share <= MOST_BESIDE_OPERATIONS * in_operations
-        return share if is_operations else in_operations, found.lines[0], part
+        in_operations = found.of_all * min(1.0, self.operator_share() + self.between_operators)
+        share = min(found.of_lines * self.share_of(keys), MOST_BESIDE_OPERATIONS * in_operations)
+        return share, found.lines[0], part
 
     @cached_property
     def lines(self) -> list[HotLine]:

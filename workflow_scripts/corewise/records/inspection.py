@@ -187,8 +187,9 @@ class NeedlessWork:
     kind: str
     lines: list[Frame]
     """The one to change comes first."""
-    shares: list[float]
-    """For each line, its needless part of all the time that operations took."""
+    of_lines: float
+    of_all: float
+    """Its part of the time that those lines' operations took, and that all operations took."""
     size: int = 0
     """The numbers in the temporary."""
 

@@ -34,6 +34,8 @@ class Cuts:
     """A version whose models run for longer outside those loops does not line up with them."""
     sample: tuple[str, int, int] | None = None
     """In place of cutting loops: the name of a list, its length, and how much of it to keep."""
+    may_ask_for_sample: bool = False
+    """A map then ends early if a library goes through a long list in a loop of its own."""
     imports_s: float | None = None
     """What its imports count for, where the ones that ran say nothing about that."""
     is_recorded: bool = True

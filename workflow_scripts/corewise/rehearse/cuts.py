@@ -39,6 +39,7 @@ def as_mapped(job: Rehearsal) -> Cuts:
         limits={loop.key: loop.limit for loop in job.loops if loop.limit},
         lengths={loop.key: loop.length for loop in job.loops},
         models=job.models,
+        may_ask_for_sample=False,
         most_uncut_s=2 * job.ran_s + UNCUT_SLACK_S if job.is_cut else None,
     )
 

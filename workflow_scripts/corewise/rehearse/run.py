@@ -33,6 +33,7 @@ TURN_S = 0.25
 QUOTA_TURN_S = 0.5
 # Reading it takes some milliseconds.
 MEMORY_EVERY_TURNS = 8
+TOO_LONG = "a library goes through a long list"
 
 
 class Run:
@@ -109,6 +110,8 @@ class Run:
         copy.events.read_new()
         if copy.events.told("misaligned"):
             self.failure = Rehearsal(MISALIGNED, is_out_of_time=True)
+        for name, length, kept in copy.events.told("sample"):
+            self.failure = Rehearsal(TOO_LONG, cuts=Cuts(sample=(name, length, kept)))
         found = self.failure or joined(copy, self.cuts, self.ran_s)
         read_back = copy.events.read_back()
         record = SideRecord(
@@ -138,11 +141,17 @@ def rehearse(
     if order.cuts:
         return _in_turns(launches, logs, Cuts(**json.loads(order.cuts)), limit_s, number, has_quota)
     seed = time.time_ns() % 2**31  # a new one for each pair of versions
-    for level in range(ONLY_TRAINING + 1):
-        log = Log() if level else logs[0]
-        [record] = _in_turns(launches, [log], Cuts(level, seed), limit_s, 1, has_quota)
-        found = record.rehearsal
-        if not found or not found.failure or found.is_out_of_time or found.failure == NO_MODEL:
+    ways = [Cuts(level, seed) for level in range(ONLY_TRAINING + 1)]
+    log, ways[0] = logs[0], replace(ways[0], may_ask_for_sample=True)
+    while ways:
+        [record] = _in_turns(launches, [log], way := ways.pop(0), limit_s, 1, has_quota)
+        log, found = Log(), record.rehearsal
+        assert found
+        if found.failure == TOO_LONG:
+            ways[:0] = [Cuts(seed=seed, sample=found.cuts.sample), Cuts(seed=seed)]
+        elif way.sample and (found.failure or found.is_cut):
+            continue  # its other loops would not be counted
+        elif not found.failure or found.is_out_of_time or found.failure == NO_MODEL:
             break
     return [record]
 

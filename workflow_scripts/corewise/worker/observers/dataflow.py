@@ -119,12 +119,17 @@ class Dataflow:
                 shape = self.torch.broadcast_shapes(*(one.shape for one in inputs))
                 new.size = max(new.size, math.prod(shape))
         sources = [one.untyped_storage().nbytes() // one.element_size() for one in inputs]
-        new.temporary = next((one.temporary for one in new.reads if one.is_large), None)
+        made = [one.temporary for one in new.reads if one.is_large and one.temporary]
+        # Beside another input as large, the temporary adds nothing to what the operation costs.
+        if made and len(made) >= sum(BLOWN_UP * size > made[0].size for size in sources):
+            new.temporary = made[0]
         is_blown_up = inputs and new.size >= max(LEAST_TEMPORARY, BLOWN_UP * max(sources))
         if is_blown_up and not (new.temporary or makes_features):
             new.temporary = new
         new.is_large = bool(new.temporary and BLOWN_UP * result.numel() > new.temporary.size)
-        if new.temporary and not new.is_large:
+        if new.is_large and makes_features:
+            new.temporary, new.is_large = None, False
+        elif new.temporary and not new.is_large:
             new.temporary.is_reduced = True
 
     def _tensors(self, value: Any) -> list[Any]:
@@ -168,8 +173,7 @@ def _of_whole_lines(
     total_s = sum(one.seconds for one in every)
     if not lines or sum(one.seconds for one in needless) > (1 - LEAST_OTHER_WORK) * total_s:
         return None
-    shares = [wasted[line] / total_s for line in lines]
-    return {"kind": kind, "lines": list(map(as_json, lines)), "shares": shares}
+    return _finding(kind, lines, needless, every)
 
 
 def _of_a_temporary(every: list[Operation]) -> dict[str, Any] | None:
@@ -178,10 +182,17 @@ def _of_a_temporary(every: list[Operation]) -> dict[str, Any] | None:
         return None
     first = max(chain, key=lambda one: one.seconds).temporary
     assert first
-    seconds = dict.fromkeys(first.lines[:1], 0.0)
-    for one in (one for one in chain if one.temporary and one.temporary.lines == first.lines):
-        seconds[one.lines[0]] = seconds.get(one.lines[0], 0.0) + one.seconds
-    total_s = sum(one.seconds for one in every)
-    shares = [each / total_s for each in seconds.values()]
-    lines = list(map(as_json, seconds))
-    return {"kind": TEMPORARY, "lines": lines, "shares": shares, "size": first.size}
+    own = [one for one in chain if one.temporary and one.temporary.lines == first.lines]
+    lines = list(dict.fromkeys(one.lines[0] for one in own))
+    return {**_finding(TEMPORARY, lines, own, every), "size": first.size}
+
+
+def _finding(
+    kind: str, lines: list[tuple[str, int]], needless: list[Operation], every: list[Operation]
+) -> dict[str, Any]:
+    wasted_s, spent_s = (
+        sum(one.seconds for one in some if not set(lines).isdisjoint(one.lines))
+        for some in (needless, every)
+    )
+    shares = {"of_lines": wasted_s / spent_s, "of_all": wasted_s / sum(o.seconds for o in every)}
+    return {"kind": kind, "lines": list(map(as_json, lines)), **shares}

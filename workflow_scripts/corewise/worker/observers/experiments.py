@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import functools
 import math
 import time
 from collections.abc import Callable, Iterator
@@ -48,7 +49,7 @@ def try_other_ways(torch: Any, site: CallSite, has_backward: bool) -> None:
     with _leaving_no_trace(torch, module):
         with contextlib.suppress(Exception):
             if site.facts["adds_a_token"] and not _has_token_cache(site.last_call[2]):
-                site.facts["last_token_gain"] = _last_token_gain(torch, module, args, kwargs)
+                site.facts["last_token_gain"] = _last_token_gain(torch, module, args, kwargs, site)
         with contextlib.suppress(Exception):
             if padding := sum(one.share for one in site.paddings) / len(site.paddings):
                 site.facts["trimmed_gain"] = _trimmed_gain(torch, module, args, kwargs, 1 - padding)
@@ -103,7 +104,8 @@ def _has_token_cache(kwargs: Any) -> bool:
     return any(hasattr(value, "get_seq_length") for value in kwargs.values())
 
 
-def _last_token_gain(torch: Any, module: Any, args: Any, kwargs: Any) -> float:
+def _last_token_gain(torch: Any, module: Any, args: Any, kwargs: Any, site: CallSite) -> float:
+    """Over the usual call, if the last one happened to have a shorter sequence."""
     length = inputs.tensors_in(torch, (args, kwargs))[0].shape[1]
 
     def last(tensor: Any) -> Any:
@@ -111,7 +113,9 @@ def _last_token_gain(torch: Any, module: Any, args: Any, kwargs: Any) -> float:
 
     last_args, last_kwargs = inputs.mapped(torch, (args, kwargs), last)
     with torch.no_grad():
-        return gain(lambda: module(*args, **kwargs), lambda: module(*last_args, **last_kwargs))
+        whole = functools.partial(module, *args, **kwargs)
+        longer = max(1.0, site.seconds / site.calls / _seconds(whole))
+        return longer * gain(whole, lambda: module(*last_args, **last_kwargs))
 
 
 def _trimmed_gain(torch: Any, module: Any, args: Any, kwargs: Any, kept: float) -> float | None:

@@ -29,6 +29,7 @@ class CallSite:
     """A weak reference to the one that was called last."""
     called_at: float = 0.0
     seconds: float = 0.0
+    calls: int = 0
     looked_at: float = 0.0
     paddings: list[inputs.Padding] = field(default_factory=list)
     facts: dict[str, Any] = field(default_factory=dict)
@@ -94,7 +95,7 @@ class Modules:
             self.sites[key] = CallSite(key[0], list(own_lines())[::-1], None)
         site = self.sites[key]
         site.module, site.called_at = weakref.ref(module), now
-        site.seconds += now - began
+        site.seconds, site.calls = site.seconds + now - began, site.calls + 1
         if self.keeps_calls:
             site.last_call = module, args, kwargs
         elif len(site.paddings) < FIRST_LOOKS or now - site.looked_at > LOOK_EVERY_S:

@@ -3,10 +3,15 @@
 from __future__ import annotations
 
 import contextlib
+import linecache
 import operator
+import re
+import sys
 import types
 from dataclasses import dataclass
 from typing import Any
+
+from corewise.worker.own_code import is_own
 
 
 def length_of(items: Any) -> int | None:
@@ -67,3 +72,17 @@ class Countdown:
         if not (self.is_steady and self.step):
             return None
         return self.position + max(0, -(-self.gap // self.step))
+
+
+def list_on_own_line() -> tuple[str, int] | None:
+    """The name and the length of the longest list that the user's running line mentions."""
+    frame: Any = sys._getframe()
+    while frame and not is_own(frame.f_code.co_filename):
+        frame = frame.f_back
+    if frame is None:
+        return None
+    # The arguments of a call may stand on the lines below it.
+    lines = linecache.getlines(frame.f_code.co_filename)[frame.f_lineno - 1 :][:2]
+    known = {**frame.f_globals, **frame.f_locals}
+    names = [name for name in re.findall(r"\w+", "".join(lines)) if type(known.get(name)) is list]
+    return max(((name, len(known[name])) for name in names), key=lambda one: one[1], default=None)

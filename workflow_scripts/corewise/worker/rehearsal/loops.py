@@ -31,7 +31,13 @@ from corewise.records.rehearsal import (
 )
 from corewise.worker.rehearsal import costs
 from corewise.worker.rehearsal.costs import Parts
-from corewise.worker.rehearsal.lengths import Countdown, last_of, length_of, list_among
+from corewise.worker.rehearsal.lengths import (
+    Countdown,
+    last_of,
+    length_of,
+    list_among,
+    list_on_own_line,
+)
 from corewise.worker.rehearsal.spans import OpenSpan, Pass
 from corewise.worker.rehearsal.turns import TurnTaker
 
@@ -47,6 +53,8 @@ LEAST_S = 0.7
 MOST_S = 4.0
 # But a few batches of texts, whose lengths vary, gave a job's time a quarter too low.
 MOST_UNEVEN_S = 12.0
+# A library may take its longest items first, so a sample gets this many times those of that time.
+SAMPLE_FACTOR = 4
 # After so many iterations or passes with no model in them, a loop runs unwatched for as many.
 IDLE_FROM = 256
 # By this iteration, caches and a loader's queues have reached their usual size.
@@ -74,7 +82,7 @@ class Loops:
         self.thread = threading.get_ident()
         self.stack: list[OpenSpan] = [OpenSpan(START_UP, "", START_UP)]
         self.finished: list[Parts] = []
-        self.activity = self.untimed_depth = 0
+        self.activity = self.untimed_depth = self.samples = 0
         self.is_inside_model = False
         self.is_compiling: Callable[[], bool] = bool
         self.has_peers: Callable[[], bool] = bool
@@ -115,6 +123,16 @@ class Loops:
         self.activity += 1
         self.events[event] += 1
         self.stack[-1].roles.add(role)
+
+    def note_samples(self, count: int) -> None:
+        """A model is given so many. A loop of a library's cannot be cut, but its list can."""
+        self.samples += count
+        is_in_no_loop = len(self.stack) == 1 and not self.finished
+        if self.cuts.may_ask_for_sample and is_in_no_loop and self.uncut_s > MOST_S:
+            kept, given = SAMPLE_FACTOR * self.samples, list_on_own_line()
+            if given and 2 * kept < given[1] and not self.events["backward"]:
+                self.tell(sample=[*given, kept])
+                os._exit(0)
 
     def imported(self) -> None:
         """The main file's opening imports are over. From here on, the script takes turns."""

@@ -30,7 +30,7 @@ from corewise.worker.rehearsal.record import Record
 from corewise.worker.script import seeding
 from corewise.worker.script.outermost import ByIdentity, around_models
 from corewise.worker.script.pieces import piece_of
-from corewise.worker.values import leaves
+from corewise.worker.values import leading_size, leaves
 
 # The tensors that are looked at in one batch, call or save.
 MOST_LEAVES = 3
@@ -89,6 +89,10 @@ class Tensors:
                 self._meet(model)
             name, has_images = self.known.get(model)
             loops.note(self._role(model), "model")
+            if loops.cuts.may_ask_for_sample:
+                loops.note_samples(
+                    leading_size(list(filter(self.torch.is_tensor, leaves((args, kwargs)))))
+                )
             mode = "train" if model.training else "eval"
             self.record.counts[f"calls of {name} in {mode} mode"] += 1
             self._note("input", name, (args, kwargs))
