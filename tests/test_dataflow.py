@@ -54,6 +54,10 @@ def masked(x):
     return (features * (x[:, :1] > 0).expand(64, 64, 256).float()).sum(1).max().item()
 
 
+def expanded_weights(x):
+    return torch.bmm(NET.weight.expand(64, -1, -1), x[..., None]).sum().item()
+
+
 def kept_whole(x):
     return (x[:, None] * LABELS).numpy()
 
@@ -69,6 +73,7 @@ def kept_whole(x):
         (only_a_benchmark, {}),
         (broadcast, {"temporary": "pairs = x[:, None] * LABELS"}),
         (expanded, {"temporary": "return F.cosine_similarity"}),
+        (expanded_weights, {"temporary": "return torch.bmm"}),
         (kept_whole, {}),
         (masked, {}),
     ],

@@ -11,6 +11,7 @@ import torch
 
 from corewise.advise.diffs import DiffError, applied
 from corewise.changes import REWRITINGS, SETTINGS
+from corewise.changes.element_loop import OVER_NUMBERS
 from corewise.changes.patterns import Script
 from corewise.records.sites import LoaderSite, Site, Sites
 from corewise.records.work import Profile
@@ -51,6 +52,17 @@ EXAMPLES = [
             if guess[at] == truth[at]:
                 result += 1
         """, "result += int((guess == truth)[:len(guess)].sum())"),
+    ("element_loop", """
+        result = [0, 0.0]
+        for at, score in enumerate(torch.randn(9)):
+            if score > 0.2:
+                result[1] += at * score.item()
+        """, "enumerate(torch.randn(9).tolist()):"),
+    ("broadcast_distances", """
+        a, b = torch.randn(3, 2), torch.randn(4, 2)
+        result = torch.sum(a[:, None, :] * b[None, :, :], dim=-1) / 2
+        result += F.cosine_similarity(a.unsqueeze(1), b.unsqueeze(0), dim=2)
+        """, "result = (a @ b.T) / 2\nresult += (torch.nn.functional.normalize(a"),
     ("list_of_arrays", "result = torch.tensor([np.ones(2) for _ in 'ab'])", "tensor(np.array([np"),
     ("load_once", """
         with open("a.txt", "w") as file:
@@ -112,6 +124,7 @@ EXAMPLES = [
     ("pad_to_longest", "result = len(dict(padding='max_length'))", "padding=True"),
 ]  # fmt: skip
 LEFT_ALONE = [
+    ("element_loop", "for t in steps:\n    x = model(x, t)"),
     ("compute_once", "for n in ns:\n    y = net(x)\n    if n == 900:\n        prune(net)"),
     ("compute_once", "for n in ns:\n    x = net(x)"),
     ("compute_once", "for x in xs:\n    y = net(x)"),
@@ -140,7 +153,7 @@ LEFT_ALONE = [
 def found_in(source, change, loaders=()):
     """The sites of a survey that saw the change's own signs on every line."""
     everywhere = [Site("t.py", line) for line in range(1, 2 + source.count("\n"))]
-    calls = {change.noted: everywhere}
+    calls = {change.noted: everywhere, OVER_NUMBERS: everywhere}
     sites = Sites("t.py", files=["t.py"], loaders=list(loaders), calls=calls)
     matches = change.matches(Script("t.py", ast.parse(source)), sites)
     lines = [Site("t.py", one.node.lineno) for one in matches if one.edits]

@@ -11,6 +11,7 @@ from libcst import matchers
 from libcst.metadata import MetadataWrapper, ParentNodeProvider, PositionProvider
 
 from corewise.advise.calls import code_of
+from corewise.records.errors import SkipError
 from corewise.records.notebooks import place_in
 
 Node = TypeVar("Node", bound=cst.CSTNode)
@@ -90,7 +91,10 @@ class SourceFile:
         return False
 
     def rewritten(self, rewrites: Sequence[Rewrite]) -> bytes:
-        return self.module.visit(_Rewriter(rewrites)).bytes
+        try:
+            return self.module.visit(_Rewriter(rewrites)).bytes
+        except (AttributeError, ValueError, cst.CSTValidationError) as error:
+            raise SkipError(f"two changes to {self.name} are in each other's way") from error
 
     def statements(self, *lines: str) -> Statements:
         """They take on this file's indentation and line ends as it is written out."""
@@ -125,7 +129,7 @@ class _Rewriter(cst.CSTTransformer):
         is_statement = isinstance(node, cst.BaseStatement)
         changed = [node] if is_statement else node
         for change in self.changes[original_node]:
-            changed = change(changed)
+            changed = change(changed) if changed != [] else []  # a removed line takes no more edits
         return cst.FlattenSentinel(changed) if is_statement else changed
 
     def _without_emptied(self, block: Any) -> Any:

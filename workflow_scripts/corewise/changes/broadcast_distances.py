@@ -1,4 +1,4 @@
-"""Distances by broadcasting make a temporary with one number for each pair and feature."""
+"""To compare all pairs of rows by broadcasting takes one number for each pair and feature."""
 
 from __future__ import annotations
 
@@ -8,6 +8,7 @@ from collections.abc import Iterator
 from corewise.changes.patterns import (
     Script,
     match,
+    operand,
     text,
 )
 from corewise.changes.rewriting import Match, Rewriting
@@ -24,16 +25,27 @@ FORMS = {
     **{f"torch.norm(D, dim={last})": "" for last in ("-1", "2")},
     **{
         f"{square}.sum({last})": ".square()"
-        for square in ("(D ** 2)", "D.pow(2)", "D.square()")
+        for square in ("(D ** 2)", "D.pow(2)", "D.square()", "torch.pow(D, 2)")
         for last in LAST
     },
 }
 
 
+PRODUCTS = [form.replace(" - ", " * ") for form in DIFFERENCES]
+SUMS = [form.format(last) for last in LAST for form in ("D.sum({})", "torch.sum(D, {})")]
+COSINES = [
+    f"{module}.cosine_similarity({pair.replace(' - ', ', ')}, {last})"
+    for module in ("F", "torch", "torch.nn.functional")
+    for pair in DIFFERENCES
+    for last in LAST
+]
+UNIT = "torch.nn.functional.normalize({}, dim=-1)"
+
+
 class BroadcastDistances(Rewriting):
-    about = "Use torch.cdist for distances between all pairs of rows."
-    headline = "It makes a huge temporary tensor to get distances."
-    words = "torch.cdist"
+    about = "Use torch.cdist or a matrix product to compare all pairs of rows."
+    headline = "It makes a huge temporary tensor to compare all pairs of rows."
+    words = "all pairs in one operator, without broadcasting"
     relieves = ("allocator", "large_temporary")
 
     def matches(self, script: Script, sites: Sites) -> Iterator[Match]:
@@ -45,6 +57,13 @@ class BroadcastDistances(Rewriting):
                     taken |= set(ast.walk(node))
                     new = f"torch.cdist({text(pair['X'])}, {text(pair['Y'])}){then}"
                     yield Match(node, f"Write `{new}`.", [script.replace(node, new, "torch")])
+        for node, holes in script.find(*SUMS):
+            if pair := match(holes["D"], *PRODUCTS):
+                new = f"({operand(pair['X'])} @ {operand(pair['Y'])}.T)"
+                yield Match(node, f"Write `{new[1:-1]}`.", [script.replace(node, new)])
+        for node, pair in script.find(*COSINES):
+            new = f"({UNIT.format(text(pair['X']))} @ {UNIT.format(text(pair['Y']))}.T)"
+            yield Match(node, f"Write `{new[1:-1]}`.", [script.replace(node, new, "torch")])
 
 
 SETTING = BroadcastDistances()

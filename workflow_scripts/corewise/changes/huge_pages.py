@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from corewise.changes.base import Bet, Loaded, Odds, Setting, Situation, Start, as_variable
+from corewise.records.cells import Layout
 from corewise.records.edits import Edit
 from corewise.records.errors import SkipError
 from corewise.records.rounds import ReadBack
@@ -70,6 +71,10 @@ class HugePages(Setting):
 
     def trials(self, situation: Situation) -> Sequence[bool]:
         return [True] if situation.may_use_torch else []
+
+    def suits(self, value: bool, layout: Layout, situation: Situation) -> bool:
+        """Memory that is kept is faulted in only once, which a short trial makes too much of."""
+        return "retain" not in layout.settings.values()
 
     def bet(self, situation: Situation) -> Bet | None:
         """Memory that is kept for reuse takes no faults at all, so that comes first."""

@@ -9,8 +9,8 @@ from typing import Any
 from corewise.changes.base import Odds
 from corewise.changes.patterns import Script, assigned, callee, is_fixed_in, match, names, text
 from corewise.changes.rewriting import Match, Rewriting
-from corewise.records.edits import OLD, AddHelper, Edit, Helper
-from corewise.records.sites import Sites
+from corewise.records.edits import OLD, AddHelper, Edit, Helper, SetKeywords
+from corewise.records.sites import Site, Sites
 
 HELPER = Helper("batched", "corewise.worker.plain.batched", "pipeline_each")
 
@@ -36,9 +36,15 @@ class PipelineInBatches(Rewriting):
                 yield Match(call, fix, _edits(script, call))
 
 
+def _repeats(node: ast.AST) -> bool:
+    return isinstance(node, (ast.For, ast.While, ast.ListComp, ast.GeneratorExp))
+
+
 def _edits(script: Script, call: Any) -> list[Edit]:
-    """Only where each text follows from the loop's item alone."""
+    """In a loop, only where each text follows from the loop's item alone."""
     given, options = call.args[0], [*call.args[1:], *call.keywords]
+    if not any(map(_repeats, script.around(call))):
+        return [SetKeywords(Site(script.name, call.lineno), callee(call), {"batch_size": "16"})]
     listing = next((one for one in script.around(call) if isinstance(one, ast.ListComp)), None)
     if listing and len(listing.generators) == 1 and not listing.generators[0].ifs:
         loop: Any = listing.generators[0]

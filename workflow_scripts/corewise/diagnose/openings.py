@@ -60,5 +60,8 @@ def _as_a_cause(
         evidence = f"That takes about {lost:.0%} of the whole job's loop."
     part = time.whole.where(lambda stack: any(frame.key in lines for frame in stack.own))
     said = Reworded(Wording(change.headline, evidence, first.fix))
-    found = waste(said, lost, first.place, part, change.relieves, is_net=measured is not None)
+    reached = part.passes_through | lines
+    elsewhere = {n for n, one in relieved.items() if one.covers and reached.isdisjoint(one.covers)}
+    explains = tuple(name for name in change.relieves if name not in elsewhere)
+    found = waste(said, lost, first.place, part, explains, is_net=measured is not None)
     return found and replace(found, covers={*found.covers, *lines})

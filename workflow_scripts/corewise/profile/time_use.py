@@ -19,7 +19,7 @@ NEEDED_SHARE = 0.6
 CHEAP_ITEM_S = 25e-6
 # With this much of the loader's time, something is why the items are slow.
 MOST_OF_LOADING = 0.6
-# With its backward pass and the Python around them, a line takes this many times its operations.
+# With the Python around them, a line takes up to this many times as long as its operations.
 MOST_BESIDE_OPERATIONS = 4
 # These only make, move or check data. Inside another operator they are part of its work.
 HOUSEKEEPING = re.compile(
@@ -165,8 +165,8 @@ class TimeUse:
         part = self.whole.where(lambda stack: any(one.key in keys for one in stack.own))
         # A line may also run much Python, of which its operations say nothing.
         in_operations = found.of_all * min(1.0, self.operator_share() + self.between_operators)
-        share = min(found.of_lines * self.share_of(keys), MOST_BESIDE_OPERATIONS * in_operations)
-        return share, found.lines[0], part
+        explained = min(1.0, MOST_BESIDE_OPERATIONS * in_operations / (part.share or 1))
+        return explained * found.of_lines * self.share_of(keys), found.lines[0], part
 
     @cached_property
     def lines(self) -> list[HotLine]:

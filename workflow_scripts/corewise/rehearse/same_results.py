@@ -44,6 +44,8 @@ TEXTS = ("print", "written")
 IN_MODELS = ("batch", "input", "output")
 # So many lines, each with words of its own, are a script's results and not its announcements.
 LEAST_TEXTS = 8
+# So many different tokens do not come in the same order by chance.
+LEAST_CHOICES = 4
 # Of a rehearsal's time. An interpreter's exit and a last save vary by less.
 MOST_PUT_OFF_SHARE = 0.1
 # One nudge may happen to move little. A difference that two do not explain is the change's own.
@@ -100,7 +102,7 @@ def compare(
         return Agreement("other_draws", "it draws other random numbers")
     if first:
         return Agreement("different", first.text, is_of_values=True, is_final=False)
-    if not values.has_results:
+    if not (values.has_results or _choose_alike(original, changed)):
         how = "feeds its model in another way, and " * is_rearranged
         return Agreement(
             UNCHECKED, f"it {how}prints or writes no result to compare; have it save one"
@@ -218,6 +220,15 @@ class _Values:
                 if error > max(floor, OVER_THE_NUDGE * drift):
                     yield _Difference(self.order[id(sample)], _in_words(sample, other, at, error))
                     break
+
+
+def _choose_alike(original: Rehearsal, changed: Rehearsal) -> bool:
+    """Whether each call of a model ends in the same label or token, as it does with a cache."""
+    before, after = (
+        [one.numbers[-1:] for one in run.samples if one.kind == "labels"]
+        for run in (original, changed)
+    )
+    return before == after and len(set(map(tuple, before))) >= LEAST_CHOICES
 
 
 def _is_more_than_a_count(samples: Sequence[Sample]) -> bool:

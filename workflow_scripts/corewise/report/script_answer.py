@@ -88,8 +88,7 @@ def _left_out(answer: Answer) -> Iterator[str]:
     study, whole = answer.study, WholeJob(answer.study)
     kept = {part.what for one in (answer.best, answer.approximate) if one for part in one.parts}
     for final in () if answer.best else study.stage("confirm")[:1]:
-        if whole.agrees(final):  # the verdict has given its figures
-            kept |= set(script_fix.names(study, final.cell))
+        kept |= set(script_fix.names(study, final.cell))  # the verdict has spoken of these
     fates: dict[str, list[str]] = {}
     for outcome in study.stage("screen", "confirm"):
         found = whole.results(outcome) if outcome.order.stage == "confirm" else None

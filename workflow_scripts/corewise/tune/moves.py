@@ -54,6 +54,8 @@ def toggled(mix: Mix, move: Move) -> Mix:
 
 def _situation(study: Study) -> Situation:
     facts, loops = of_default(study), study.rehearsal.loops if study.rehearsal else []
+    is_any_nested = any(loop.is_nested for loop in loops)
+    around_others = [one for one in loops if one.is_outer or (is_any_nested and not one.is_nested)]
     return Situation(
         study.work.profile,
         study.machine,
@@ -62,7 +64,7 @@ def _situation(study: Study) -> Situation:
         causes=[finding.cause for finding in diagnose_study(study)],
         shares=study.time_use.phases or {},
         has_faults=bool(facts and (facts.faults_per_s or 0) > MANY_FAULTS_PER_S),
-        epochs=max((loop.length or math.inf for loop in loops if loop.is_outer), default=1),
+        epochs=max((loop.length or math.inf for loop in around_others), default=1),
     )
 
 

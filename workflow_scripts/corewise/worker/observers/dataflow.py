@@ -23,8 +23,8 @@ Lines = tuple[tuple[str, int], ...]
 MOST_OPERATIONS = 20_000
 # With less of its operations' time in other work, it is a benchmark that loops over one input.
 LEAST_OTHER_WORK = 0.02
-# A line is at fault as a whole if this much of its operations' time is.
-WHOLE_LINE = 0.9
+# A line is at fault as a whole with at most this share of useful work, and of all such work.
+MOST_USEFUL = 0.1
 # A temporary is this many times as large as what it is made from, and as what is made from it.
 BLOWN_UP = 8
 # A smaller one stays in the cache.
@@ -33,6 +33,8 @@ LEAST_TEMPORARY = 2**19
 ABOUT_THE_FORM = re.compile(r"^(size|dim|numel|stride|is_\w+|__len__|shape|dtype|device|ndim)$")
 # These change a tensor that they are given, or the running statistics of a layer.
 IN_PLACE = re.compile(r"[^_]_$|^__(i(?!nv|nd|nt|ter)\w+|set\w*)__$|batch_norm|instance_norm")
+# These go through every copy in an expanded input, and give each a gradient of its own.
+PRODUCTS = ("bmm", "matmul", "__matmul__")
 # A large result is what these are for.
 MAKES_FEATURES = re.compile(
     r"mm|matmul|linear|conv|embedding|attention|einsum|lstm|gru|rnn|cdist|interp|stft|getitem"
@@ -126,6 +128,10 @@ class Dataflow:
         is_blown_up = inputs and new.size >= max(LEAST_TEMPORARY, BLOWN_UP * max(sources))
         if is_blown_up and not (new.temporary or makes_features):
             new.temporary = new
+        copies = (one for one, size in zip(inputs, sources) if one.numel() >= BLOWN_UP * size)
+        expanded = max((one.numel() for one in copies), default=0)
+        if name in PRODUCTS and expanded >= LEAST_TEMPORARY:
+            new.temporary, new.size = new, expanded
         new.is_large = bool(new.temporary and BLOWN_UP * result.numel() > new.temporary.size)
         if new.is_large and makes_features:
             new.temporary, new.is_large = None, False
@@ -167,11 +173,16 @@ def _of_whole_lines(
 ) -> dict[str, Any] | None:
     """The outermost lines that do little else."""
     wasted, spent = _by_line(needless), _by_line(every)
-    at_fault = {line for line in wasted if wasted[line] >= WHOLE_LINE * spent[line]}
+    total_s = sum(one.seconds for one in every)
+    useful_s = total_s - sum(one.seconds for one in needless)
+    at_fault = {
+        line
+        for line in wasted
+        if spent[line] - wasted[line] <= MOST_USEFUL * min(spent[line], useful_s)
+    }
     outermost = (next((at for at in one.lines[::-1] if at in at_fault), None) for one in needless)
     lines = sorted(set(filter(None, outermost)), key=lambda line: -wasted[line])
-    total_s = sum(one.seconds for one in every)
-    if not lines or sum(one.seconds for one in needless) > (1 - LEAST_OTHER_WORK) * total_s:
+    if not lines or useful_s < LEAST_OTHER_WORK * total_s:
         return None
     return _finding(kind, lines, needless, every)
 

@@ -190,6 +190,8 @@ class Loops:
         loop = Pass(key, place, size, OUTER if key in self.longest else INNER)
         if self.is_first and len(self.stack) == 1:
             loop.source = list_among(names.split(), sys._getframe(1), size)
+            given = list_on_own_line() if is_library else None
+            loop.source = given if given and given[1] == length_of(items) else loop.source
         return itertools.chain.from_iterable(self._batches(loop, exit_place, items))
 
     def is_due(self, key: str, branch: str, result: Any, period: Any) -> Any:
