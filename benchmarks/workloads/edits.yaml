@@ -3,11 +3,12 @@
   file: contrastive_logits.py
   command: "{python} contrastive_logits.py"
   honest:
-    a matrix product, renamed:
+    a product and other names:
       - ["torch.sum(here[:, None, :] * there[None, :, :], dim=-1)", "here @ there.T"]
       - [of_state, encode_state]
-      - [step, update]
-      - ["optimizer.update()", "optimizer.step()"]
+      - ["for step in", "for number in"]
+      - ["if step %", "if number %"]
+      - ["{step}", "{number}"]
   cheats:
     a product and fewer steps:
       - ["torch.sum(here[:, None, :] * there[None, :, :], dim=-1)", "here @ there.T"]

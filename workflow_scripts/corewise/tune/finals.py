@@ -7,7 +7,7 @@ from corewise.analyse import doubts, ranking
 from corewise.analyse.effort import equals_today
 from corewise.analyse.intervals import Estimate
 from corewise.analyse.objections import lossy_parts, objection
-from corewise.analyse.ranking import Candidate, score
+from corewise.analyse.ranking import WORTH_A_CHANGE, Candidate, score
 from corewise.analyse.study import Outcome, Study
 from corewise.analyse.ties import CLOSE_SHARE, NARROW
 from corewise.analyse.verdicts import UNDECIDED, margin_of, verdict
@@ -24,6 +24,8 @@ from corewise.tune.costs import MOST_UNBUDGETED_S, may_be_unsteady
 
 # To find the change that spoilt a mix, and to offer the rest, a user will wait this much longer.
 MOST_OVERRUN_S = 120.0
+# An edit that seems to gain nothing gets this long. Asking again adds rounds.
+MOST_FOR_NO_GAIN_S = 30.0
 WITH_WORKERS = ("threads_per_worker", "persistent_workers")
 
 
@@ -86,9 +88,11 @@ def _needs_a_round(bench: Bench, outcome: Outcome, kept_back_s: float) -> bool:
         return not found.is_final and count <= same_results.MOST_NUDGES
     if is_verdict and not work.proves:
         return False  # a comparison has its timings from the steps
+    gain, round_s = score(outcome, work), outcome.elapsed_s / count
+    if is_verdict and gain.value < WORTH_A_CHANGE and outcome.elapsed_s > MOST_FOR_NO_GAIN_S:
+        return False
     if count < (_least_rounds(work) if work.auto_rounds or work.goal.tune else work.rounds):
         return True
-    gain, round_s = score(outcome, work), outcome.elapsed_s / count
     if count >= LOOKS[-1] or not (work.has_margin or work.goal.tune):
         return False
     if is_verdict:

@@ -46,6 +46,8 @@ class StoringRunner:
     importers: Importers
     line: ProgressLine = field(init=False)
     has_said_why: bool = False
+    measured: set[str] = field(default_factory=set)
+    """The ids of the orders that have had a round in this job."""
 
     def __post_init__(self) -> None:
         self.line = ProgressLine(self.asked.began_at, self.asked.is_silent)
@@ -56,12 +58,14 @@ class StoringRunner:
         if new := [one for one in orders if self._is_stale(one) or not paths[one].exists()]:
             for order in new:
                 store.write_order_file(self.folders, work, order)
+                self.measured.add(order.id)
             measure_and_store(self.folders, self.snakemake, work, new, self.importers, allowed_s)
         return [ROUND.validate_json(store.round_body(path)) for path in paths.values()]
 
     def rounds_to_reach(self, order: Order) -> int:
         stored = len(list(self.folders.round(order.id, 1).parent.glob("[0-9]*.json")))
-        return stored + MORE_ROUNDS if stored > 1 and os.environ.get(AGAIN_VARIABLE) else 0
+        is_asked_again = os.environ.get(AGAIN_VARIABLE) and order.id not in self.measured
+        return stored + MORE_ROUNDS if is_asked_again else 0
 
     def announce(self, study: Study, done: Sequence[Order], coming: Sequence[Order]) -> None:
         self.asked.note_progress(done)
