@@ -253,6 +253,12 @@ def test_markdown_keeps_users_text_as_text():
     assert "The results changed, by up to 2.00%." in found.markdown
 
 
+def test_a_commit_that_holds_snakemakes_folder_is_not_copied_into_itself(project):
+    commit(project, **{"a.py": "old", ".snakemake/copies/note.py": "old"})
+    found = Revision.check_out("HEAD", str(project.folder), project.folder / ".snakemake/copies")
+    assert os.listdir(found.copy / ".snakemake/copies") == ["note.py"]
+
+
 def test_a_commits_copy_has_its_files_and_todays_untracked_data(project):
     files = {
         "a.py": "old",

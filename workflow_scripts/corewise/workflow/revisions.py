@@ -124,7 +124,8 @@ def _fill(top: Path, copy: Path, commit: str, changed: frozenset[str], inside: P
 def _link_untracked(top: Path, copy: Path, tracked: set[str]) -> None:
     for folder, _, _ in list(os.walk(copy)):
         inside = Path(folder).relative_to(copy)
-        if (top / inside).is_dir():
+        # A commit may hold files under `.snakemake`, where the copy itself lies.
+        if (top / inside).is_dir() and set(inside.parts).isdisjoint(NOT_LINKED):
             names = [name for name in os.listdir(top / inside) if str(inside / name) not in tracked]
             _link_into(Path(folder), (top / inside / name for name in names))
 
