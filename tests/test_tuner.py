@@ -69,9 +69,9 @@ def test_on_64_cores_it_finds_the_planted_optimum_within_its_budget(seed):
     assert spent_s <= 300
 
 
-def test_rounds_grow_with_the_logarithm_of_the_cores():
+def test_64_times_the_cores_take_under_twice_the_rounds():
     few, many = (tune(cores, budget_s=1e5)[1] for cores in (8, 512))
-    assert few < many <= few + 4 * 6
+    assert few < many < 2 * few
 
 
 def test_a_small_budget_is_kept():
