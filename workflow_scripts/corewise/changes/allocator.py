@@ -81,6 +81,10 @@ class Allocator(Setting):
     def phrase(self, value: str) -> str:
         return value if value in PACKAGES else "memory kept for reuse"
 
+    def remark(self, sites: Sites) -> str:
+        """Over many epochs glibc's heap may settle by itself, which a rehearsal does not see."""
+        return "a long run may gain less from this"
+
     def edits(self, value: str, start: Start, sites: Sites) -> Sequence[Edit]:
         if value != "retain" or "malloc" in start.variables.get("LD_PRELOAD", ""):
             return []

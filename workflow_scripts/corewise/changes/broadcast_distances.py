@@ -45,7 +45,7 @@ UNIT = "torch.nn.functional.normalize({}, dim=-1)"
 class BroadcastDistances(Rewriting):
     about = "Use torch.cdist or a matrix product to compare all pairs of rows."
     headline = "It makes a huge temporary tensor to compare all pairs of rows."
-    words = "all pairs in one operator, without broadcasting"
+    words = "one operator for all pairs"
     relieves = ("allocator", "large_temporary")
 
     def matches(self, script: Script, sites: Sites) -> Iterator[Match]:

@@ -48,6 +48,9 @@ class ChannelsLast(Setting):
     def bet(self, situation: Situation) -> Bet | None:
         return Bet(True, Odds.LIKELY) if self.trials(situation) else None
 
+    def phrase(self, value: bool) -> str:
+        return "images in channels_last order"
+
     def lines(self, value: bool, shape: str | None) -> Lines:
         return Lines(after_build=(LINE.format("model"),))
 

@@ -16,7 +16,7 @@ from corewise.records.sites import Sites
 
 class ComputeOnce(Rewriting):
     about = "Move what a loop computes from the same inputs each time to before the loop."
-    words = "compute it once, before the loop"
+    words = "computed once before the loop"
     relieves = ("repeated_work",)
 
     @property

@@ -20,7 +20,7 @@ from corewise.records.sites import Sites
 class EncodeAtOnce(Rewriting):
     about = "Give a sentence-transformers model all its texts in one call."
     headline = "It encodes its texts in small pieces, so they cannot be sorted by length."
-    words = "one encode call, which sorts the texts by length"
+    words = "one encode call for all texts"
     relieves = ("padding", "one_sample")
     restructures = True
 

@@ -28,7 +28,7 @@ GROWTHS = (
 class GrowingCat(Rewriting):
     about = "Collect a loop's results in a list, and join them once."
     headline = "It copies all its earlier results again at each step, so it gets slower and slower."
-    words = "join the results once, after the loop"
+    words = "one join after the loop"
     relieves = ("allocator", "slow_items")
 
     def matches(self, script: Script, sites: Sites) -> Iterator[Match]:

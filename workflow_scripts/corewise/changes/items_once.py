@@ -28,7 +28,7 @@ SURE_SHARE = 0.3
 
 class ItemsOnce(Rewriting):
     about = "Make a dataset's items once, and keep them in memory."
-    words = "make each item once, and keep it"
+    words = "items made once and kept"
     relieves = ("slow_items", "data_loading")
     is_where_time_goes = False
 

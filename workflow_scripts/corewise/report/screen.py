@@ -14,6 +14,7 @@ from corewise.report.words import printable
 
 # Columns and lines, for a pipe or a log. Longer lines are hard to read on any screen.
 USUAL_SIZE = (100, 30)
+MORE = " …"
 MOST_LINES = 4
 MOST_OPERATORS = 2
 # A lighter line or operator is in the report, and would only lengthen the answer here.
@@ -41,10 +42,11 @@ class Screen:
             self.console.print(Text(" " * indent + line if line else "", style), soft_wrap=True)
 
     def cut(self, text: str, style: str = "", indent: int = 2) -> None:
-        """One line, however long the user's code is."""
-        line = Text(printable(text).expandtabs(1))
-        line.truncate(self.console.width - indent, overflow="ellipsis")
-        self.verbatim(line.plain, style, indent)
+        """One line, however long the user's code is. It is cut between words."""
+        line = printable(text).expandtabs(1)
+        first, *rest = Text(line).wrap(self.console, self.console.width - indent - len(MORE))
+        fits = Text(line).cell_len <= self.console.width - indent
+        self.verbatim(first.plain.rstrip() + MORE if rest and not fits else line, style, indent)
 
     def causes(self, causes: Sequence[Cause], lead: str, remedy: Callable[[Cause], str]) -> None:
         for at, cause in enumerate(causes):

@@ -23,7 +23,7 @@ def show(screen: Screen, answer: Answer) -> None:
     main = answer.causes[0]
     # With no waste to name, the general advice is what the trials have just been through.
     is_open = main in answer.left if best else main.cause not in FALLBACKS
-    _cause(screen, "Why", main, answer.remedy(main) if is_open else "")
+    _cause(screen, main, answer.remedy(main) if is_open else "")
     screen.verbatim("")
     if best:
         _fix(screen, best, study)
@@ -50,9 +50,10 @@ def opening(study: Study) -> str:
     return f"{name} runs for as long as its loop goes on{busy}."
 
 
-def _cause(screen: Screen, lead: str, cause: Cause, remedy: str) -> None:
+def _cause(screen: Screen, cause: Cause, remedy: str) -> None:
     place = f" ({cause.place})" if cause.place else ""
-    screen.line(f"{lead}: {cause.marked_headline.rstrip('.')}{place}. {cause.evidence}", indent=0)
+    lead = "Likely why" if cause.is_suspected else "Why"
+    screen.line(f"{lead}: {cause.headline.rstrip('.')}{place}. {cause.evidence}", indent=0)
     if remedy:
         screen.line(f"Try: {remedy}", "cyan", 0)
 

@@ -93,7 +93,7 @@ def _name(name: str, value: Any) -> str:
     if name == THREADS:
         return words.count(value, "thread")
     if name == LOADER_WORKERS:
-        return f"num_workers={value}"
+        return words.count(value, "loader worker") if value else "no loader workers"
     return SETTINGS[name].phrase(value) or ", ".join(words.setting(name, value))
 
 

@@ -7,7 +7,7 @@ from corewise.analyse.objections import objection
 from corewise.analyse.study import Study
 from corewise.records.cells import Cell
 from corewise.records.orders import Order
-from corewise.report import words
+from corewise.report import script_fix, words
 from corewise.tune import forecast
 
 
@@ -34,9 +34,9 @@ def best(studies: Sequence[Study]) -> str:
     if gain < ranking.WORTH_A_CHANGE:
         return "no gain so far"
     where = f"{words.title(study.work)}, " if len(studies) > 1 else ""
-    return words.printable(
-        f"best so far about {gain:.1f}× ({where}{words.describe(cell, study.target)})"
-    )
+    changes = " + ".join(script_fix.names(study, cell)) if study.stage("screen") else ""
+    way = changes or words.describe(cell, study.target)
+    return words.printable(f"best so far about {gain:.1f}× ({where}{way})")
 
 
 def _gains(study: Study) -> dict[Cell, float]:

@@ -171,12 +171,9 @@ def _failures(screen: Screen, answers: Sequence[Answer], status: str) -> int:
         more = f" and {len(hit) - 1} more" if len(hit) > 1 else ""
         screen.verbatim("")
         style = "red" if status == "failed" else "yellow"
-        screen.line(
-            f"{status.capitalize()}: {title}, "
-            f"{words.label(first.cell, study.work)}{more}: {reason}",
-            style,
-            0,
-        )
+        is_alone = len(study.cells) <= 1 and first.cell == study.work.default
+        way = "" if is_alone else f", {words.label(first.cell, study.work)}{more}"
+        screen.line(f"{status.capitalize()}: {title}{way}: {reason}", style, 0)
         if status == "failed" and first.failure and first.failure.log_tail:
             screen.verbatim("\n".join(first.failure.log_tail.splitlines()[-6:]), "dim", 4)
     return sum(map(len, by_reason.values()))
@@ -203,7 +200,7 @@ def _summary(answers: Sequence[Answer], report: Path, length: Length) -> Screen:
     _failures(screen, answers, "skipped")
     if failed := _failures(screen, answers, "failed"):
         screen.line(
-            f"\n{words.count(failed, 'cell')} failed. The next run tries only those again.",
+            f"\n{words.count(failed, 'measurement')} failed. The next run repeats only what failed.",
             "bold red",
             0,
         )
@@ -216,7 +213,7 @@ def before_tuning(answers: Sequence[Answer]) -> str:
     screen = Screen()
     for each in answers[:MOST_WORKS]:
         if WholeJob(each.study).is_mapped:  # its answer will have the rest
-            screen.line(f"\nFirst look: {each.headline}", indent=0)
+            screen.line(f"\nFirst look: {each.causes[0].headline}", indent=0)
         else:
             _first_answer(screen, each)
     screen.line("\nNow trying what could make it faster.", indent=0)
