@@ -1,6 +1,6 @@
 # corewise runs every workload in every mode at every thread count, and writes results/report.html.
 # Edit this file and run `snakemake --cores 4` again: only what is new is measured.
-# docs/config.md lists every key, and docs/matrix.md shows how to add your own model or script.
+# docs/reference.md lists every key, and docs/matrix.md shows how to add your own model or script.
 # yaml-language-server: $schema=docs/config.schema.json
 
 rounds: 3            # separate jobs for each cell; with `auto`, as many as `margin` needs

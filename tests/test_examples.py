@@ -8,6 +8,7 @@ import sysconfig
 import pytest
 
 from project import ROOT
+from test_manual import TRAIN
 
 pytestmark = pytest.mark.slow
 SMALL = ["--config", "rounds=1", "seconds=0.05"]
@@ -43,7 +44,7 @@ def test_the_module_example_feeds_a_rule_of_its_own(project):
 
 
 @pytest.mark.parametrize("source", ["wheel", "git"])
-def test_installed_outside_the_checkout_init_and_run_give_a_report(
+def test_installed_outside_the_checkout_it_gives_a_report_and_a_patch(
     project, tmp_path_factory, source
 ):
     away = tmp_path_factory.mktemp("away")
@@ -75,3 +76,6 @@ def test_installed_outside_the_checkout_init_and_run_give_a_report(
     project.run("run", *SMALL, command=corewise)
     assert "my_model" in (project.results / "report.html").read_text()
     assert {row["status"] for row in project.summary()} == {"ok"}
+    project.write("train.py", TRAIN)
+    project.run("tune", "--results", "tuned", "--", python, "train.py", command=corewise)
+    assert "-    gc.collect()" in (project.folder / "tuned/fix.patch").read_text()

@@ -1,4 +1,4 @@
-"""Its Python threads take turns."""
+"""Its Python threads take turns at the GIL."""
 
 from dataclasses import dataclass
 

@@ -47,7 +47,7 @@ class CoresFull(Evidence):
     trains: bool = False
 
     def wording(self) -> Wording:
-        evidence = f"{self.busy:.2f} of {phrases.count(self.cores, 'core')} are busy"
+        evidence = f"It keeps its {phrases.count(self.cores, 'core')} full"
         if threads := self.hardware_threads:
             evidence += (
                 f", which a CPU monitor shows as {self.busy / threads:.0%} because it counts "

@@ -57,12 +57,13 @@ class PoorScaling(Evidence):
 class TinyOperators(Evidence):
     typical_s: float
     share: float
+    between: float
 
     def wording(self) -> Wording:
         return Wording(
             "Its operations are too small to share among threads.",
-            f"A typical one takes {phrases.duration(self.typical_s)}, and only {self.share:.0%} of "
-            "the time is in them; the rest goes to Python and autograd between them.",
+            f"A typical one takes {phrases.duration(self.typical_s)}. They take {self.share:.0%} of "
+            f"the time, and Python and autograd between them {self.between:.0%}.",
             "Use larger batches, or layers that take a whole sequence at once.",
         )
 
@@ -115,13 +116,15 @@ def _tiny_operators(facts: Facts) -> Suspicion | None:
     if not (operators and time.has_model) or share >= NEEDED_SHARE:
         return None
     is_most = time.whole.phase(*MODELS_PHASES).share >= NEEDED_SHARE
-    if not is_most and time.between_operators < max(share, LEAST_WASTE):
+    is_mostly_between = time.between_operators >= max(share, LEAST_WASTE)
+    if not (is_most or is_mostly_between):
         return None
     each_s, shares = [one.each_s for one in operators], [one.share for one in operators]
-    evidence = TinyOperators(statistics.fmean(each_s, shares), share)
+    evidence = TinyOperators(statistics.fmean(each_s, shares), share, time.between_operators)
     if evidence.typical_s > LARGEST_TINY_S:
         return None
-    return Suspicion(evidence, lost=1 - share, ceiling=_ceiling(facts), place=_hot_line(facts))
+    ceiling = _ceiling(facts) if is_mostly_between else None
+    return Suspicion(evidence, lost=1 - share, ceiling=ceiling, place=_hot_line(facts))
 
 
 def _poor_scaling(facts: Facts) -> Suspicion | None:

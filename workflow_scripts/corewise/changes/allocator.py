@@ -26,7 +26,7 @@ PACKAGES = {
 
 
 class Allocator(Setting):
-    about = "The memory allocator."
+    about = "The memory allocator; `retain` is glibc without trimming. None reaches torch on Arm."
     values = ("default", "retain", *PACKAGES)
     default = "default"
     rank = 20

@@ -18,7 +18,7 @@ WRAP_TOP_FRAME = "torch._dynamo.config.wrap_top_frame = True  # or an nn.Sequent
 
 
 class Compile(Setting):
-    about = "Use torch.compile, with freezing for a function's inference."
+    about = "Use torch.compile, with freezing for a function's inference. Needs a C++ compiler."
     values = "flag"
     default = False
     rank = 90  # the compiler must see the final model

@@ -17,7 +17,7 @@ QUANTISE = "torch.ao.quantization.quantize_dynamic({}, dtype=torch.qint8, inplac
 
 
 class Precision(Setting):
-    about = "The arithmetic."
+    about = "Autocast, or dynamic quantisation for inference. It needs `allow`."
     values = ("float32", "bfloat16", "int8")
     default = "float32"
     rank = 35

@@ -29,7 +29,7 @@ from corewise.workflow.store import StoreError, check_version, read_json, replac
 
 
 def _add_arguments(parser: argparse.ArgumentParser) -> None:
-    default = "default: the latest of results and those that tune chose"
+    default = "where tune wrote (default: the latest)"
     parser.add_argument("--results", type=Path, metavar="FOLDER", help=default)
 
 

@@ -41,7 +41,7 @@ def add_shared_arguments(parser: argparse.ArgumentParser) -> None:
     add("--watch", action="append", metavar="FILES", help="more files whose change counts")
     add("--progress", metavar="REGEX", help="a line that the command prints at each step")
     add_sandbox_arguments(parser)
-    add("--results", metavar="FOLDER")
+    add("--results", metavar="FOLDER", help="where to write")
 
 
 def given(options: argparse.Namespace, *names: str) -> dict[str, Any]:

@@ -35,7 +35,7 @@ def _add_arguments(parser: argparse.ArgumentParser) -> None:
         type=Path,
         help="add a summary for a pull request to this file",
     )
-    add("--results", metavar="FOLDER")
+    add("--results", metavar="FOLDER", help="where to write")
     add_sandbox_arguments(parser)
 
 

@@ -57,7 +57,7 @@ def add_sandbox_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def _add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("--configfile", help="default: config.yaml")
+    parser.add_argument("--configfile", help="the config (default: config.yaml)")
     add_sandbox_arguments(parser)
 
 

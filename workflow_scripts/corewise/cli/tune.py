@@ -11,7 +11,7 @@ from corewise.cli.subcommand import Subcommand, positive_seconds, seconds_or_aut
 def _add_arguments(parser: argparse.ArgumentParser) -> None:
     one_workload.add_arguments(parser, "NAME.ipynb, file.py:function, or a built-in's name")
     add = parser.add_argument
-    add("--goal", choices=["throughput", "latency"])
+    add("--goal", choices=["throughput", "latency"], help="what to make best")
     add(
         "--budget",
         type=positive_seconds,
@@ -29,8 +29,8 @@ def _add_arguments(parser: argparse.ArgumentParser) -> None:
         help="a diff of your own, to try alone and with ours",
     )
     add("--max-error", help="the largest change to the results that --allow accepts, such as 2%%")
-    add("--max-memory-mb", type=float)
-    add("--max-latency-p95-s", type=positive_seconds)
+    add("--max-memory-mb", type=float, help="recommend nothing that needs more")
+    add("--max-latency-p95-s", type=positive_seconds, help="recommend nothing with slower steps")
     add(
         "--stop-after",
         type=seconds_or_auto,

@@ -213,9 +213,9 @@ class Today(ConfigSection):
 
 class Tune(ConfigSection):
     goal: GoalName = "throughput"
-    """What to make best."""
+    """`throughput`, or `latency` among the changes that also raise throughput."""
     budget: Seconds = 300.0
-    """Seconds of measuring to spend on this workload."""
+    """Seconds to spend on this workload, over all values of its sweep."""
     max_memory_mb: Megabytes = None
     """Recommend nothing that needs more memory."""
     max_latency_p95_s: Seconds = None
@@ -247,7 +247,7 @@ class SharedKeys(ConfigSection):
     network: bool | None = None
     """Whether a run may connect to other programs; if absent, only with `writes: real`."""
     heap: HeapName = "shared"
-    """Whether a round's two sides get the same seeded heap, one each, or the heap as it comes."""
+    """A round's sides get a `shared` seeded heap, `independent` ones, or with `off` none."""
     fresh: bool = False
     """Start a new interpreter for every side, and fork none from one that has imported."""
     inspect: Inspect = True
@@ -278,11 +278,11 @@ class Workload(SharedKeys):
     settings: SettingLists = SettingLists()
     """Other ways to do the same work."""
     python: Texts = None
-    """The interpreter, or several to compare with the first."""
+    """The interpreter, 3.9 or newer, or several to compare with the first."""
     env: Variables = {}
-    """Variables on top of your shell's."""
+    """Variables on top of your shell's; null unsets one."""
     today: Today = Today()
-    """What `default` runs."""
+    """What `default` runs: a `mode`, its `threads` and `settings`."""
     steps: Steps = None
     """Steps in a turn, shared among the workers; calibrated if absent."""
     watch: Texts = Field(default=[])
@@ -304,7 +304,7 @@ class Workload(SharedKeys):
     try_: Texts = Field(default=[], alias="try")
     """Files with diffs of your own, which the tuner tries alone and with its changes."""
     allow: Changes = Field(default=[])
-    """Changes to the results that may be recommended."""
+    """Modes and settings that may be recommended though they alter the results."""
     max_error: Error = None
     """The largest `output_error` that `allow` accepts."""
     max_score_drop: Drop = Goal.max_score_drop

@@ -32,6 +32,8 @@ class Mode:
     relieves: tuple[str, ...] = ()
     """The causes that move its trials to the front."""
     changes_results: bool = False
+    about: str = ""
+    """What it does with a count of N, for the reference."""
 
     @property
     def has_processes(self) -> bool:
@@ -43,9 +45,24 @@ class Mode:
 
 
 MODES = {
-    "default": Mode("single", None, "today's way", EVERY_SHAPE, 0, "#000000"),
+    "default": Mode(
+        "single",
+        None,
+        "today's way",
+        EVERY_SHAPE,
+        0,
+        "#000000",
+        about="The work as you run it now, always measured. Settings do not apply to it.",
+    ),
     "serial": Mode(
-        "single", None, "one thread", EVERY_SHAPE, 1, "#8c8c8c", ("oversubscribed", "small_ops")
+        "single",
+        None,
+        "one thread",
+        EVERY_SHAPE,
+        1,
+        "#8c8c8c",
+        ("oversubscribed", "small_ops"),
+        about="One worker with one native thread: the baseline of speedups.",
     ),
     "intra_op": Mode(
         "single",
@@ -55,15 +72,37 @@ MODES = {
         1,
         "#0072b2",
         ("oversubscribed", "thread_cap"),
+        about="One worker with N native threads.",
     ),
     "dataloader": Mode(
-        "single", "loader_workers", "loader worker", WITH_DATASET, 2, "#56b4e9", ("data_loading",)
+        "single",
+        "loader_workers",
+        "loader worker",
+        WITH_DATASET,
+        2,
+        "#56b4e9",
+        ("data_loading",),
+        about="N loader workers feed one worker.",
     ),
     "threading": Mode(
-        "threads", "workers", "Python thread", INDEPENDENT, 3, "#e69f00", ("waiting",)
+        "threads",
+        "workers",
+        "Python thread",
+        INDEPENDENT,
+        3,
+        "#e69f00",
+        ("waiting",),
+        about="N Python threads share one build. Not for training.",
     ),
     "asyncio": Mode(
-        "tasks", "workers", "asyncio task", frozenset({"steps"}), 4, "#cc79a7", ("waiting",)
+        "tasks",
+        "workers",
+        "asyncio task",
+        frozenset({"steps"}),
+        4,
+        "#cc79a7",
+        ("waiting",),
+        about="N tasks on one event loop, for plain steps.",
     ),
     "multiprocessing": Mode(
         "processes",
@@ -73,11 +112,28 @@ MODES = {
         5,
         "#009e73",
         ("gil", "small_ops", "spin_wait"),
+        about="N processes with a build each. Not for training; for a command, never recommended.",
     ),
-    "ddp": Mode("ddp", "workers", "DDP rank", TRAINING, 6, "#d55e00", ("small_ops",)),
+    "ddp": Mode(
+        "ddp",
+        "workers",
+        "DDP rank",
+        TRAINING,
+        6,
+        "#d55e00",
+        ("small_ops",),
+        about="N gloo ranks share each training batch.",
+    ),
     # The palette's yellow, darkened to show on white.
     "hogwild": Mode(
-        "hogwild", "workers", "Hogwild process", TRAINING, 7, "#b8a900", changes_results=True
+        "hogwild",
+        "workers",
+        "Hogwild process",
+        TRAINING,
+        7,
+        "#b8a900",
+        changes_results=True,
+        about="N processes share the weights and split the training steps. It needs `allow`.",
     ),
 }
 

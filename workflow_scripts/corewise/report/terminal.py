@@ -200,7 +200,7 @@ def _summary(answers: Sequence[Answer], report: Path, length: Length) -> Screen:
     _failures(screen, answers, "skipped")
     if failed := _failures(screen, answers, "failed"):
         screen.line(
-            f"\n{words.count(failed, 'measurement')} failed. The next run repeats only what failed.",
+            f"\n{words.count(failed, 'measurement')} failed. The next run repeats no other.",
             "bold red",
             0,
         )

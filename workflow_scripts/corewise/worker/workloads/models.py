@@ -80,6 +80,7 @@ def _make(model: str) -> tuple[nn.Module, tuple[int, ...]]:
 
 
 def torch_inference(model: str = "cnn", batch_size: int = 2) -> dict[str, Any]:
+    """Run an `mlp`, `cnn`, `lstm` or `transformer`."""
     network, shape = _make(model)
     return {"model": network, "inputs": torch.randn(int(batch_size), *shape)}
 
@@ -87,7 +88,7 @@ def torch_inference(model: str = "cnn", batch_size: int = 2) -> dict[str, Any]:
 def torch_training(
     model: str = "mlp", batch_size: int = 32, optimizer: str = "sgd"
 ) -> dict[str, Any]:
-    """Learn which of ten fixed patterns lies under the noise."""
+    """Train one of those to find a pattern under noise, with `sgd`, `adam` or `adamw`."""
     network, shape = _make(model)
     labels = torch.randint(CLASSES, (SAMPLES,))
     # The coarse part is the same along a channel, so that it survives pooling.
