@@ -226,7 +226,7 @@ def test_a_ceiling_is_not_set_beside_a_test_that_reached_it(gain, is_said):
     facts = Facts(machine(4), 3.9, 4, gil_waiters=0.0, faults_per_s=400_000, system=1.2)
     findings = diagnose(facts, lambda probe: outcome(probe, gain, "probe"))
     [cause] = [in_words(one) for one in findings if one.cause == "allocator"]
-    assert cause.prospect.endswith("× as fast as today.") if is_said else not cause.prospect
+    assert cause.prospect.endswith("× as fast.") if is_said else not cause.prospect
 
 
 @pytest.mark.parametrize(("seconds", "expected_s"), [(0.01, 0.3), (0.15, 1.5), (1, 3), (9, 5)])

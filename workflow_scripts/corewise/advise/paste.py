@@ -47,7 +47,7 @@ def inside_python(work: Work, fix: Fix) -> Blocks:
     if needs_script(fix):
         blocks[f"Run it as {_workers(fix)}:"] = ["# see the complete script"]
     elif work.today.threads > 1 and MODES[work.today.mode].counts == "workers":
-        blocks["Run it in one worker:"] = [f"# drop today's {work.today.mode}"]
+        blocks["Run it in one worker:"] = [f"# drop the {work.today.mode}"]
     return blocks
 
 

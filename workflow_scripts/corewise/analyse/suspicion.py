@@ -36,7 +36,7 @@ COUNTERS = {
 }
 
 
-SPEED_TEST = "with {change} it ran {ratio} as fast as today"
+SPEED_TEST = "with {change} it ran {ratio} as fast"
 
 
 SLEEP_TEST = "with idle threads put to sleep, {busy:.2f} cores were busy, at {ratio} the speed"

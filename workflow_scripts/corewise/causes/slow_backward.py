@@ -50,5 +50,8 @@ def suspect(facts: Facts) -> Suspicion | None:
     evidence = SlowGradient(
         shares[line], part.share, own[0].within.removeprefix("aten::"), is_packed
     )
-    lost = shares[line] + part.share if is_packed else shares[line]
+    lost = shares[line]
+    if is_packed:  # the fused kernel spares the forward pass too, but for its matrix products
+        products = [one for one in time.inspection.operators if one.place == line and one.flops]
+        lost += part.share - sum(one.share for one in products)
     return waste(evidence, lost, line, part, explains=("allocator", "padding"), is_net=is_packed)

@@ -62,8 +62,8 @@ class TinyOperators(Evidence):
     def wording(self) -> Wording:
         return Wording(
             "Its operations are too small to share among threads.",
-            f"A typical one takes {phrases.duration(self.typical_s)}. They take {self.share:.0%} of "
-            f"the time, and Python and autograd between them {self.between:.0%}.",
+            f"A typical one takes {phrases.duration(self.typical_s)}. They take {self.share:.0%} "
+            f"of the time, and Python and autograd between them {self.between:.0%}.",
             "Use larger batches, or layers that take a whole sequence at once.",
         )
 

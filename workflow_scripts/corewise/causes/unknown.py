@@ -56,7 +56,7 @@ class NotMeasured(Evidence):
     def wording(self) -> Wording:
         return Wording(
             "There is nothing to explain yet.",
-            "The work as run today was not measured on this machine, or did not run.",
+            "The unchanged work was not measured on this machine, or did not run.",
             "Mend what failed.",
         )
 

@@ -48,7 +48,7 @@ MODES = {
     "default": Mode(
         "single",
         None,
-        "today's way",
+        "as it is",
         EVERY_SHAPE,
         0,
         "#000000",

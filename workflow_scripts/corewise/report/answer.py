@@ -274,7 +274,7 @@ def _no_winner(found: NoWinner, study: Study) -> tuple[str, str]:
     if outcome:
         return _not_good_enough(lack, outcome, study)
     if lack is Lack.MEASURED_ELSEWHERE:
-        return "No answer for this machine.", "The work as run today was measured elsewhere."
+        return "No answer for this machine.", "The unchanged work was measured elsewhere."
     if lack is Lack.USES_GPU:
         return "No answer for work on a GPU.", "Nothing was tested, and nothing is recommended."
     if found.cell:
@@ -288,13 +288,13 @@ def _no_winner(found: NoWinner, study: Study) -> tuple[str, str]:
 def _not_good_enough(lack: Lack, outcome: Outcome, study: Study) -> tuple[str, str]:
     name = words.describe(outcome.cell, study.target)
     if lack in (Lack.ALL_BEHIND, Lack.ALL_SEEM_BEHIND) and study.default:
-        speeds = f"{outcome.ratio} as fast as one thread, where today runs {study.default.ratio}"
+        speeds = f"{outcome.ratio} as fast as one thread, against {study.default.ratio} unchanged"
         barred = _barred_but_ahead(study, study.default)
         if lack is Lack.ALL_BEHIND:
             return KEEP, f"The best alternative is slower: {name} ran {speeds}.{barred}"
         unsure = "The best alternative looks slower, but the rounds are too noisy to be sure"
         return UNPROVEN, f"{unsure}: {name} ran {speeds}.{barred}"
-    ran = f"{name} ran {WholeJob(study).gain(outcome)} as fast as today"
+    ran = f"{name} ran {WholeJob(study).gain(outcome)} as fast"
     ran += ", for the whole job" * bool(outcome.rehearsals)
     if lack is Lack.PROBE_NOT_FOLLOWED:
         hint = f"add `{outcome.cell.mode}` to `modes`, or set `tune: true`"

@@ -30,7 +30,7 @@ class BatchCurve:
 
     def name(self, point: BatchPoint) -> str:
         return (
-            f"{point.batch_size} (today)"
+            f"{point.batch_size} (yours)"
             if point.batch_size == self.today
             else str(point.batch_size)
         )

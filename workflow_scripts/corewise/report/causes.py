@@ -49,10 +49,10 @@ class Cause:
         if self.ceiling is None or self.ceiling <= (self.tested_gain or 0):
             return ""
         if self.ceiling >= ceiling_of(1.0):
-            return "Removing that could make it many times as fast as today."
+            return "Removing that could make it many times as fast."
         digits = 0 if self.ceiling >= ROUND_FROM else 1
         ceiling = f"{self.ceiling:.{digits}f}×"
-        return f"Removing that could make it up to about {ceiling} as fast as today."
+        return f"Removing that could make it up to about {ceiling} as fast."
 
     @property
     def marked_headline(self) -> str:

@@ -47,7 +47,7 @@ def caution_text(caution: Caution, work: Work) -> str:
             )
         case Concern.LUCKY_LAUNCHES:
             return (
-                "Today's run takes many page faults in some launches, and next to none in others. "
+                "Unchanged, it takes many page faults in some launches, and next to none in others. "
                 f"If yours is such a lucky one, expect about {caution.gain:.1f}× from: {cells}."
             )
         case Concern.UNPAIRED:
@@ -99,12 +99,12 @@ def caution_text(caution: Caution, work: Work) -> str:
             return unread_counters(caution.counters)
         case Concern.UNLIKE_OUTPUT:
             return (
-                "Today's output is NaN, or changes its shape from run to run, so no other output "
+                "Its own output is NaN, or changes its shape from run to run, so no other output "
                 "can be checked against it. Mend that, or have the step return nothing."
             )
         case Concern.RANDOM_OUTPUT:
             return (
-                "Today's run and the serial one give different outputs, so the work may be random "
+                "Your own run and the serial one give different outputs, so the work may be random "
                 "or depend on the clock. Ways whose output differs are recommended only under "
                 "`allow`."
             )

@@ -168,7 +168,9 @@ class Charts:
         along = [right ** (step / 40) for step in range(41)]
         axes.plot(along, along, "--", color="#999999", linewidth=1, label="ideal")
         if default := self.study.default:
-            axes.axhline(default.ratio.value, color=_colour(default), linewidth=0.8, label="today")
+            axes.axhline(
+                default.ratio.value, color=_colour(default), linewidth=0.8, label="as it is"
+            )
             drawn.append(default)
         if self.usable < right:
             axes.axvspan(self.usable, right, color="#000000", alpha=0.05, linewidth=0)

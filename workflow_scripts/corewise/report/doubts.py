@@ -25,7 +25,7 @@ def doubt_text(found: doubts.Doubt, study: Study) -> str:
             return f"With {name(long_round.cell)} a longer run failed: {reason}. {ONLY_BURSTS}"
         case doubts.NotSteady(winner, long_round):
             return (
-                f"The work is not steady: {name(winner.cell)} ran {winner.ratio} as fast as today "
+                f"The work is not steady: {name(winner.cell)} ran {winner.ratio} as fast "
                 f"in short turns, and {long_round.ratio.value:.2f}× with no rest, as when a queue "
                 f"fills or a rate limit sets in. {ONLY_BURSTS} Time a whole run of each way."
             )

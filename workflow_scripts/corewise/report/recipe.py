@@ -215,10 +215,8 @@ def _results(outcome: Outcome) -> str:
     if outcome.differs:
         return f"results differ by {error:.2%}"
     if splits_state(outcome):
-        return (
-            "each process repeats today's first steps on a state of its own, so share out the work"
-        )
+        return "each process repeats the first steps on a state of its own, so share out the work"
     checked = f"first {first.checked_steps} steps" if first.checked_steps > 1 else "first step"
     if any(found.has_nan for found in outcome.rounds):
-        return f"its output holds NaN, as today's does; the other numbers agree in the {checked}"
+        return f"its output holds NaN, as the original's does; the other numbers agree in the {checked}"
     return f"same results in the {checked}" if first.checked_steps else "same results"

@@ -133,7 +133,7 @@ def _answer(screen: Screen, answer: Answer, several_machines: bool, length: Leng
         screen.breakdown(answer.breakdown)
     best = answer.best
     if not (best and study.work.goal.tune):
-        screen.causes(answer.causes[: length.causes], "Today", answer.remedy)
+        screen.causes(answer.causes[: length.causes], "Why", answer.remedy)
     if best and best.in_force:
         _script_fix(screen, answer, best, length)
     elif best:

@@ -79,7 +79,7 @@ def label(cell: Cell, work: Work) -> str:
 def brief(cell: Cell, work: Work, threads: bool = True) -> str:
     """For charts and tables: "2 processes, tcmalloc"."""
     mode = MODES[cell.mode]
-    way = "today" if cell.mode == "default" else mode.unit
+    way = "as it is" if cell.mode == "default" else mode.unit
     if mode.counts:
         way = count(cell.threads, mode.unit) if threads else mode.units
     changes = [word for name, value in cell.settings.items() for word in _briefly(name, value)]
