@@ -84,6 +84,12 @@ class WholeJob:
         after_s = statistics.median(own.seconds for _, own in final.rehearsals)
         return final.ratio.scaled(after_s / (after_s + self._once_s(final)))
 
+    def trial_gain(self, trial: Outcome) -> Estimate:
+        """The first trial with a runtime has paid for the export, and the later ones found it."""
+        exporting = [one for one in self.study.stage("screen") if one.ok and one.own.exports]
+        has_found_it = any(one.order.id == trial.order.id for one in exporting[1:])
+        return self.gain(trial) if has_found_it else trial.ratio
+
     def standing(self, final: Outcome) -> Standing:
         if (found := self.results(final)) and not self.agrees(final):
             return Standing.UNCHECKED if found.verdict == UNCHECKED else Standing.DIFFERENT

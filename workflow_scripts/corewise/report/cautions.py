@@ -47,7 +47,7 @@ def caution_text(caution: Caution, work: Work) -> str:
             )
         case Concern.LUCKY_LAUNCHES:
             return (
-                "Unchanged, it takes many page faults in some launches, and next to none in others. "
+                "As it is, it takes many page faults in some launches, and next to none in others. "
                 f"If yours is such a lucky one, expect about {caution.gain:.1f}× from: {cells}."
             )
         case Concern.UNPAIRED:

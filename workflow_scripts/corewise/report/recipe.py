@@ -218,5 +218,5 @@ def _results(outcome: Outcome) -> str:
         return "each process repeats the first steps on a state of its own, so share out the work"
     checked = f"first {first.checked_steps} steps" if first.checked_steps > 1 else "first step"
     if any(found.has_nan for found in outcome.rounds):
-        return f"its output holds NaN, as the original's does; the other numbers agree in the {checked}"
+        return f"its output holds NaN, as before; the other numbers agree in the {checked}"
     return f"same results in the {checked}" if first.checked_steps else "same results"

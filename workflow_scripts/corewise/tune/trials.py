@@ -60,4 +60,6 @@ class Trials:
         is_second_answer = lossy_parts(outcome.cell).difference(self.work.goal.allow)
         if barred and not (barred.to_allow and is_second_answer):
             return 0.0
+        if self.job and outcome.own.exports:
+            return WholeJob(self.bench.study).trial_gain(outcome).value
         return score(replace(outcome, rounds=outcome.rounds[-latest:]), self.work).value
