@@ -9,7 +9,7 @@ from corewise.analyse.intervals import Estimate
 from corewise.report.answer import answer_for
 from corewise.runtimes.ambient import FOLDER_VARIABLE
 from harness import Run, header, options, row
-from tuning import HUB, LAUNCHER, contenders, launcher_variables, plain_script
+from peers import HUB, LAUNCHER, contenders, launcher_variables, plain_script
 
 SMALL_S, LARGE_S = 90, 240
 WORKLOADS = {

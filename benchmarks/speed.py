@@ -12,7 +12,7 @@ from corewise.changes import is_costly
 from corewise.config.cells import layout_of
 from corewise.report.answer import answer_for
 from harness import ROOT, WORKLOADS, Run, header, options, row
-from tuning import plain_script
+from peers import plain_script
 
 BUDGET_S = 120
 

@@ -13,7 +13,7 @@ sys.path.insert(0, sys.argv[1])
 import contest
 from corewise.report.answer import answer_for
 from harness import Run
-from tuning import plain_script
+from peers import plain_script
 
 workload = {"use": "sleep_loop", "modes": ["multiprocessing"], "threads": 4}
 run = Run(Path("run").absolute(), [workload], rounds=4, seconds=0.05)
