@@ -6,8 +6,9 @@ from corewise.analyse.facts import Facts
 from corewise.analyse.suspicion import MAIN_WASTE, Evidence, Suspicion, Wording, waste
 from corewise.records.inspection import Frame
 
-# A backward pass usually costs twice its forward pass, and seldom more than this.
-USUAL_FACTOR = 4
+# A backward pass usually costs twice its forward pass, and seldom more than this. A packed LSTM's
+# costs 3.9 to 6 times as much.
+USUAL_FACTOR = 3
 
 
 @dataclass(frozen=True)
