@@ -4,7 +4,7 @@ BIN := .venv/bin
 CONDA_ARCH := $(subst x86_64,64,$(shell uname -m))
 export PATH := $(CURDIR)/$(BIN):$(PATH)
 
-.PHONY: run install test test-slow test-slurm lint pythons bench check-python
+.PHONY: run install test test-slow test-slurm lint pythons check-python
 
 run: install
 	$(BIN)/snakemake --cores $(CORES)
@@ -27,9 +27,6 @@ lint: .venv/installed-dev
 	$(BIN)/mypy
 	$(BIN)/lint-imports --no-cache --no-logo
 	$(BIN)/snakefmt --check Snakefile rules examples/module
-
-bench: .venv/installed-dev
-	$(BIN)/python benchmarks/accuracy.py
 
 pythons: .pythons/3.9/bin/python .pythons/3.14t/bin/python .pythons/glibc-2.28
 pythons: .pythons/conda-3.11/installed .pythons/conda-3.14/installed

@@ -21,7 +21,7 @@ UNITS = {
 CONFIGS = sorted(str(path.relative_to(ROOT)) for path in ROOT.glob("examples/**/*.yaml"))
 
 
-@pytest.mark.parametrize("config", CONFIGS)
+@pytest.mark.parametrize("config", ["config.yaml", *CONFIGS])
 def test_an_example_runs_with_every_cell_ok(project, config):
     path = ROOT / config
     if path.name == "gil.yaml":

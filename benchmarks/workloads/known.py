@@ -46,13 +46,3 @@ def build(work, extra=0.0, passes=1, history=0):
             pass
 
     return padded
-
-
-if __name__ == "__main__":
-    import pyperf
-
-    runner = pyperf.Runner(add_cmdline_args=lambda words, o: words.extend([o.work, str(o.extra)]))
-    runner.argparser.add_argument("work")
-    runner.argparser.add_argument("extra", type=float)
-    given = runner.parse_args()
-    runner.bench_func("step", build(given.work, given.extra))

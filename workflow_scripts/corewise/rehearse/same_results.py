@@ -104,9 +104,8 @@ def compare(
         return Agreement("different", first.text, is_of_values=True, is_final=False)
     if not (values.has_results or _choose_alike(original, changed)):
         how = "feeds its model in another way, and " * is_rearranged
-        return Agreement(
-            UNCHECKED, f"it {how}prints or writes no result to compare; have it save one"
-        )
+        lack = "prints or writes no result to compare, but for whole numbers; have it save one"
+        return Agreement(UNCHECKED, f"it {how}{lack}")
     if changed.unreached:
         return Agreement(UNCHECKED, changed.unreached[0])
     return Agreement("identical" if values.are_equal(changed) else "rounding")
