@@ -131,7 +131,10 @@ def test_no_two_settings_share_a_value_that_stands_alone_in_a_short_label():
         (cell("multiprocessing", 2, runtime="onnxruntime"), "2 processes + ONNX Runtime"),
         (cell("default", gc_collect=False), "no gc.collect()"),
         (cell("default", allocator="retain"), "memory kept for reuse"),
-        (cell("default", allocator="tcmalloc", channels_last=True), "tcmalloc + channels_last"),
+        (
+            cell("default", allocator="tcmalloc", channels_last=True),
+            "tcmalloc + images in channels_last order",
+        ),
         (cell("default", env={"A": "1"}), "A=1"),
     ],
 )

@@ -87,7 +87,7 @@ class WholeJob:
     def trial_gain(self, trial: Outcome) -> Estimate:
         """The first trial with a runtime has paid for the export, and the later ones found it."""
         exporting = [one for one in self.study.stage("screen") if one.ok and one.own.exports]
-        has_found_it = any(one.order.id == trial.order.id for one in exporting[1:])
+        has_found_it = trial.order in [one.order for one in exporting[1:]]
         return self.gain(trial) if has_found_it else trial.ratio
 
     def standing(self, final: Outcome) -> Standing:

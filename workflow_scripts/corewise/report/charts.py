@@ -95,7 +95,10 @@ class Charts:
         lines = sum(1 + short(self._label(outcome), 26).count("\n") * 0.5 for outcome in self.top)
         tall = max(2.2, 1.1 + 0.33 * lines)
         if self.series:
-            caption = "Bars are 95% intervals. In the shade, threads outnumber cores."
+            caption = (
+                "Speedups over one thread, from other runs than the gain above. "
+                "Bars are 95% intervals. In the shade, threads outnumber cores."
+            )
             if self.fits:
                 caption += " Dotted: Amdahl's law with contention, fitted."
             caption += self.series_cut + _about_wild([*itertools.chain(*self.series.values())])

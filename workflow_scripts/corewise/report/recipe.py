@@ -178,7 +178,7 @@ def _costs(study: Study, outcome: Outcome, checked: Agreement | None) -> Iterato
     # Rounds of the first release have no figure for their baseline.
     memory_before = before.memory_mb or (study.default.own.memory_mb if study.default else None)
     if own.memory_mb and memory_before:
-        yield f"memory {memory_before:,.0f} → {own.memory_mb:,.0f} MiB"
+        yield f"peak memory {memory_before:,.0f} → {own.memory_mb:,.0f} MiB"
     was, now = words.duration(before.latency_p50_s), words.duration(own.latency_p50_s)
     yield f"a step takes {was} → {now}"
     if startup := _startup(study, outcome):
