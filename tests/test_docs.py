@@ -8,19 +8,12 @@ import pytest
 from corewise.report.stack_files import PROFILE
 from corewise.report.tables import SUMMARY, TIMINGS
 from project import ROOT
+from test_manual import PAGES, blocks
 
-PAGES = [ROOT / "README.md", ROOT / "CHANGELOG.md", *sorted(ROOT.glob("docs/*.md"))]
-
-
-def blocks(language):
-    return [
-        block
-        for page in PAGES
-        for block in re.findall(rf"(?s)```{language}\n(.*?)```", page.read_text())
-    ]
+WORKLOADS = [block for page in PAGES for block in blocks(page, "python")]
 
 
-@pytest.mark.parametrize("code", blocks("python"), ids=range(len(blocks("python"))))
+@pytest.mark.parametrize("code", WORKLOADS, ids=range(len(WORKLOADS)))
 @pytest.mark.slow
 def test_every_workload_builds_and_steps(project, code):
     project.write("model.py", code)
@@ -28,7 +21,7 @@ def test_every_workload_builds_and_steps(project, code):
     assert work.profile.shape, work.profile.failure
 
 
-@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+@pytest.mark.parametrize("page", [*PAGES, ROOT / "CHANGELOG.md"], ids=lambda page: page.name)
 def test_links_lead_somewhere(page):
     for path, anchor in re.findall(r"\]\(([^)#:]+)(?:#([^)]+))?\)", page.read_text()):
         assert (page.parent / path).exists()
