@@ -11,6 +11,7 @@ from corewise.measure.launch import prepare
 from corewise.measure.target import Contender
 from corewise.processes.log import Log
 from corewise.records.orders import Order
+from corewise.rehearse import quality
 from corewise.rehearse.cuts import as_mapped, as_text
 from corewise.rehearse.run import rehearse
 from corewise.rehearse.same_results import compare
@@ -81,6 +82,29 @@ def test_a_printed_secret_is_not_stored_as_a_number(project):
     project.write("t.py", "import os; print('key', os.environ['API_KEY'], 'sum', 123456789)")
     found = rehearsed(project, "python t.py", env={"API_KEY": "9876543210"})
     assert [sample.numbers for sample in found.samples] == [[123456789]]
+
+
+HANDS_BACK_ITS_INPUTS = """
+    import sys, torch
+    class Encoder(torch.nn.Embedding):
+        def forward(self, features):
+            vectors = super().forward(features["ids"])
+            return {**features, "vectors": vectors.round() if sys.argv[1:] else vectors}
+    model, ids = Encoder(50, 64).eval(), torch.arange(50)
+    for _ in range(100):
+        with torch.no_grad():
+            model({"ids": ids, "types": ids, "mask": ids})
+    """
+
+
+def test_token_ids_among_a_models_outputs_do_not_hide_a_change_to_its_vectors(project):
+    project.write("embed.py", HANDS_BACK_ITS_INPUTS)
+    original = rehearsed(project, "python embed.py")
+    before, after = (rehearsed(project, f"python embed.py {how}", original) for how in ("", "r"))
+    assert compare(before, [], after).verdict == "different"
+    # Rounding adds a twelfth to a variance of 1, which gives 0.96.
+    cosine = re.search(r"about ([\d.]+\d)", quality.in_words(before, after, None))[1]
+    assert 0.92 < float(cosine) < 0.985
 
 
 LIBRARIES = {

@@ -2,6 +2,7 @@
 
 import math
 import statistics
+from collections import defaultdict
 
 from corewise.records.rehearsal import Rehearsal, Sample
 
@@ -30,10 +31,14 @@ def in_words(original: Rehearsal, changed: Rehearsal, other_seed: Rehearsal | No
         )
         for ours, theirs in zip(one.numbers, other.numbers, strict=True)
     ]
-    cosines = [_cosine(one.numbers, other.numbers) for one, other in outputs(original, changed)]
+    cosines = defaultdict(list)
+    for one, other in outputs(original, changed):
+        cosines[one.name].append(_cosine(one.numbers, other.numbers))
     if not cosines:
         return "its outputs could not be matched with the original's"
-    said = f"its outputs have a cosine similarity of about {statistics.fmean(cosines):.4f}"
+    # The worst of its outputs, since one that the change cannot touch would flatter a mean.
+    cosine = min(map(statistics.fmean, cosines.values()))
+    said = f"its outputs have a cosine similarity of about {cosine:.4f}"
     if chosen:
         said += f", and the same top label or token in {sum(chosen):,} of {len(chosen):,} rows"
     return said

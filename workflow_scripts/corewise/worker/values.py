@@ -23,6 +23,12 @@ def leaves(value: Any) -> Iterator[Any]:
         yield value
 
 
+def computed_first(torch: Any, output: Any) -> list[Any]:
+    """Its tensors, with those of integers last: a model may hand its token ids back first."""
+    tensors = filter(torch.is_tensor, leaves(output))
+    return sorted(tensors, key=lambda tensor: not tensor.is_floating_point())
+
+
 def leading_size(inputs: Any) -> int:
     shape: Any = getattr(next(leaves(inputs), None), "shape", ())
     return int(shape[0]) if len(shape) else 1

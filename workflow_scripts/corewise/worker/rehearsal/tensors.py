@@ -30,7 +30,7 @@ from corewise.worker.rehearsal.record import Record
 from corewise.worker.script import seeding
 from corewise.worker.script.outermost import ByIdentity, around_models
 from corewise.worker.script.pieces import piece_of
-from corewise.worker.values import leading_size, leaves
+from corewise.worker.values import computed_first, leading_size, leaves
 
 # The tensors that are looked at in one batch, call or save.
 MOST_LEAVES = 3
@@ -110,10 +110,10 @@ class Tensors:
             with loops.untimed():
                 if state != random_state():
                     self._note_draw("model")
-                self._note("output", name, output)
+                self._note("output", name, computed_first(self.torch, output))
         if loops.cuts.is_recorded:
             with loops.untimed(), contextlib.suppress(Exception):  # it may return anything
-                first = next(filter(self.torch.is_tensor, leaves(output))).detach()
+                first = computed_first(self.torch, output)[0].detach()
                 mark = name, first.shape, first.sum().item()
                 self.record.repeated_calls += mark in self.latest_outputs
                 self.latest_outputs.append(mark)

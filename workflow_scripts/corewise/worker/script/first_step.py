@@ -18,7 +18,7 @@ from corewise.worker.script.outermost import around_models
 from corewise.worker.script.pieces import Update, piece_of
 from corewise.worker.script.reporter import Reporter
 from corewise.worker.script.tracker import is_loader_worker
-from corewise.worker.values import leaves
+from corewise.worker.values import computed_first, leaves
 
 MOST_CALLS = 4
 MOST_LEAVES = 8
@@ -98,7 +98,7 @@ class FirstStepLog:
         if random_state() != before:
             self._tell(draws="model")
         if self.calls <= MOST_CALLS:
-            self._note("outputs", leaves(output))
+            self._note("outputs", computed_first(self.torch, output))
         elif self.calls >= LAST_CALL:
             self.end()
         return output
