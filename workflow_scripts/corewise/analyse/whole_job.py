@@ -85,10 +85,8 @@ class WholeJob:
         return final.ratio.scaled(after_s / (after_s + self._once_s(final)))
 
     def trial_gain(self, trial: Outcome) -> Estimate:
-        """The first trial with a runtime has paid for the export, and the later ones found it."""
-        exporting = [one for one in self.study.stage("screen") if one.ok and one.own.exports]
-        has_found_it = trial.order in [one.order for one in exporting[1:]]
-        return self.gain(trial) if has_found_it else trial.ratio
+        """One that found the export is charged for it, as the user's first run will be."""
+        return trial.ratio if any(use.is_new for use in trial.own.exports) else self.gain(trial)
 
     def standing(self, final: Outcome) -> Standing:
         if (found := self.results(final)) and not self.agrees(final):

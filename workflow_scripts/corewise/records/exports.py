@@ -17,6 +17,8 @@ class ExportUse:
     share: float = 0.0
     """Of the model's weights."""
     inputs: list[str] = field(default_factory=list)
+    is_new: bool = False
+    """Whether this run made the export, and did not find it."""
     export_s: float = 0.0
     export_peak_mb: float = 0.0
     """Of the process that made the export, before it loaded the runtime; 0 if it is not known."""

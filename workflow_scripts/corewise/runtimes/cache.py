@@ -27,8 +27,8 @@ MARK = "export.json"
 
 
 class Export:
-    def __init__(self, folder: Path) -> None:
-        self.folder = folder
+    def __init__(self, folder: Path, is_new: bool) -> None:
+        self.folder, self.is_new = folder, is_new
         self.facts: dict[str, Any] = json.loads((folder / MARK).read_text(encoding="utf-8"))
 
     def covers(self, shapes: Sequence[Sequence[int]]) -> bool:
@@ -68,9 +68,9 @@ def exported(module: Any, inputs: Parts, form: Any) -> Export:
         key = [identity, list(map(len, shapes)) if is_free else shapes]
         folder = _home() / hashlib.sha256(repr(key).encode()).hexdigest()[:20]
         with _locked(folder):
-            if not (folder / MARK).exists():
+            if is_new := not (folder / MARK).exists():
                 _fill(folder, module, inputs, is_free)
-        found = Export(folder)
+        found = Export(folder, is_new)
         if found.covers(shapes):
             return found
     raise NotCoveredError(found.facts.get("refusal", "its export does not fit its own inputs"))

@@ -68,6 +68,7 @@ class Takeover(Forward):
             "calls": self.stand_in.calls,
             "left_to_torch": dict(self.stand_in.left),
             "file": f"{self.stand_in.file.parent.name}/{self.stand_in.file.name}",
+            "is_new": self.stand_in.export.is_new,
             "export_s": self.stand_in.export.facts["seconds"],
             "export_peak_mb": self.stand_in.export.facts.get("peak_mb", 0.0),
             "inputs": example.inputs.described(),
