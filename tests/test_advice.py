@@ -219,13 +219,12 @@ def test_more_workers_than_full_cores_need_a_proven_lead(busy, busy_with_more, r
     assert finalists(found) == [cell("multiprocessing", workers)]
 
 
-@pytest.mark.parametrize(("early", "wins"), [(2.4, "intra_op"), (5.0, "multiprocessing")])
-def test_a_finalist_that_left_early_wins_only_if_it_is_clearly_ahead(early, wins):
+def test_a_finalist_that_left_early_does_not_win_by_a_slow_spell_of_the_baseline():
     noisy = {"stage": "confirm", "jitter": [0.85, 1, 1.15]}
-    stayed = outcome(cell("intra_op", 2, allocator="retain"), 2.0, count=9, **noisy)
-    left = outcome(cell("multiprocessing", 2), early, count=3, **noisy)
+    stayed = outcome(cell("intra_op", 2, allocator="retain"), 8.0, count=14, **noisy)
+    left = outcome(cell("multiprocessing", 2), 14.0, count=4, **noisy)
     found = answer_for(study(outcome(cell("default"), 1.0), stayed, left))
-    assert found.best.outcome.cell.mode == wins
+    assert found.best.outcome is stayed
 
 
 @pytest.mark.parametrize(

@@ -104,12 +104,9 @@ def faster(study: Study, stage: str = "confirm") -> list[Outcome]:
 
 
 def winner(outcomes: Sequence[Outcome], work: Work) -> Outcome | None:
-    """One that left the final rounds early kept its luck, so it must beat those that went on."""
+    """Of those with most rounds. One that left early met the machine in only some of its moods."""
     most = max((len(outcome.rounds) for outcome in outcomes), default=0)
-    stayed = [Candidate.of(one, work) for one in outcomes if len(one.rounds) == most]
-    left = [Candidate.of(one, work) for one in outcomes if len(one.rounds) < most]
-    ahead = [one for one in left if all(one.score.beats(other.score) for other in stayed)]
-    first = leader([*stayed, *ahead], work)
+    first = leader([Candidate.of(one, work) for one in outcomes if len(one.rounds) == most], work)
     return first.outcome if first else None
 
 

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from corewise.analyse import doubts, ranking
-from corewise.analyse.effort import equals_today
+from corewise.analyse.effort import equals_today, needs_code
 from corewise.analyse.intervals import Estimate
 from corewise.analyse.objections import lossy_parts, objection
 from corewise.analyse.ranking import WORTH_A_CHANGE, Candidate, score
@@ -46,7 +46,7 @@ def prove(bench: Bench, cells: Sequence[Cell], kept_back_s: float = 0.0) -> bool
 
 
 def take_rounds(bench: Bench, orders: Sequence[Order], kept_back_s: float = 0.0) -> Outcome:
-    """Returns the one in front. The others stop after the first few rounds."""
+    """Returns the one in front. Those whose gain will not be stated stop after a few rounds."""
     bench.measure(orders)
     least = bench.rounds_to_reach(orders[0]) if orders[0].stage == "prove" else 0
     while True:
@@ -56,7 +56,9 @@ def take_rounds(bench: Bench, orders: Sequence[Order], kept_back_s: float = 0.0)
         if not (is_asked_again or _needs_a_round(bench, first, kept_back_s)):
             return first
         enough = max(LOOKS[0], _least_rounds(bench.work))
-        going = [one for one in outcomes if one is first or (one.ok and len(one.rounds) < enough)]
+        stated = (first.order, _by_variables_alone(bench.study, outcomes, first).order)
+        ran = [one for one in outcomes if one.ok]
+        going = [one for one in ran if one.order in stated or len(one.rounds) < enough]
         bench.measure([bench.next_round(one.order) for one in going])
 
 
@@ -72,6 +74,13 @@ def _in_front(study: Study, outcomes: Sequence[Outcome]) -> Outcome:
     usable = [Candidate.of(one, study.work) for one in going if not objection(one, study.target)]
     first = ranking.leader(usable, study.work)
     return first.outcome if first and first.outcome else outcomes[0]
+
+
+def _by_variables_alone(study: Study, outcomes: Sequence[Outcome], first: Outcome) -> Outcome:
+    """The answer for a user who will not edit code. Two gains agree only if they share rounds."""
+    ahead = [one for one in outcomes if one.ok and one.ratio.above(1) and not one.order.cuts]
+    plain = [one for one in ahead if not needs_code(study.target, one.cell, one)]
+    return _in_front(study, plain) if plain else first
 
 
 def _least_rounds(work: Work) -> int:

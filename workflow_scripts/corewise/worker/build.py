@@ -10,7 +10,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from corewise.records.spec import Spec
-from corewise.worker import enforce, heap, native, observers, sandboxed
+from corewise.worker import enforce, native, observers, sandboxed
 from corewise.worker.imports import after_import
 from corewise.worker.task import SEEDERS, Task, as_task, find_function, seed
 
@@ -64,6 +64,4 @@ def build(spec: Spec, mask: list[int] | None) -> Built:
     enforce.after_build(spec.settings, task, arguments)
     pools = list(native.thread_counts())
     sys.stdout.flush()
-    if spec.heap_seed is not None:
-        heap.shuffle(spec.heap_seed)
     return Built(function, task, cpus_at_start, cpus_after_import, overrides, pools)

@@ -134,8 +134,13 @@ def _has_mimalloc() -> bool:
     """It is linked into c10, as on Arm from torch 2.10, and no function of torch's says so."""
     for path in loaded_libraries():
         if os.path.basename(path) == "libc10.so":
+            import mmap
+
+            # Not `read()`: freeing so large a buffer raises the size from which glibc trims its
+            # heap, which would rid the work of the very page faults that we measure.
             with contextlib.suppress(OSError), open(path, "rb") as library:
-                return b"mimalloc: " in library.read()
+                mapped = mmap.mmap(library.fileno(), 0, prot=mmap.PROT_READ)
+                return mapped.find(b"mimalloc: ") >= 0
     return False
 
 

@@ -15,7 +15,7 @@ from typing import Any, NamedTuple
 from corewise.records.errors import CellError
 from corewise.records.spec import Spec
 from corewise.runtimes.ambient import random_state
-from corewise.worker import enforce, native, observers, values
+from corewise.worker import enforce, heap, native, observers, values
 from corewise.worker.build import Built
 from corewise.worker.group import LATENCIES_PER_TURN, split
 from corewise.worker.steps import Stepper
@@ -61,6 +61,9 @@ class Worker:
 
     def first(self) -> dict[str, Any]:
         """Take the first steps, untimed, and keep their outputs to compare with the baseline's."""
+        # No earlier: a first optimizer imports much of torch, which would fill every gap again.
+        if self.spec.heap_seed is not None and not self.shares_build:
+            heap.shuffle(self.spec.heap_seed)
         has_data = self.task.dataset is not None
         with enforce.skipping_what_fails(self.spec.settings):
             first = self._train_first() if self.task.shape == "training" else self._step_first()
