@@ -6,7 +6,7 @@ from corewise.analyse.effort import equals_today
 from corewise.records.rounds import ReadBack
 from corewise.records.work import Goal
 from corewise.report.answer import answer_for
-from corewise.report.shortfall import held_back_by
+from corewise.report.shortfall import why_no_faster
 from corewise.tune import untried
 from made_up import cell, machine, outcome, study, work
 from simulation import Simulation
@@ -82,7 +82,7 @@ def test_a_gain_with_a_useless_interval_is_stated_by_its_lower_end():
 )
 def test_a_cell_that_does_not_scale_says_why(of, ratio, busy, why):
     found = outcome(of, ratio, busy=busy)
-    assert held_back_by(found, study(DEFAULT, found)) == why
+    assert why_no_faster(found, study(DEFAULT, found)) == why
 
 
 @pytest.mark.slow

@@ -99,7 +99,7 @@ def test_ctrl_c_prints_what_the_finished_rounds_show(project):
     said = " ".join(process.communicate(timeout=60)[0].split())
     known = said.partition("What is known so far:")[2]
     assert "It was stopped before it had proof; best so far about" in known, said
-    assert "2 Python threads" in known and "(not confirmed)" in known
+    assert "2 Python threads" in known and "Likely" in known
     assert process.returncode == 1
     wait_until(lambda: not project.processes())
 

@@ -134,7 +134,7 @@ class TestAFinishedRun:
         }
 
     def test_the_terminal_has_the_plan_the_cause_and_the_path_but_no_job_blocks(self, finished):
-        assert finished.output.startswith("Plan: 2 cells") or "\nPlan: 2 cells" in finished.output
+        assert "\nPlan: 2 ways" in f"\n{finished.output}"
         assert finished.advice()[0]["causes"][0]["cause"] == "waiting"
         assert "[waiting]" in finished.output
         assert finished.output.endswith("Report: out $(put)/report.html\n")

@@ -67,10 +67,10 @@ class Forecast:
             time += f" if a run takes {self.target.guessed_run_s:g} s"
         if work.goal.tune:
             time += ", tuned"
-        size = f"{words.count(self.cells, 'cell')} × {words.count(work.rounds, 'round')}"
+        size = f"{words.count(self.cells, 'way')} to run it, {words.count(work.rounds, 'time')}"
         if work.auto_rounds:
             size += " or more"
-        return f"  {work.name:<{width}}  {size}, {time}"
+        return f"  {work.name:<{width}}  {size} each: {time}"
 
 
 def closing_s(plan: Plan) -> float:
@@ -84,7 +84,7 @@ def announce(plan: Plan, missing: Mapping[str, int], machine: Machine) -> str:
         doing = "Timing them in turns" if compares else "Watching where the time goes"
         return f"{doing}. Leave the machine idle until it is done."
     in_matrix = sum(order.stage == "matrix" for _, orders in plan for order in orders)
-    cells, jobs = words.count(in_matrix, "cell"), sum(missing.values())
+    cells, jobs = words.count(in_matrix, "way"), sum(missing.values())
     if not jobs:
         return f"All {cells} of the matrix are measured already."
     if in_matrix == 1 and (goal := plan[0].work.goal).tune:

@@ -41,7 +41,7 @@ class Cause:
             return ""
         if self.confirmed:
             return "confirmed by a test"
-        return "timed as it ran" if self.is_timed else "from counters, not confirmed"
+        return "timed as it ran" if self.is_timed else "likely, but not tested"
 
     @property
     def prospect(self) -> str:
@@ -54,11 +54,12 @@ class Cause:
         ceiling = f"{self.ceiling:.{digits}f}×"
         return f"Removing that could make it up to about {ceiling} as fast."
 
+    def opening(self, lead: str) -> str:
+        return f"Likely {lead.lower()}" if self.is_suspected else lead
+
     @property
     def marked_headline(self) -> str:
-        return (
-            f"{self.headline.rstrip('.')} (not confirmed)." if self.is_suspected else self.headline
-        )
+        return f"Likely: {self.headline}" if self.is_suspected else self.headline
 
     def to_json(self) -> dict[str, Any]:
         return {

@@ -96,14 +96,14 @@ class Charts:
         tall = max(2.2, 1.1 + 0.33 * lines)
         if self.series:
             caption = (
-                "Speedups over one thread, from other runs than the gain above. "
+                "One thread's speed counts as 1×. These are other runs than the gain's above. "
                 "Bars are 95% intervals. In the shade, threads outnumber cores."
             )
             if self.fits:
                 caption += " Dotted: Amdahl's law with contention, fitted."
             caption += self.series_cut + _about_wild([*itertools.chain(*self.series.values())])
             yield draw(
-                "Speedup over one thread", caption, self._curves, HEIGHT_IN + 0.1 * len(self.series)
+                "Speedup by threads", caption, self._curves, HEIGHT_IN + 0.1 * len(self.series)
             )
         caption = (
             f"A core that is busy but adds no speed is spinning or doing overhead.{self.bars_cut}"
@@ -117,7 +117,7 @@ class Charts:
             caption += " This system hides the queue, so it is drawn as idle."
         yield draw("Where the cores go", caption + self.bars_cut, self._split, tall + 0.2)
         if self.series:
-            caption = f"Speedup over one thread. * marks more threads than cores.{self.series_cut}"
+            caption = f"One thread is 1×. * marks more threads than cores.{self.series_cut}"
             yield draw(
                 "Mode × threads", caption, self._heatmap, max(2.0, 1.0 + 0.45 * len(self.series))
             )

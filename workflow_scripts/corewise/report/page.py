@@ -21,7 +21,7 @@ from corewise.report import exports, sentences, words
 from corewise.report.announce import MOST_CHARTED
 from corewise.report.answer import Answer
 from corewise.report.objections import why_barred
-from corewise.report.shortfall import held_back_by
+from corewise.report.shortfall import why_no_faster
 
 if TYPE_CHECKING:
     from corewise.analyse.scaling import Scaling
@@ -58,8 +58,8 @@ def notes(outcome: Outcome, study: Study) -> list[str]:
     threads = (layout.loader_workers or layout.workers) * (layout.native_threads or 1)
     if threads > study.machine.usable and MODES[cell.mode].counts:
         found.append("more threads than cores")
-    if limit := held_back_by(outcome, study):
-        found.append(f"held back by {limit}")
+    if limit := why_no_faster(outcome, study):
+        found.append(f"why no faster: {limit}")
     if cell != study.work.default and (objection := why_barred(outcome, study.target)):
         found.append(f"not recommended: {objection}")
     seen = outcome.own.read_back

@@ -50,8 +50,8 @@ class Screen:
 
     def causes(self, causes: Sequence[Cause], lead: str, remedy: Callable[[Cause], str]) -> None:
         for at, cause in enumerate(causes):
-            unsure = " (not confirmed)" if cause.is_suspected else ""
-            self.line(f"{'Also' if at else lead}{unsure}: {cause.headline} [{cause.cause}]", "bold")
+            opening = cause.opening("Also" if at else lead)
+            self.line(f"{opening}: {cause.headline} [{cause.cause}]", "bold")
             if cause.place:
                 self.cut(f"{cause.place}   {cause.place.text}", "magenta", 4)
             self.line(

@@ -52,7 +52,7 @@ def opening(study: Study) -> str:
 
 def _cause(screen: Screen, cause: Cause, remedy: str) -> None:
     place = f" ({cause.place})" if cause.place else ""
-    lead = "Likely why" if cause.is_suspected else "Why"
+    lead = cause.opening("Why")
     screen.line(f"{lead}: {cause.headline.rstrip('.')}{place}. {cause.evidence}", indent=0)
     if remedy:
         screen.line(f"Try: {remedy}", "cyan", 0)

@@ -5,7 +5,7 @@ from corewise.diagnose.shortfall import Limit, shortfall
 from corewise.report import words
 
 
-def held_back_by(outcome: Outcome, study: Study) -> str:
+def why_no_faster(outcome: Outcome, study: Study) -> str:
     found = shortfall(outcome, study)
     if found is None:
         return ""

@@ -15,7 +15,7 @@ from corewise.report.answer import Answer
 from corewise.report.comparison import Verdict
 from corewise.report.recipe import Recipe
 from corewise.report.screen import Screen
-from corewise.report.shortfall import held_back_by
+from corewise.report.shortfall import why_no_faster
 from corewise.report.words import printable
 
 MOST_WORKS = 10
@@ -40,17 +40,17 @@ SHORTEST = Length(causes=1, rows=0, tuned_rows=0, patch_lines=0, has_asides=Fals
 
 
 def _table(study: Study, most_rows: int) -> Table:
+    """It has no rates: the machine's speed drifts, so they would contradict the answer's."""
     table = Table("", box=None, header_style="dim", pad_edge=False)
-    for name in ("over one thread (95%)", f"{study.target.unit}/s", "cores busy"):
+    for name in ("speed (1 thread = 1×)", "cores busy"):
         table.add_column(name, justify="right", no_wrap=True)
-    table.add_column("held back by")
+    table.add_column("why no faster")
     for place, outcome in enumerate(study.comparable):
         if place < most_rows or outcome is study.default:
             figures = (
                 str(outcome.ratio),
-                words.rate(outcome.own.rate.value),
                 f"{outcome.own.cores_busy:.2f}",
-                held_back_by(outcome, study),
+                why_no_faster(outcome, study),
             )
             table.add_row(Text(printable(words.brief(outcome.cell, study.work))), *figures)
     return table

@@ -51,7 +51,7 @@ def _speed_against_error(study: Study, drawn: list[Outcome], figure: Any) -> Non
             axes.vlines(error, ratio.low, ratio.high, color=colour, linewidth=1)
     if limit := study.work.goal.max_error:
         axes.axvline(limit, color="#555555", linestyle="--", linewidth=1, label="max_error")
-    axes.set(xscale="log", xlabel="error of the output", ylabel="speedup over one thread (×)")
+    axes.set(xscale="log", xlabel="error of the output", ylabel="speed (1 thread = 1×)")
     axes.set_ylim(0, 1.08 * axes.get_ylim()[1])
     axes.xaxis.set_major_formatter(FuncFormatter(_error_in_words))
     axes.xaxis.set_minor_locator(NullLocator())
