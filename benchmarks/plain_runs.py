@@ -10,7 +10,6 @@ import subprocess
 import time
 from dataclasses import dataclass
 from pathlib import Path
-from subprocess import DEVNULL
 
 import psutil
 
@@ -22,6 +21,7 @@ TURN_S = 1.0
 class PlainRun:
     command: str
     folder: Path
+    log: Path
     pace: float = 1.0
     """How many times as fast as the first it should be. Runs then end at about the same time."""
     seconds: float = 0.0
@@ -31,12 +31,17 @@ class PlainRun:
     def is_over(self):
         return self.process is not None and self.process.returncode is not None
 
+    @property
+    def has_failed(self):
+        return bool(self.process.returncode)
+
     def take_turn(self):
         began = time.monotonic()
         if self.process is None:
-            self.process = subprocess.Popen(
-                self.command, shell=True, cwd=self.folder, stdout=DEVNULL, stderr=DEVNULL
-            )
+            with open(self.log, "w") as log:
+                self.process = subprocess.Popen(
+                    self.command, shell=True, cwd=self.folder, stdout=log, stderr=log
+                )
         self.send(signal.SIGCONT)
         try:
             self.process.wait(TURN_S)
@@ -54,14 +59,9 @@ class PlainRun:
 
 
 def in_turns(runs):
-    """The seconds of each. It raises if one fails."""
     try:
         while going := [run for run in runs if not run.is_over]:
             min(going, key=lambda run: run.seconds * run.pace).take_turn()
     finally:
         for run in runs:
             run.send(signal.SIGKILL)
-    for run in runs:
-        if run.process.returncode:
-            raise subprocess.CalledProcessError(run.process.returncode, run.command)
-    return [run.seconds for run in runs]
