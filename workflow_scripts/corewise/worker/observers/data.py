@@ -9,8 +9,9 @@ import time
 from dataclasses import dataclass, field
 from typing import Any
 
+from corewise.worker import events
 from corewise.worker.imports import after_import
-from corewise.worker.observers.notebook import Line, Notebook, after_call, as_json, here
+from corewise.worker.observers.notebook import Line, Notebook, as_json, here
 
 MOST_IMAGES = 50
 
@@ -63,7 +64,7 @@ class Feed:
 
 
 class Feeds:
-    def __init__(self, notebook: Notebook, torch: Any) -> None:
+    def __init__(self, notebook: Notebook) -> None:
         self.notebook = notebook
         self.made: dict[int, Line] = {}
         self.unstarted: set[int] = set()
@@ -71,38 +72,33 @@ class Feeds:
         self.is_replaying = False
         self.replayed: dict[int, Any] = {}
         notebook.chapters["loaders"] = self._read
-        module = torch.utils.data.dataloader
-        after_call(module.DataLoader, "__init__", self._on_made)
-        self._watch_iterators(module.DataLoader, module._BaseDataLoaderIter)
+        events.NEW_LOADER.note(self._on_made)
+        events.EPOCH.around(self._begin_epoch)
+        events.BATCH.around(self._take_batch)
 
     def _on_made(self, _: Any, loader: Any, *__: Any, **___: Any) -> None:
         self.made[id(loader)] = here()
         self.unstarted.add(id(loader))
 
-    def _watch_iterators(self, loader_class: Any, iterator_class: Any) -> None:
-        get_iterator, get_batch = loader_class.__iter__, iterator_class.__next__
+    def _begin_epoch(self, get_iterator: events.Listener, loader: Any) -> Any:
+        feed = self._start(loader)
+        iterator = get_iterator(loader)
+        iterator._corewise_feed = feed
+        return iterator
 
-        def noted_iter(loader: Any) -> Any:
-            feed = self._start(loader)
-            iterator = get_iterator(loader)
-            iterator._corewise_feed = feed
-            return iterator
-
-        def noted_next(iterator: Any) -> Any:
-            if self.is_replaying and id(iterator) in self.replayed:
-                return copy.deepcopy(self.replayed[id(iterator)])  # a step may change its batch
-            feed, asked = vars(iterator).get("_corewise_feed") or Feed(), time.monotonic()
-            try:
-                batch = get_batch(iterator)
-            except StopIteration:
-                feed.ending_s = time.monotonic() - asked
-                raise
-            self._count(feed, asked)
-            if self.is_replaying:
-                self.replayed[id(iterator)] = copy.deepcopy(batch)
-            return batch
-
-        loader_class.__iter__, iterator_class.__next__ = noted_iter, noted_next
+    def _take_batch(self, get_batch: events.Listener, iterator: Any) -> Any:
+        if self.is_replaying and id(iterator) in self.replayed:
+            return copy.deepcopy(self.replayed[id(iterator)])  # a step may change its batch
+        feed, asked = vars(iterator).get("_corewise_feed") or Feed(), time.monotonic()
+        try:
+            batch = get_batch(iterator)
+        except StopIteration:
+            feed.ending_s = time.monotonic() - asked
+            raise
+        self._count(feed, asked)
+        if self.is_replaying:
+            self.replayed[id(iterator)] = copy.deepcopy(batch)
+        return batch
 
     def _start(self, loader: Any) -> Feed:
         feed = self.feeds.setdefault(self.made.get(id(loader)), Feed())
@@ -145,5 +141,7 @@ def note_image_sizes(notebook: Notebook) -> None:
         notebook.write_if_due()
 
     # Not at `open`: a draft asked for after that makes the decoder skip most of the pixels.
-    after_import("PIL.ImageFile", lambda module: after_call(module.ImageFile, "load_prepare", note))
+    after_import(
+        "PIL.ImageFile", lambda module: events.after_call(module.ImageFile, "load_prepare", note)
+    )
     notebook.chapters["decoded_pixels"] = lambda: statistics.median_low(pixels or [0])

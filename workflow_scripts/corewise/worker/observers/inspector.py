@@ -159,7 +159,7 @@ class Inspector:
         with contextlib.suppress(KeyError, AttributeError):  # a torch that we do not know
             self.modules = Modules(self.notebook, torch)
             self.optimizers = Optimizers(self.notebook, torch, self.modules)
-            self.feeds = Feeds(self.notebook, torch)
+            self.feeds = Feeds(self.notebook)
             self.torch = torch
 
     def _audit(self, event: str, arguments: tuple[Any, ...]) -> None:

@@ -3,15 +3,15 @@
 from __future__ import annotations
 
 import contextlib
-import threading
 import time
 import weakref
 from dataclasses import dataclass, field
 from typing import Any
 
 from corewise.runtimes.ambient import has_autocast
+from corewise.worker import events
 from corewise.worker.observers import inputs
-from corewise.worker.observers.notebook import Line, Notebook, after_call, as_json, here
+from corewise.worker.observers.notebook import Line, Notebook, as_json, here
 from corewise.worker.own_code import own_lines
 
 # Looking at a call's inputs takes a fraction of a millisecond, so only some calls get that.
@@ -46,15 +46,12 @@ class Modules:
         self.sites: dict[tuple[str, Line], CallSite] = {}
         self.lines: dict[tuple[str, int], tuple[Any, Line]] = {}
         """Where each module was `made` or `cast`. Kept apart from it, since it may be saved."""
-        self.thread = threading.local()
         self.keeps_calls = self.is_off = self.detects_anomalies = False
         notebook.chapters["models"] = self._read
         notebook.chapters["detects_anomalies"] = lambda: self.detects_anomalies
-        kind = torch.nn.Module
-        after_call(kind, "__init__", lambda _, module, *__, **___: self._note("made", module))
-        for name in ("to", "half", "bfloat16", "double"):
-            after_call(kind, name, self._on_cast)
-        self._watch_calls(kind)
+        events.NEW_MODULE.note(lambda _, module, /, *__, **___: self._note("made", module))
+        events.CAST.note(self._on_cast)
+        events.MODEL_CALL.around(self._call)
 
     def line_where(self, what: str, module: Any) -> Line:
         known, line = self.lines.get((what, id(module)), (None, None))
@@ -69,29 +66,17 @@ class Modules:
         if names_dtype and next(module.parameters()).dtype != self.torch.float32:
             self._note("cast", module)
 
-    def _watch_calls(self, kind: Any) -> None:
-        plain_call = kind.__call__
-        is_compiling = getattr(getattr(self.torch, "compiler", None), "is_compiling", bool)
-
-        def call(module: Any, /, *args: Any, **kwargs: Any) -> Any:
-            if is_compiling() or self.is_off or getattr(self.thread, "is_inside", False):
-                return plain_call(module, *args, **kwargs)
-            began, self.thread.is_inside = time.monotonic(), True
-            try:
-                output = plain_call(module, *args, **kwargs)
-            finally:
-                self.thread.is_inside = False
+    def _call(self, call: events.Listener, module: Any, /, *args: Any, **kwargs: Any) -> Any:
+        began = time.monotonic()
+        output = call(module, *args, **kwargs)
+        if not self.is_off:
             with contextlib.suppress(Exception):  # inputs and outputs may be anything
                 self._called(module, args, kwargs, output, began)
-            return output
-
-        kind.__call__ = call
+        return output
 
     def _called(self, module: Any, args: Any, kwargs: Any, output: Any, began: float) -> None:
         now, key = time.monotonic(), (type(module).__name__, here())
         if key not in self.sites:
-            if next(module.parameters(), None) is None:  # a transform or a loss
-                return
             self.sites[key] = CallSite(key[0], list(own_lines())[::-1], None)
         site = self.sites[key]
         site.module, site.called_at = weakref.ref(module), now

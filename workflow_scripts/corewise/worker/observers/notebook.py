@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import atexit
 import contextlib
-import functools
 import json
 import os
 import time
@@ -26,20 +25,6 @@ def here() -> Line:
 def as_json(line: Line) -> dict[str, Any] | None:
     """`measure.sightings` knows a line of the user's by this one key."""
     return {"line_at": line} if line else None
-
-
-def after_call(owner: Any, name: str, note: Callable[..., None]) -> None:
-    """Have `note` called with the result and the arguments of each call of `owner.name`."""
-    plain = getattr(owner, name)
-
-    @functools.wraps(plain)
-    def noted(*args: Any, **kwargs: Any) -> Any:
-        result = plain(*args, **kwargs)
-        with contextlib.suppress(Exception):  # a note is never worth the user's run
-            note(result, *args, **kwargs)
-        return result
-
-    setattr(owner, name, noted)
 
 
 class Notebook:

@@ -3,14 +3,14 @@
 from __future__ import annotations
 
 import contextlib
-import sys
 import weakref
 from dataclasses import dataclass, field
 from typing import Any
 
 from corewise.changes.optimizer import usable_options
+from corewise.worker import events
 from corewise.worker.observers.modules import Modules
-from corewise.worker.observers.notebook import Line, Notebook, after_call, as_json, here
+from corewise.worker.observers.notebook import Line, Notebook, as_json, here
 
 # By then a second optimizer has stepped as well, and the stacks are not yet counted.
 LOOK_AT_STEP = 2
@@ -33,10 +33,9 @@ class Optimizers:
         self.has_backward = False
         notebook.chapters["optimizers"] = self._read
         notebook.chapters["has_backward"] = lambda: self.has_backward
-        after_call(torch.optim.Optimizer, "__init__", self._made)
-        sys.modules["torch.optim.optimizer"].register_optimizer_step_post_hook(self._stepped)
-        for name in ("backward", "grad"):
-            after_call(torch.autograd, name, self._passed)
+        events.NEW_OPTIMIZER.note(self._made)
+        events.after_updates(self._stepped)
+        events.BACKWARD.note(self._passed)
 
     def _made(self, _: Any, optimizer: Any, *__: Any, **___: Any) -> None:
         known = self.known[id(optimizer)] = Known(weakref.ref(optimizer), here())
@@ -46,7 +45,7 @@ class Optimizers:
         self.has_backward = True
         self.notebook.write_if_due()
 
-    def _stepped(self, optimizer: Any, *_: Any) -> None:
+    def _stepped(self, optimizer: Any) -> None:
         known = self.known.get(id(optimizer))
         if known is not None:
             known.steps += 1

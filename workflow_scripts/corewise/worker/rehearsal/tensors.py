@@ -4,14 +4,12 @@ from __future__ import annotations
 
 import collections
 import contextlib
-import functools
 import itertools
 import math
 import os
 import random
-import sys
 import weakref
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 from typing import Any
 
 from corewise.records.rehearsal import (
@@ -23,12 +21,13 @@ from corewise.records.rehearsal import (
     TRAINING,
 )
 from corewise.runtimes.ambient import has_autocast, random_state
+from corewise.worker import events
+from corewise.worker.by_identity import ByIdentity
 from corewise.worker.own_code import own_lines
 from corewise.worker.rehearsal.loops import Loops
 from corewise.worker.rehearsal.output import plain_name
 from corewise.worker.rehearsal.record import Record
 from corewise.worker.script import seeding
-from corewise.worker.script.outermost import ByIdentity, around_models
 from corewise.worker.script.pieces import piece_of
 from corewise.worker.values import computed_first, leading_size, leaves
 
@@ -56,34 +55,26 @@ class Tensors:
         self.latest_outputs: collections.deque[Any] = collections.deque(maxlen=LATEST_CALLS)
         loops.is_compiling = getattr(getattr(torch, "compiler", None), "is_compiling", bool)
         loops.has_peers = getattr(torch.distributed, "is_initialized", bool)
-        around_models(torch, self._call)
-        sys.modules["torch.optim.optimizer"].register_optimizer_step_pre_hook(self._on_update)
-        self._before(torch.autograd, "backward", self._on_backward)
-        self._before(torch.autograd, "grad", self._on_backward)
-        for name in ("clip_grad_norm_", "clip_grad_value_"):
-            self._before(torch.nn.utils, name, self._on_clipping)
-        for kind in list(vars(torch.optim.lr_scheduler).values()):
-            if isinstance(kind, type) and "step" in vars(kind) and "optim.lr_" in kind.__module__:
-                self._before(kind, "step", self._on_schedule)
-        self._watch_batches(torch.utils.data.dataloader._BaseDataLoaderIter)
-        self._watch_saves()
+        events.MODEL_CALL.around(self._call)
+        events.before_updates(self._untimed(self._on_update))
+        events.BACKWARD.before(self._untimed(self._on_backward))
+        events.CLIPPING.before(self._untimed(self._on_clipping))
+        events.BATCH.after(self._on_batch)
+        events.SAVE.around(self._save)
+        events.schedulers_steps().before(self._untimed(self._on_schedule))
 
-    def _before(self, owner: Any, name: str, action: Callable[..., None]) -> None:
-        plain = getattr(owner, name)
-
-        @functools.wraps(plain)
-        def watched(*args: Any, **kwargs: Any) -> Any:
+    def _untimed(self, listener: events.Listener) -> events.Listener:
+        def listen(*args: Any, **kwargs: Any) -> None:
             if self.loops.is_followed:
                 with self.loops.untimed():
-                    action(*args, **kwargs)
-            return plain(*args, **kwargs)
+                    listener(*args, **kwargs)
 
-        setattr(owner, name, watched)
+        return listen
 
-    def _call(self, call: Callable[..., Any], model: Any, args: Any, kwargs: Any) -> Any:
+    def _call(self, call: events.Listener, model: Any, /, *args: Any, **kwargs: Any) -> Any:
         loops = self.loops
         if not loops.is_followed or self.torch.jit.is_tracing():
-            return call(*args, **kwargs)
+            return call(model, *args, **kwargs)
         with loops.untimed():
             if self.known.get(model) is None:
                 self._meet(model)
@@ -103,7 +94,7 @@ class Tensors:
         loops.is_inside_model = True
         try:
             with order:
-                output = call(*args, **kwargs)
+                output = call(model, *args, **kwargs)
         finally:
             loops.is_inside_model = False
         if state is not None:
@@ -166,19 +157,16 @@ class Tensors:
                 if moved := followed.moved():
                     self.record.add("weights", str(number), moved, (), followed.resolution)
 
-    def _on_update(self, optimizer: Any, *_: Any) -> None:
-        if not self.loops.is_followed:
+    def _on_update(self, optimizer: Any) -> None:
+        name, groups = type(optimizer).__name__, optimizer.param_groups
+        self.loops.note(TRAINING, "optimizer")
+        self.record.counts[f"updates by {name}"] += 1
+        if not self.loops.is_recorded:
             return
-        with self.loops.untimed():
-            name, groups = type(optimizer).__name__, optimizer.param_groups
-            self.loops.note(TRAINING, "optimizer")
-            self.record.counts[f"updates by {name}"] += 1
-            if not self.loops.is_recorded:
-                return
-            self._follow(weight for group in groups for weight in group["params"])
-            options = [group[key] for group in groups for key in sorted(group) if key != "params"]
-            self.record.add("settings", name, _plain_numbers(options))
-            self.record.add("gradients", name, [n for one in self.followed for n in one.gradient()])
+        self._follow(weight for group in groups for weight in group["params"])
+        options = [group[key] for group in groups for key in sorted(group) if key != "params"]
+        self.record.add("settings", name, _plain_numbers(options))
+        self.record.add("gradients", name, [n for one in self.followed for n in one.gradient()])
 
     def _on_clipping(self, *args: Any, **kwargs: Any) -> None:
         """It may clip nothing in the first steps, and still matter later."""
@@ -189,33 +177,20 @@ class Tensors:
     def _on_schedule(self, scheduler: Any, *_: Any, **__: Any) -> None:
         self.record.counts[f"steps of {type(scheduler).__name__}"] += 1
 
-    def _watch_batches(self, iterators: Any) -> None:
-        plain = iterators.__next__
+    def _on_batch(self, batch: Any, _: Any) -> None:
+        if self.loops.is_followed:
+            self._note("batch", "", batch)
 
-        def take(iterator: Any) -> Any:
-            batch = plain(iterator)
-            if self.loops.is_followed:
-                self._note("batch", "", batch)
-            return batch
-
-        iterators.__next__ = take
-
-    def _watch_saves(self) -> None:
-        plain = self.torch.save
-
-        @functools.wraps(plain)
-        def save(what: Any, *args: Any, **kwargs: Any) -> Any:
-            where = args[0] if args else kwargs.get("f")
-            if not self.loops.is_followed:
-                return plain(what, *args, **kwargs)
-            if isinstance(where, (str, os.PathLike)):
-                self.record.files[plain_name(where)] = ""
-                self._note("saved", plain_name(where), getattr(what, "state_dict", lambda: what)())
-            path, line = next(own_lines(), ("", 0))
-            with self.loops.timed_as(SAVING, f"{path}:{line}" if path else ""):
-                return plain(what, *args, **kwargs)
-
-        self.torch.save = save
+    def _save(self, save: events.Listener, /, obj: Any, *args: Any, **kwargs: Any) -> Any:
+        where = args[0] if args else kwargs.get("f")
+        if not self.loops.is_followed:
+            return save(obj, *args, **kwargs)
+        if isinstance(where, (str, os.PathLike)):
+            self.record.files[plain_name(where)] = ""
+            self._note("saved", plain_name(where), getattr(obj, "state_dict", lambda: obj)())
+        path, line = next(own_lines(), ("", 0))
+        with self.loops.timed_as(SAVING, f"{path}:{line}" if path else ""):
+            return save(obj, *args, **kwargs)
 
     def _note(self, kind: str, name: str, value: Any) -> None:
         if not self.loops.is_recorded:

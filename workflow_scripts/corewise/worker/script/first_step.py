@@ -5,16 +5,14 @@ from __future__ import annotations
 import contextlib
 import itertools
 import os
-import sys
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 from typing import Any
 
 from corewise.records.changes import Piece
 from corewise.runtimes.ambient import random_state
+from corewise.worker import events
 from corewise.worker.imports import after_import
 from corewise.worker.script import seeding
-from corewise.worker.script.loader_changes import before_epochs
-from corewise.worker.script.outermost import around_models
 from corewise.worker.script.pieces import Update, piece_of
 from corewise.worker.script.reporter import Reporter
 from corewise.worker.script.tracker import is_loader_worker
@@ -71,21 +69,20 @@ class FirstStepLog:
 
     def _on_torch(self, torch: Any) -> None:
         self.torch = torch
-        around_models(torch, self._call)
-        before_epochs(torch, self._on_epoch)
+        events.MODEL_CALL.around(self._call)
+        events.EPOCH.before(self._on_epoch)
         seeding.seed_fetches(torch, self._is_over, self._tell)
-        optimizers = sys.modules["torch.optim.optimizer"]
-        optimizers.register_optimizer_step_pre_hook(self._before_update)
-        optimizers.register_optimizer_step_post_hook(lambda *_: self.end())
+        events.before_updates(self._before_update)
+        events.after_updates(lambda _: self.end())
 
     def _on_epoch(self, loader: Any) -> None:
         sampler = getattr(loader.batch_sampler, "sampler", loader.sampler)
         if "Random" in type(sampler).__name__:
             self._tell(draws="order")
 
-    def _call(self, call: Callable[..., Any], model: Any, args: Any, kwargs: Any) -> Any:
+    def _call(self, call: events.Listener, model: Any, /, *args: Any, **kwargs: Any) -> Any:
         if self.has_ended or is_loader_worker() or self.torch.jit.is_tracing():
-            return call(*args, **kwargs)
+            return call(model, *args, **kwargs)
         self.calls += 1
         if id(model) not in self.models and len(self.models) < MOST_CALLS:
             self.models[id(model)] = model
@@ -94,7 +91,7 @@ class FirstStepLog:
             self._note("inputs", leaves((args, kwargs)))
         before = random_state()
         with self._in_logical_order(model):
-            output = call(*args, **kwargs)
+            output = call(model, *args, **kwargs)
         if random_state() != before:
             self._tell(draws="model")
         if self.calls <= MOST_CALLS:
@@ -108,7 +105,7 @@ class FirstStepLog:
             return contextlib.nullcontext()
         return seeding.in_logical_order(self.torch, self._tell)
 
-    def _before_update(self, optimizer: Any, *_: Any) -> None:
+    def _before_update(self, optimizer: Any) -> None:
         if not (self.has_ended or self.updates):
             weights = [one for group in optimizer.param_groups for one in group["params"]]
             with contextlib.suppress(Exception):

@@ -53,7 +53,7 @@ class Hook:
         if heap_seed is not None:
             from corewise.worker.script.seeded_heap import shuffle_at_first_call
 
-            after_import("torch", lambda torch: shuffle_at_first_call(torch, heap_seed))
+            after_import("torch", lambda _: shuffle_at_first_call(heap_seed))
         if is_survey:
             from corewise.worker.script.site_log import SiteLog
 
@@ -92,10 +92,10 @@ class Hook:
         self.tracker.mark("torch")
         try:
             loaders = Loaders(self.tracker, torch, self.is_survey)
-            models = Models(self.tracker, torch, self.is_survey) if "model" in self.kinds else None
-            Training(self.tracker, torch, loaders, models)
+            models = Models(self.tracker, self.is_survey) if "model" in self.kinds else None
+            Training(self.tracker, loaders, models)
             if self.tracker.key is None:
-                mark_events(self.tracker, torch)
+                mark_events(self.tracker)
         except (KeyError, AttributeError) as error:
             print(f"corewise cannot count steps in this torch: {error}", file=sys.stderr)
 

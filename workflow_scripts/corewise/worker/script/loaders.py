@@ -7,6 +7,7 @@ import time
 from dataclasses import dataclass
 from typing import Any
 
+from corewise.worker import events
 from corewise.worker.script.samples import Samples, in_batch
 from corewise.worker.script.tracker import Tracker
 
@@ -34,27 +35,25 @@ class Loaders:
         self.known: dict[str, Loader] = {}
         self.has_trained = False
         tracker.data_wait_s = self.data_wait_s
-        module = torch.utils.data.dataloader
-        get_iterator, get_batch = module.DataLoader.__iter__, module._BaseDataLoaderIter.__next__
+        events.EPOCH.around(self._begin_epoch)
+        events.BATCH.around(self._take_batch)
 
-        def timed_iter(loader: Any) -> Any:
-            asked = time.monotonic()
-            iterator = get_iterator(loader)
+    def _begin_epoch(self, get_iterator: events.Listener, loader: Any) -> Any:
+        asked = time.monotonic()
+        iterator = get_iterator(loader)
+        known = self._add_wait(iterator, asked)
+        if known.feeds_training and self.is_survey:
+            self.tracker.mark("epoch")
+        return iterator
+
+    def _take_batch(self, get_batch: events.Listener, iterator: Any) -> Any:
+        asked = time.monotonic()
+        try:
+            batch = get_batch(iterator)
+        finally:
             known = self._add_wait(iterator, asked)
-            if known.feeds_training and is_survey:
-                tracker.mark("epoch")
-            return iterator
-
-        def timed_next(iterator: Any) -> Any:
-            asked = time.monotonic()
-            try:
-                batch = get_batch(iterator)
-            finally:
-                known = self._add_wait(iterator, asked)
-            self._hand_out(known, iterator, batch)
-            return batch
-
-        module.DataLoader.__iter__, module._BaseDataLoaderIter.__next__ = timed_iter, timed_next
+        self._hand_out(known, iterator, batch)
+        return batch
 
     def on_training(self) -> None:
         self.has_trained = True

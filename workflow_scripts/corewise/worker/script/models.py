@@ -3,11 +3,11 @@
 from __future__ import annotations
 
 import sys
-from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
-from corewise.worker.script.outermost import ByIdentity, around_models, weighted_layers
+from corewise.worker import events
+from corewise.worker.by_identity import ByIdentity
 from corewise.worker.script.samples import Samples, in_inputs
 from corewise.worker.script.tracker import Tracker
 
@@ -28,30 +28,25 @@ class Model:
     def of(cls, module: Any) -> Model:
         inner = getattr(module, "_orig_mod", module)  # inside torch.compile's wrapper
         time_first = any(getattr(part, "batch_first", True) is False for part in inner.modules())
-        return cls(type(inner).__name__, weighted_layers(inner), not time_first)
+        return cls(type(inner).__name__, events.weighted_layers(inner), not time_first)
 
 
 class Models:
-    def __init__(self, tracker: Tracker, torch: Any, is_survey: bool) -> None:
+    def __init__(self, tracker: Tracker, is_survey: bool) -> None:
         self.tracker, self.is_survey = tracker, is_survey
         self.known = ByIdentity()
         self.samples: dict[str, int] = {}
         self.latest = Samples()
         """In the last call, for a backward pass to count."""
-        around_models(torch, self._call)
+        events.MODEL_CALL.after(self._called)
 
-    def _call(self, call: Callable[..., Any], module: Any, args: Any, kwargs: Any) -> Any:
-        output = call(*args, **kwargs)
-        self._called(module, (args, kwargs))
-        return output
-
-    def _called(self, module: Any, inputs: Any) -> None:
+    def _called(self, _: Any, module: Any, /, *args: Any, **kwargs: Any) -> None:
         if self.known.get(module) is None:
             self.known.set(module, Model.of(module))
         model = self.known.get(module)
         samples = Samples()
         if self.is_survey and model.has_batch_first:
-            samples = in_inputs(inputs)
+            samples = in_inputs((args, kwargs))
             if not self.latest.number:  # the first model of a step sees the samples as they are
                 self.latest = samples
         total = self.samples[model.key] = self.samples.get(model.key, 0) + samples.number

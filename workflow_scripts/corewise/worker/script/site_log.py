@@ -5,21 +5,23 @@ from __future__ import annotations
 import contextlib
 import functools
 import gc
+import inspect
 import itertools
+import multiprocessing
 import sys
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from typing import Any
 
 from corewise.changes import SETTINGS
 from corewise.changes.base import has_images, is_images
 from corewise.changes.optimizer import usable_options
 from corewise.records.changes import LOADER_WORKERS
-from corewise.worker import observers
+from corewise.worker import events, observers
+from corewise.worker.by_identity import ByIdentity
+from corewise.worker.events import after_call
 from corewise.worker.imports import after_import
-from corewise.worker.observers.notebook import after_call
 from corewise.worker.own_code import PACKAGE, is_own
-from corewise.worker.script import datasets, items, loader_changes, shared_state
-from corewise.worker.script.outermost import ByIdentity, around_models
+from corewise.worker.script import datasets, items, shared_state
 from corewise.worker.script.reporter import Reporter
 from corewise.worker.script.tracker import is_loader_worker
 from corewise.worker.values import leaves
@@ -34,6 +36,8 @@ MOST_SIZES = 32
 PASS_ON = ("torch/autograd/anomaly_mode.py", "torch/nn/modules/module.py", "contextlib.py")
 
 WORKER_FLAGS = ("workers", "num_workers", "n_workers", "dataloader_num_workers")
+# A loader without workers refuses these.
+WORKER_OPTIONS = ("multiprocessing_context", "prefetch_factor", "persistent_workers", "timeout")
 Site = dict[str, Any]
 
 
@@ -91,7 +95,7 @@ class SiteLog:
             self.facts["threads"] = torch.get_num_threads()
         found = {
             "main": vars(sys.modules["__main__"]).get("__file__", ""),
-            "starts_by_fork": loader_changes.starts_by_fork(),
+            "starts_by_fork": _starts_by_fork(),
             "models": list(self.models.values()),
             "optimizers": list(self.optimizers.values()),
             "loaders": [one for one in self.loaders.values() if one["batches"]],
@@ -103,19 +107,15 @@ class SiteLog:
 
     def _on_torch(self, torch: Any) -> None:
         self.torch = torch
-        module = torch.nn.Module
-        after_call(module, "__init__", self._on_made)
-        after_call(module, "__setstate__", self._on_made)
-        for name in ("to", "half", "bfloat16", "double"):
-            after_call(module, name, self._on_cast)
-        around_models(torch, self._call)
-        after_call(torch.optim.Optimizer, "__init__", self._on_made)
-        sys.modules["torch.optim.optimizer"].register_optimizer_step_pre_hook(self._on_step)
-        for name in ("backward", "grad"):
-            after_call(torch.autograd, name, self._on_backward)
-        loader_changes.before_loaders(torch, self._on_loader)
-        loader_changes.before_epochs(torch, self._on_epoch)
-        after_call(torch.utils.data.dataloader._BaseDataLoaderIter, "__next__", self._on_batch)
+        events.NEW_MODULE.note(self._on_made)
+        events.CAST.note(self._on_cast)
+        events.MODEL_CALL.around(self._call)
+        events.NEW_OPTIMIZER.note(self._on_made)
+        events.before_updates(self._on_step)
+        events.BACKWARD.note(self._on_backward)
+        events.NEW_LOADER.before(self._on_loader)
+        events.EPOCH.before(self._on_epoch)
+        events.BATCH.note(self._on_batch)
         for name in ("set_num_threads", "set_anomaly_enabled"):
             after_call(torch, name, functools.partial(self._on_switch, name))
         for setting in SETTINGS.values():
@@ -148,8 +148,9 @@ class SiteLog:
         names = (str(one.dtype) for one in model.parameters() if one.is_floating_point())
         return next((name for name in names if name != "torch.float32"), "float32").split(".")[-1]
 
-    def _call(self, call: Callable[..., Any], model: Any, args: Any, kwargs: Any) -> Any:
-        output = call(*args, **kwargs)
+    def _call(self, call: events.Listener, model: Any, /, *args: Any, **kwargs: Any) -> Any:
+        """It stands around the call, so that it has told of it before the step is counted."""
+        output = call(model, *args, **kwargs)
         with contextlib.suppress(Exception):  # a note is never worth the user's run
             self._called(model, {**dict(enumerate(args)), **kwargs}, output)
         return output
@@ -182,7 +183,7 @@ class SiteLog:
             known["keeps_graph"] = known.get("keeps_graph", False) or has_graph
             self._tell()
 
-    def _on_step(self, optimizer: Any, *_: Any) -> None:
+    def _on_step(self, optimizer: Any) -> None:
         name, made = type(optimizer).__name__, next(iter(self.made.get(optimizer) or ()), None)
         if (key := f"{name} {made}") not in self.optimizers:
             options = usable_options(optimizer)
@@ -194,14 +195,19 @@ class SiteLog:
             self.facts["has_backward"] = True
             self._tell()
 
-    def _on_loader(self, arguments: dict[str, Any]) -> None:
+    def _on_loader(self, /, *args: Any, **kwargs: Any) -> None:
+        signature = inspect.signature(self.torch.utils.data.DataLoader.__init__)
+        try:
+            arguments = dict(signature.bind(*args, **kwargs).arguments)
+        except TypeError:  # torch's own error is the clearer one
+            return
         loader, dataset = arguments["self"], arguments["dataset"]
         made = next(sites(loader), None)
         is_iterable = isinstance(dataset, self.torch.utils.data.IterableDataset)
         init_function = arguments.get("worker_init_fn")
         known = self.loaders.setdefault(str(made), {"made": made, "batches": 0})
         known["name"], known["workers"] = type(loader).__name__, arguments.get("num_workers", 0)
-        known["worker_options"] = [n for n in loader_changes.WORKER_OPTIONS if arguments.get(n)]
+        known["worker_options"] = [n for n in WORKER_OPTIONS if arguments.get(n)]
         known["is_iterable"] = is_iterable
         known["may_shard"] = is_iterable and datasets.may_shard(dataset, init_function)
         known["dataset"] = type(dataset).__name__
@@ -305,6 +311,11 @@ def _float_outputs(output: Any) -> int:
     parts = output if type(output) is tuple else (output,)
     dtypes = (getattr(one, "dtype", None) for one in parts)
     return len(parts) * all(getattr(one, "is_floating_point", False) for one in dtypes)
+
+
+def _starts_by_fork() -> bool:
+    chosen = multiprocessing.get_start_method(allow_none=True)
+    return (chosen or multiprocessing.get_all_start_methods()[0]) == "fork"
 
 
 def _is_an_experiment() -> bool:

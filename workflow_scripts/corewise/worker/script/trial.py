@@ -4,12 +4,11 @@ from __future__ import annotations
 
 import atexit
 import os
-from collections.abc import Callable
 from typing import Any
 
+from corewise.worker import events
 from corewise.worker.imports import after_import
 from corewise.worker.script import THREADS
-from corewise.worker.script.outermost import around_models
 from corewise.worker.script.reporter import Reporter
 from corewise.worker.script.threads import ThreadCount
 from corewise.worker.script.tracker import is_loader_worker
@@ -29,7 +28,7 @@ class Trial:
 
             self.first_step = FirstStepLog(reporter, folder)
         if exported:
-            after_import("torch", lambda torch: around_models(torch, self._call))
+            after_import("torch", lambda _: events.MODEL_CALL.before(self._on_call))
         atexit.register(self._at_exit)
 
     def when_warm(self) -> None:
@@ -44,9 +43,8 @@ class Trial:
 
             self.reporter.tell(exports=enforce.exports(self.exported, list(self.models.values())))
 
-    def _call(self, call: Callable[..., Any], model: Any, args: Any, kwargs: Any) -> Any:
+    def _on_call(self, model: Any, /, *_: Any, **__: Any) -> None:
         self.models[type(model).__name__] = model
-        return call(*args, **kwargs)
 
     def _at_exit(self) -> None:
         if not is_loader_worker():
