@@ -9,7 +9,7 @@ from unittest import mock
 import pytest
 
 from corewise.records.rehearsal import ONLY_STOP, Cuts, Rehearsal
-from corewise.rehearse.cuts import as_mapped
+from corewise.rehearse.cuts import GLANCE, as_mapped, at_depth
 from corewise.worker.rehearsal.costs import skipped_seconds
 from corewise.worker.rehearsal.loops import Loops
 from corewise.worker.rehearsal.source import LOOPS, compile_with_loops
@@ -26,6 +26,7 @@ class Script:
         turns = TurnTaker("")
         turns.clock = lambda: self.now
         self.loops = Loops(cuts or Cuts(), turns, dict)
+        self.loops.training.has_optimizer = True
 
     def rest(self, seconds):
         self.now += seconds * self.pace
@@ -105,6 +106,23 @@ JOBS = {
             if at > 5000:
                 step(0.01)
         """,
+    "a policy that plays before it learns": """
+        for at in range(120_000):
+            step(0.001, "inference")
+            if at > 5000:
+                if at % 10 == 0:
+                    step(0.02)
+        """,
+    "episodes that are played before any is learnt from": """
+        done = 0
+        for episode in range(4000):
+            left = 30
+            while left:
+                step(0.01, "inference")
+                left, done = left - 1, done + 1
+                if done >= 1000:
+                    step(0.05)
+        """,
     "a function that is given two sets": """
         def passes(count):
             for _ in range(count):
@@ -130,6 +148,17 @@ def test_a_quicker_version_is_cut_at_the_same_counts(tmp_path, code):
     renamed = re.sub(r"\b(epoch|batch)\b", r"\1_number", textwrap.dedent(code))
     quick = Script(tmp_path, f"\n\n{renamed}", cuts, 0.1).run()
     assert quick.loops.activity == slow.loops.activity < 10 * first.loops.activity
+
+
+@pytest.mark.parametrize(
+    "name", ["a warm-up with no model", "a policy that plays before it learns"]
+)
+def test_a_trial_of_a_few_iterations_counts_them_from_where_training_begins(tmp_path, name):
+    first, whole = Script(tmp_path, JOBS[name]).run(), Script(tmp_path, JOBS[name]).run(False)
+    job = Rehearsal(loops=list(first.loops.seen.values()), ran_s=first.now)
+    trial = Script(tmp_path, JOBS[name], at_depth(job, GLANCE)).run()
+    assert trial.now < whole.now / 10
+    assert trial.estimate_s == pytest.approx(whole.now, rel=0.1)
 
 
 LATE_LINES = """

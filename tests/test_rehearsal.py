@@ -107,6 +107,25 @@ def test_token_ids_among_a_models_outputs_do_not_hide_a_change_to_its_vectors(pr
     assert 0.92 < float(cosine) < 0.985
 
 
+LEARNS_LATE = """
+    import time, torch
+    model = torch.nn.Linear(4, 1)
+    optimizer = torch.optim.SGD(model.parameters(), lr=0.01)
+    for step in range(100_000):
+        output = model(torch.ones(4))
+        time.sleep(0.002)
+        if step > 600:
+            output.square().sum().backward()
+            optimizer.step()
+    """
+
+
+def test_a_loop_is_not_cut_before_its_training_begins(project):
+    project.write("dqn.py", LEARNS_LATE)
+    found = rehearsed(project, "python dqn.py")
+    assert found.counts["updates by SGD"] >= 48 and found.loops[0].length == 100_000
+
+
 LIBRARIES = {
     "Lightning": """
         import lightning

@@ -7,6 +7,7 @@ from corewise.measure.command_copy import Copy
 from corewise.processes import failures
 from corewise.records.inspection import Frame
 from corewise.records.rehearsal import (
+    BACKWARD_PASSES,
     INFERENCE,
     START_UP,
     CutLoop,
@@ -30,6 +31,9 @@ def joined(copy: Copy, cuts: Cuts, wall_s: float) -> Rehearsal:
         return Rehearsal(NO_MODEL)
     if cuts.sample and not any(one["is_sampled"] for one in told):
         return Rehearsal(f"it has no list named {cuts.sample[0]} to shorten", is_out_of_time=True)
+    counts = dict(sum((Counter(one["counts"]) for one in told), Counter()))
+    if work.profile.sites and work.profile.sites.has_backward and BACKWARD_PASSES not in counts:
+        return Rehearsal("it never came to its training")
     imports_s = told[0]["imports_s"]
     measured = [JobPart(**part) for one in told for part in one["parts"]]
     unseen_s = max(0.0, wall_s - sum(copy.events.told("rehearsed_s")))
@@ -62,7 +66,7 @@ def joined(copy: Copy, cuts: Cuts, wall_s: float) -> Rehearsal:
             replace(one, place=named(one.place), exit_place=named(one.exit_place)) for one in loops
         ],
         samples=[one for one in samples if not _is_secret(one, work)],
-        counts=dict(sum((Counter(one["counts"]) for one in told), Counter())),
+        counts=counts,
         files=sorted(files),
         models=told[0]["models"],
         draws=sorted({draw for one in told for draw in one["draws"]}),

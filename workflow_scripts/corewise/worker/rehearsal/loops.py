@@ -31,6 +31,7 @@ from corewise.records.rehearsal import (
 )
 from corewise.worker.rehearsal import costs
 from corewise.worker.rehearsal.costs import Parts
+from corewise.worker.rehearsal.late_training import LateTraining
 from corewise.worker.rehearsal.lengths import (
     Countdown,
     last_of,
@@ -94,6 +95,7 @@ class Loops:
         self.most_iterations: dict[str, int] = {}
         self.seen: dict[str, CutLoop] = {}
         self.aliases: dict[str, str] = {}
+        self.training = LateTraining()
         os.register_at_fork(after_in_child=lambda: setattr(self, "thread", 0))
 
     @property
@@ -123,6 +125,11 @@ class Loops:
         self.activity += 1
         self.events[event] += 1
         self.stack[-1].roles.add(role)
+        if role == TRAINING and not self.training.has_begun:
+            self.training.has_begun = True
+            for span in self.stack:
+                if isinstance(span, Pass):
+                    span.begin_anew()
 
     def note_samples(self, count: int) -> None:
         """A model is given so many. A loop of a library's cannot be cut, but its list can."""
@@ -232,6 +239,9 @@ class Loops:
             seen.see(gap, loop.position)
         seen.was_true |= result
         is_to_come = seen.ends_at is not None and seen.ends_at <= (loop.length or seen.ends_at)
+        if not is_exit and how != "eq":
+            left_over = (seen.ends_at or 0) - loop.position if is_to_come else None
+            self.training.see(site, left_over)
         return result or (is_to_come and not seen.was_true and self._may_force(loop))
 
     def _may_force(self, loop: Pass) -> bool:
@@ -244,7 +254,7 @@ class Loops:
     def _batches(self, loop: Pass, exit_place: str, items: Any) -> Iterator[Iterable[Any]]:
         """The items one by one; or many at once, at no cost, for as long as no model runs."""
         self._open(loop)
-        began_with, since_s, settled = self.activity, 0.0, (0.0, 0)
+        began_with, settled = self.activity, (0.0, 0)
         ticked_at = self.clock()
         try:
             iterator = iter(items)
@@ -255,36 +265,37 @@ class Loops:
                     self.idle.add(loop.key)
                     yield itertools.chain([item], itertools.islice(iterator, IDLE_FROM - 1))
                     self.idle.discard(loop.key)
-                    loop.position += IDLE_FROM - 1
+                    loop.begun_at = loop.position = loop.position + IDLE_FROM - 1
                     self._charge()
                     loop.idle_s, loop.own_s = loop.idle_s + loop.own_s, 0.0
                     continue
                 yield (last_of(items) if self._may_force(loop) else []) or [item]
                 if self.activity == began_with:
+                    loop.begun_at = loop.position
                     continue
                 with self.untimed():
                     loop.end_iteration(self.clock() - ticked_at)
                     ticked_at = self.clock()
                     loop.busy += self.activity > before
-                    since_s = since_s or self.clock()  # the first iteration may compile
+                    loop.warm_at = loop.warm_at or self.clock()
                     if loop.is_closing:
                         return
                     if loop.busy == SETTLED_AT:
                         settled = _resources()
-                    if self._is_enough(loop, self.clock() - since_s):
+                    if self._is_enough(loop, self.clock() - loop.warm_at):
                         loop.is_closing = True
                         self._note_cut(loop, exit_place, settled)
         finally:
             self._end(loop, self.activity > began_with)
 
     def _is_enough(self, loop: Pass, elapsed_s: float) -> bool:
-        if loop.position + 1 >= (loop.length or loop.position + 2):
+        if loop.position + 1 >= (loop.length or loop.position + 2) or self.training.is_awaited:
             return False
         if not self.is_first:
-            return loop.position == self._given_limit(loop)
+            return 0 < self._given_limit(loop) <= loop.progress
         if limit := self.limits.get(loop.key):  # by now it is warm
-            return loop.position == max(min(limit, OUTER), min(limit, FIRST_INNER) // 4)
-        if loop.busy < OUTER or loop.position < self.longest[loop.key]:
+            return loop.progress >= max(min(limit, OUTER), min(limit, FIRST_INNER) // 4)
+        if loop.busy < OUTER or loop.progress < self.longest[loop.key]:
             return False  # an earlier pass that ran whole must do so in later rehearsals too
         if self.level == ONLY_TRAINING and not (loop.is_outer or TRAINING in loop.roles):
             return False
@@ -313,7 +324,7 @@ class Loops:
             self.aliases.get(loop.key, loop.key),
             loop.place,
             loop.length if loop.is_closing else loop.length or loop.position,
-            limit=loop.position if loop.is_closing else 0,
+            limit=loop.progress if loop.is_closing else 0,
             iteration_s=statistics.median_low(loop.elapsed_s or [0.0]),
             is_outer=loop.is_outer,
             is_nested=any(isinstance(span, Pass) and span is not loop for span in self.stack),
@@ -321,7 +332,7 @@ class Loops:
         )
 
     def _note_cut(self, loop: Pass, exit_place: str, settled: tuple[float, int]) -> None:
-        self.limits.setdefault(loop.key, loop.position)
+        self.limits.setdefault(loop.key, loop.progress)
         if loop.key in self.seen and self.seen[loop.key].limit:
             return
         now = _resources() if loop.busy > SETTLED_AT else settled
@@ -346,7 +357,7 @@ class Loops:
         self.idle.discard(loop.key)
         if loop.key not in self.seen:
             self.seen[loop.key] = self._described(loop)
-        self.longest[loop.key] = max(self.longest[loop.key], loop.position)
+        self.longest[loop.key] = max(self.longest[loop.key], loop.progress)
         outside.has_cut_inside |= loop.is_closing or loop.is_outer or loop.has_cut_inside
         self._note_shared_counters(loop)
         parts = loop.whole(self.branch_costs)

@@ -41,6 +41,10 @@ class Pass(OpenSpan):
         super().__init__(key, place, "an epoch's edges")
         self.size, self.recorded = size, recorded
         self.position = 0
+        self.begun_at = 0
+        """So many iterations are no guide to the rest: they had no model, or no training yet."""
+        self.warm_at = 0.0
+        """When the first iteration with a model ended. That one may compile."""
         self.busy = 0
         """The iterations in which a model ran."""
         self.idle_s = 0.0
@@ -76,6 +80,19 @@ class Pass(OpenSpan):
     @property
     def length(self) -> int | None:
         return min((one for one in (self.size, self.counted_end) if one is not None), default=None)
+
+    @property
+    def progress(self) -> int:
+        """The iterations that count towards its cut."""
+        return self.position - self.begun_at
+
+    def begin_anew(self) -> None:
+        """Its iterations so far keep their cost, and those from this one on stand for the rest."""
+        self.idle_s += sum(self.seconds)
+        self.branches.append(costs.added(self.inner_by_iteration))
+        self.seconds, self.elapsed_s, self.inner_by_iteration = [], [], []
+        self.shares_due.update(dict.fromkeys(self.shares_due, 0.0))
+        self.begun_at, self.busy, self.warm_at = self.position - 1, 0, 0.0
 
     def end_iteration(self, elapsed_s: float) -> None:
         self.elapsed_s.append(elapsed_s)

@@ -57,6 +57,7 @@ class Tensors:
         loops.has_peers = getattr(torch.distributed, "is_initialized", bool)
         events.MODEL_CALL.around(self._call)
         events.before_updates(self._untimed(self._on_update))
+        events.NEW_OPTIMIZER.before(self._on_optimizer)
         events.BACKWARD.before(self._untimed(self._on_backward))
         events.CLIPPING.before(self._untimed(self._on_clipping))
         events.BATCH.after(self._on_batch)
@@ -147,6 +148,9 @@ class Tensors:
         is_up = self.torch.rand(weight.shape, generator=generator) < 0.5
         # Towards zero or away from it, so that a pruned weight stays zero.
         weight.data.copy_(weight.nextafter((2 * weight * is_up).to(weight.dtype)))
+
+    def _on_optimizer(self, *_: Any, **__: Any) -> None:
+        self.loops.training.has_optimizer = True
 
     def _on_backward(self, *args: Any, **kwargs: Any) -> None:
         self.loops.note(TRAINING, "backward")
