@@ -14,6 +14,7 @@ from corewise.report.recipe import Recipe
 from corewise.report.screen import Screen
 
 MOST_CHANGES = 4
+FAILED, DIFFERENT, NO_BETTER = "failing", "altering the results", "no faster"
 
 
 def show(screen: Screen, answer: Answer) -> None:
@@ -34,7 +35,7 @@ def show(screen: Screen, answer: Answer) -> None:
     for cause in [one for one in answer.left if one is not answer.causes[0]][:1]:
         screen.cut(f"Left for you: {cause.place}: {cause.headline}", indent=0)
     if lost := list(_left_out(answer)):
-        screen.cut(f"Left out: {'; '.join(lost)}.", "dim", 0)
+        screen.cut(f"Left out, as {'; '.join(lost)}.", "dim", 0)
     for caution in answer.cautions[:1]:
         screen.cut(f"Warning: {caution}", "yellow", 0)  # the report has all of it
 
@@ -93,13 +94,15 @@ def _left_out(answer: Answer) -> Iterator[str]:
     fates: dict[str, list[str]] = {}
     for outcome in study.stage("screen", "confirm"):
         found = whole.results(outcome) if outcome.order.stage == "confirm" else None
-        fate = "" if outcome.ok else "failed"
-        fate = "other results" if found and found.verdict == "different" else fate
+        fate = "" if outcome.ok else FAILED
+        fate = DIFFERENT if found and found.verdict == "different" else fate
         for name in script_fix.names(study, outcome.cell):
             fates.setdefault(name, []).append(fate)
-    by_fate: dict[str, list[str]] = {"failed": [], "other results": [], "no better": []}
+    by_fate: dict[str, list[str]] = {FAILED: [], DIFFERENT: [], NO_BETTER: []}
     for name, seen in fates.items():
-        is_at_fault = all(seen) or "other results" in seen
+        is_at_fault = all(seen) or DIFFERENT in seen
+        worst = DIFFERENT if DIFFERENT in seen else FAILED
         if name not in kept:
-            by_fate[max(seen) if is_at_fault else "no better"].append(name)
-    yield from (f"{', '.join(names)} ({fate})" for fate, names in by_fate.items() if names)
+            by_fate[worst if is_at_fault else NO_BETTER].append(name)
+    # Each fate stands before its names, since the line may be cut.
+    yield from (f"{fate}: {', '.join(names)}" for fate, names in by_fate.items() if names)

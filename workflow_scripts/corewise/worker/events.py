@@ -20,7 +20,7 @@ Listener = Callable[..., Any]
 QUANTISED = ("Linear", "LSTM", "GRU", "RNNCell", "LSTMCell", "GRUCell")
 
 
-class Event:
+class TorchEvent:
     """A call of any of some functions, which are named by their path from `torch`."""
 
     def __init__(self, *paths: str) -> None:
@@ -73,7 +73,7 @@ class Event:
         return result
 
 
-class Outermost(Event):
+class Outermost(TorchEvent):
     """One that is not emitted again inside itself, as a pass is under activation checkpoints."""
 
     def __init__(self, *paths: str) -> None:
@@ -111,23 +111,23 @@ class ModelCall(Outermost):
 
 MODEL_CALL = ModelCall("nn.Module.__call__")
 BACKWARD = Outermost("autograd.backward", "autograd.grad")
-NEW_MODULE = Event("nn.Module.__init__", "nn.Module.__setstate__")
-CAST = Event(*(f"nn.Module.{name}" for name in ("to", "half", "bfloat16", "double")))
-EVAL = Event("nn.Module.eval")
-NEW_OPTIMIZER = Event("optim.Optimizer.__init__")
-CLIPPING = Event("nn.utils.clip_grad_norm_", "nn.utils.clip_grad_value_")
-NEW_LOADER = Event("utils.data.DataLoader.__init__")
-EPOCH = Event("utils.data.DataLoader.__iter__")
-BATCH = Event("utils.data.dataloader._BaseDataLoaderIter.__next__")
-SAVE = Event("save")
+NEW_MODULE = TorchEvent("nn.Module.__init__", "nn.Module.__setstate__")
+CAST = TorchEvent(*(f"nn.Module.{name}" for name in ("to", "half", "bfloat16", "double")))
+EVAL = TorchEvent("nn.Module.eval")
+NEW_OPTIMIZER = TorchEvent("optim.Optimizer.__init__")
+CLIPPING = TorchEvent("nn.utils.clip_grad_norm_", "nn.utils.clip_grad_value_")
+NEW_LOADER = TorchEvent("utils.data.DataLoader.__init__")
+EPOCH = TorchEvent("utils.data.DataLoader.__iter__")
+BATCH = TorchEvent("utils.data.dataloader._BaseDataLoaderIter.__next__")
+SAVE = TorchEvent("save")
 
 
 @functools.cache
-def schedulers_steps() -> Event:
+def schedulers_steps() -> TorchEvent:
     """Which kinds have a `step` of their own depends on torch's version."""
     kinds = vars(sys.modules["torch"].optim.lr_scheduler).items()
     own = [name for name, kind in kinds if isinstance(kind, type) and "step" in vars(kind)]
-    return Event(*(f"optim.lr_scheduler.{name}.step" for name in own if name != "Optimizer"))
+    return TorchEvent(*(f"optim.lr_scheduler.{name}.step" for name in own if name != "Optimizer"))
 
 
 def before_updates(listener: Callable[[Any], Any]) -> None:
@@ -152,7 +152,7 @@ def harmless(listener: Listener) -> Listener:
 
 
 def after_call(owner: Any, name: str, listener: Listener) -> None:
-    """As `Event.note`, for a function that has no other listener."""
+    """As `TorchEvent.note`, for a function that has no other listener."""
     plain, note = getattr(owner, name), harmless(listener)
 
     @functools.wraps(plain)
