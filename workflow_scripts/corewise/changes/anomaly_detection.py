@@ -23,19 +23,22 @@ class AnomalyDetection(Setting):
     relieves = ("anomaly_detection",)
 
     def __init__(self) -> None:
-        self.is_held_off = self.was_asked_for = False
+        self.was_asked_for = False
 
-    def on_torch(self, value: bool, torch: Any) -> None:
-        def stay_off(mode: bool, *_: Any, **__: Any) -> None:
+    def watch_torch(self, value: bool) -> None:
+        switch = getattr(self.torch(), SWITCH)
+
+        def noting(mode: bool, *rest: Any) -> None:
             self.was_asked_for |= bool(mode)
+            switch(mode, *rest)
 
-        self.is_held_off = True
-        setattr(torch, SWITCH, stay_off)
+        setattr(self.torch(), SWITCH, noting)
 
     def holds(self, value: bool, loaded: Loaded) -> bool:
-        if self.is_held_off and not self.was_asked_for:
+        is_on = self.torch().is_anomaly_enabled()
+        if not self.was_asked_for:
             raise SkipError("it never turns anomaly detection on")
-        return not self.torch().is_anomaly_enabled()
+        return not is_on
 
     def trials(self, situation: Situation) -> Sequence[bool]:
         sites = situation.profile.sites

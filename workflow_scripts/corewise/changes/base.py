@@ -175,13 +175,10 @@ class Setting:
     def check_libraries(self, value: Any, libraries: Sequence[str]) -> None:
         """The same for a side that can only be watched from outside."""
 
-    # In a function's worker.
+    # In a function's worker, which runs its `lines`.
 
-    def at_start(self, value: Any) -> None:
-        """Before any of the user's code."""
-
-    def on_torch(self, value: Any, torch: Any) -> None:
-        """As soon as the workload has imported torch, before any pool has started."""
+    def watch_torch(self, value: Any) -> None:
+        """Once torch is imported, for what `holds` must know."""
 
     def arguments(self, value: Any, function: Callable[..., Any]) -> dict[str, Any]:
         """To lay over those that a workload's function is called with."""
@@ -190,19 +187,11 @@ class Setting:
     def on_task(self, value: Any, task: Any, arguments: dict[str, Any]) -> None:
         """Changes what that function returned for these arguments."""
 
-    def after_build(self, value: Any, model: Any, shape: str) -> Any:
-        """Returns the model to use from here on."""
-        return model
+    def check_model(self, value: Any, model: Any, shape: str) -> None:
+        """Refuse one that its lines do not fit."""
 
-    def on_optimizer(self, value: Any, optimizer: Any) -> None:
-        """Before its first step."""
-
-    def watch_first_step(self, value: Any, optimizer: Any) -> None:
-        """Of a function's optimizer, whose `step` is ours to replace."""
-
-    def around_forward(self, value: Any) -> Callable[[], Any] | None:
-        """What makes the context manager for a forward pass, if it has one."""
-        return None
+    def check_optimizer(self, value: Any, optimizer: Any) -> None:
+        """The same, before its first step. Its `step` is ours to replace."""
 
     def hint(self, error: Exception) -> str | None:
         """With `may_raise`: what would mend this error."""
@@ -252,7 +241,7 @@ class Setting:
         return ""
 
     def lines(self, value: Any, shape: str | None) -> Lines:
-        """What the worker's methods did, as Python to paste."""
+        """The change in a function: the Python that is measured, and that the user pastes."""
         return Lines()
 
     def edits(self, value: Any, start: Start, sites: Sites) -> Sequence[Edit]:

@@ -31,13 +31,10 @@ class ChannelsLast(Setting):
     relieves = ("allocator",)  # it spares the copies into that order
     redraws = ("layout",)  # dropout fills its mask in the order of memory
 
-    def after_build(self, value: bool, model: Any, shape: str) -> Any:
+    def check_model(self, value: bool, model: Any, shape: str) -> None:
         self.require_module(model)
         if not has_images(model):
             raise SkipError("channels_last applies to 2-D convolutions, and this model has none")
-        # The inputs can stay as they are: a convolution follows the order of its weights.
-        model.to(memory_format=self.torch().channels_last)
-        return model
 
     def trials(self, situation: Situation) -> Sequence[bool]:
         profile = situation.profile
@@ -52,6 +49,7 @@ class ChannelsLast(Setting):
         return "images in channels_last order"
 
     def lines(self, value: bool, shape: str | None) -> Lines:
+        """The inputs can stay as they are: a convolution follows the order of its weights."""
         return Lines(after_build=(LINE.format("model"),))
 
     def edits(self, value: bool, start: Start, sites: Sites) -> Sequence[Edit]:

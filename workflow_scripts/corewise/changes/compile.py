@@ -34,14 +34,10 @@ class Compile(Setting):
         """A script may load other weights later, which a frozen graph would never see."""
         return {FREEZING: "1"} if start.shape in SHAPES and start.shape != "training" else {}
 
-    def after_build(self, value: bool, model: Any, shape: str) -> Any:
+    def check_model(self, value: bool, model: Any, shape: str) -> None:
         self.require_module(model)
         if not hasattr(model, "compile"):
             raise SkipError("compile needs torch 2.2 or newer")
-        if shape != "steps":
-            return self.torch().compile(model)
-        model.compile()  # in place, since the step holds its own reference
-        return model
 
     def hint(self, error: Exception) -> str | None:
         if type(error).__module__.startswith(("torch._dynamo", "torch._inductor")):
@@ -60,6 +56,7 @@ class Compile(Setting):
         return "int8" not in layout.settings.values()
 
     def lines(self, value: bool, shape: str | None) -> Lines:
+        """A step function holds its own reference, so its model is compiled in place."""
         is_called_by_us = shape in SHAPES and shape != "steps"
         line = "model = torch.compile(model)" if is_called_by_us else "model.compile()"
         return Lines(after_build=(line,))

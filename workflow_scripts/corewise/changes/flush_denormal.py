@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from typing import Any
 
 from corewise.changes.base import Loaded, Setting, Situation, Start
 from corewise.records.edits import AtTop, Edit
@@ -22,19 +21,18 @@ class FlushDenormal(Setting):
     rank = 40
     tunes_kernels = True
 
-    def on_torch(self, value: bool, torch: Any) -> None:
-        # The flag is per thread, and pool threads inherit it when they are created.
-        if not torch.set_flush_denormal(True):
-            raise SkipError("this CPU cannot flush denormal numbers")
-
     def holds(self, value: bool, loaded: Loaded) -> bool:
-        return bool(self.torch().tensor([DENORMAL]).mul(0.5).item() == 0)
+        is_flushed = bool(self.torch().tensor([DENORMAL]).mul(0.5).item() == 0)
+        if not (is_flushed or self.torch().set_flush_denormal(True)):
+            raise SkipError("this CPU cannot flush denormal numbers")
+        return is_flushed
 
     def trials(self, situation: Situation) -> Sequence[bool]:
         # They come late in training, and a script is timed over its first steps.
         return [True] if situation.may_use_torch and situation.profile.sites is None else []
 
     def lines(self, value: bool, shape: str | None) -> Lines:
+        """The flag is per thread, and pool threads inherit it when they are created."""
         return Lines(before_build=("torch.set_flush_denormal(True)",))
 
     def edits(self, value: bool, start: Start, sites: Sites) -> Sequence[Edit]:

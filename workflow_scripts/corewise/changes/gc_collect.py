@@ -25,22 +25,14 @@ class GcCollect(Setting):
     rank = 2
     relieves = ("garbage_collection",)
 
-    def __init__(self) -> None:
-        self.is_warm = False
-
     def require(self, value: bool, start: Start) -> None:
         sites = start.sites
         if sites and sites.collections and not sites.needless_collections:
             place, *_ = sites.collections[0]
             raise SkipError(f"code that was not timed may need the gc.collect() at {place} too")
 
-    def at_start(self, value: bool) -> None:
-        gc.collect = lambda *_, **__: 0
-
-    def after_build(self, value: bool, model: Any, shape: str) -> Any:
-        self.is_warm = True
+    def check_model(self, value: bool, model: Any, shape: str) -> None:
         COLLECT()  # what the start-up left would not pile up
-        return model
 
     def lines(self, value: bool, shape: str | None) -> Lines:
         return Lines(
@@ -48,7 +40,7 @@ class GcCollect(Setting):
         )
 
     def holds(self, value: bool, loaded: Loaded) -> bool:
-        if self.is_warm and (garbage_mb := _garbage_mb()) > MOST_GARBAGE_MB:
+        if (garbage_mb := _garbage_mb()) > MOST_GARBAGE_MB:
             raise SkipError(
                 f"it needs its gc.collect(): without it, {garbage_mb:,.0f} MiB piled up in "
                 "reference cycles within a few steps"

@@ -2,8 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
-from typing import Any
+from collections.abc import Sequence
 
 from corewise.changes.base import Bet, Odds, Setting, Situation, Start, around_calls
 from corewise.records.edits import Edit
@@ -30,10 +29,6 @@ class InferenceMode(Setting):
             raise SkipError(f"inference_mode is left out, since {line} may need gradients later")
         if start.shape in ("inputs", "dataset"):
             raise SkipError("a model with its inputs or its dataset runs in inference_mode anyway")
-
-    def around_forward(self, value: bool) -> Callable[[], Any] | None:
-        context: Callable[[], Any] = self.torch().inference_mode
-        return context
 
     def trials(self, situation: Situation) -> Sequence[bool]:
         if sites := situation.profile.sites:

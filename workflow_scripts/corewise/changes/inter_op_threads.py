@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from typing import Any
 
 from corewise.changes.base import Loaded, Setting, Start
 from corewise.records.edits import AtTop, Edit
@@ -17,9 +16,6 @@ class InterOpThreads(Setting):
     default = None
     rank = 5
     tunes_kernels = True
-
-    def on_torch(self, value: int, torch: Any) -> None:
-        torch.set_num_interop_threads(value)
 
     def holds(self, value: int, loaded: Loaded) -> bool:
         return bool(self.torch().get_num_interop_threads() == value)

@@ -33,7 +33,7 @@ class Optimizer(Setting):
         if not start.may_train:
             raise SkipError(f'optimizer={value} is for training; return an "optimizer" to try it')
 
-    def on_optimizer(self, value: str, optimizer: Any) -> None:
+    def check_optimizer(self, value: str, optimizer: Any) -> None:
         groups = getattr(optimizer, "param_groups", [{}])
         if not all(value in group for group in groups):
             raise SkipError(f"{type(optimizer).__name__} has no `{value}` option in this torch")
@@ -42,9 +42,8 @@ class Optimizer(Setting):
                 "with momentum, a fused SGD raises when a weight gets its first gradient later "
                 "than the rest, and some have none yet"
             )
-        for group in groups:
-            group.update(_options(value))
         self.changed.append(optimizer)
+        self._watch_first_step(value, optimizer)
 
     def hint(self, error: Exception) -> str | None:
         if "fused" in str(error):
@@ -85,7 +84,7 @@ class Optimizer(Setting):
         way = _quicker_way(options)
         return f"Make it with `{way}=True`, which gives the same results." if way else None
 
-    def watch_first_step(self, value: str, optimizer: Any) -> None:
+    def _watch_first_step(self, value: str, optimizer: Any) -> None:
         """An optimizer of the user's own may keep the option and never read it."""
         step = optimizer.step
 

@@ -2,11 +2,10 @@
 
 from __future__ import annotations
 
-import warnings
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from typing import Any
 
-from corewise.changes.base import Setting, Situation, Start, around_calls
+from corewise.changes.base import Loaded, Setting, Situation, Start, around_calls
 from corewise.records.edits import Edit, OnModel
 from corewise.records.errors import SkipError
 from corewise.records.fix import Lines
@@ -24,17 +23,17 @@ class Precision(Setting):
     changes_results = True
     may_raise = True
 
-    def after_build(self, value: str, model: Any, shape: str) -> Any:
+    def check_model(self, value: str, model: Any, shape: str) -> None:
         self.require_module(model)
-        if value == "int8":
-            self._quantise(model, shape)
-        return model
+        if (value, shape) == ("int8", "training"):
+            raise SkipError("int8 weights cannot be trained; try bfloat16")
 
-    def around_forward(self, value: str) -> Callable[[], Any] | None:
-        if value != "bfloat16":
-            return None
-        torch = self.torch()
-        return lambda: torch.autocast("cpu", dtype=torch.bfloat16)
+    def holds(self, value: str, loaded: Loaded) -> bool:
+        if value == "int8" and not all(map(_is_quantised, loaded.models)):
+            raise SkipError(
+                "int8 applies to Linear and recurrent layers, and this model contains none"
+            )
+        return True
 
     def trials(self, situation: Situation) -> Sequence[str]:
         found = []
@@ -56,18 +55,6 @@ class Precision(Setting):
         if value == "bfloat16":
             return around_calls(sites, AUTOCAST, "{}.float()")  # most losses, and NumPy, need that
         return [OnModel(model, QUANTISE, returns_model=False) for model in sites.models]
-
-    def _quantise(self, model: Any, shape: str) -> None:
-        if shape == "training":
-            raise SkipError("int8 weights cannot be trained; try bfloat16")
-        torch = self.torch()
-        with warnings.catch_warnings():
-            warnings.simplefilter("ignore")
-            torch.ao.quantization.quantize_dynamic(model, dtype=torch.qint8, inplace=True)
-        if not _is_quantised(model):
-            raise SkipError(
-                "int8 applies to Linear and recurrent layers, and this model contains none"
-            )
 
 
 def _is_quantised(model: Any) -> bool:

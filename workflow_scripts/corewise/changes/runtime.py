@@ -70,9 +70,7 @@ class Runtime(Setting):
         if value == "onnxruntime bfloat16":
             raise SkipError("ONNX Runtime has no bfloat16 for CPUs; try `runtime: openvino`")
 
-    def after_build(self, value: str, model: Any, shape: str) -> Any:
-        from corewise.runtimes.takeover import run_with  # 20 ms, which other cells need not pay
-
+    def check_model(self, value: str, model: Any, shape: str) -> None:
         self.require_module(model)
         if self.torch().__version__ < OLDEST_TORCH:
             raise SkipError(f"a runtime needs torch {OLDEST_TORCH} or newer")
@@ -80,7 +78,6 @@ class Runtime(Setting):
             raise SkipError(f"this Python lacks packages: `pip install {' '.join(missing)}`")
         if hasattr(model.forward, "summary"):
             raise SkipError("it runs its model in a runtime already")
-        return run_with(model, *value.split())
 
     def exports(self, value: str, models: Sequence[Any]) -> list[ExportUse]:
         """By its method, since a patched script has a copy of its own of the class."""

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import sys
-from typing import Any
 
 from corewise.changes.base import Loaded, Setting
 from corewise.records.fix import Lines
@@ -21,10 +20,6 @@ class SwitchInterval(Setting):
 
     def bears_on(self, name: str, mode: Mode) -> bool:
         return mode.engine == "threads"
-
-    def after_build(self, value: float, model: Any, shape: str) -> Any:
-        sys.setswitchinterval(value)
-        return model
 
     def holds(self, value: float, loaded: Loaded) -> bool:
         return abs(sys.getswitchinterval() - value) < ROUNDING_S

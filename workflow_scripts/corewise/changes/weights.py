@@ -26,17 +26,10 @@ class Weights(Setting):
     may_raise = True
     relieves = ("slow_dtype",)
 
-    def after_build(self, value: str, model: Any, shape: str) -> Any:
+    def check_model(self, value: str, model: Any, shape: str) -> None:
         self.require_module(model)
         if self._is_float32(model):
             raise SkipError("its weights are float32 already")
-        model.float()
-        model.register_forward_pre_hook(lambda _, inputs: tuple(map(self._as_float, inputs)))
-        return model
-
-    def _as_float(self, tensor: Any) -> Any:
-        is_float = self.torch().is_tensor(tensor) and tensor.is_floating_point()
-        return tensor.float() if is_float else tensor
 
     def trials(self, situation: Situation) -> Sequence[str]:
         if sites := situation.profile.sites:

@@ -37,12 +37,11 @@ def build(spec: Spec, mask: list[int] | None) -> Built:
         native.set_affinity(mask)
     cpus_at_start = cpus_after_import = len(os.sched_getaffinity(0))
 
-    def on_torch(torch: object) -> None:
+    def on_torch(_: object) -> None:
         nonlocal cpus_after_import
         cpus_after_import = len(os.sched_getaffinity(0))
-        enforce.on_torch(spec.settings, torch)
+        enforce.before_build(spec.settings)
 
-    enforce.at_start(spec.settings)
     after_import("torch", on_torch)
     if spec.is_forked and spec.native_threads is not None:
         native.set_threads(spec.native_threads)  # what the variables would have done

@@ -1,27 +1,39 @@
-"""Puts a side's settings into force inside the worker, and checks that they took."""
+"""Puts a function's settings into force by running the very lines that the user is handed."""
 
 from __future__ import annotations
 
 import contextlib
+import importlib
+import sys
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
 from corewise.changes import each_of
-from corewise.changes.base import Loaded
+from corewise.changes.base import Loaded, Setting
 from corewise.records.errors import CellError, RefusalError, SkipError
+from corewise.records.fix import Lines
 from corewise.worker import native
 from corewise.worker.refusals import explain
 from corewise.worker.task import Task
 
 
-def at_start(settings: dict[str, Any]) -> None:
-    for setting, value in each_of(settings):
-        setting.at_start(value)
+def _run(setting: Setting, lines: Lines, code: Sequence[str], **given: Any) -> dict[str, Any]:
+    """Returns the variables as the code has left them."""
+    text, names = "\n".join(code), {"sys": sys, **given}
+    if "torch." in text:
+        names["torch"] = setting.torch()
+    for helper in lines.helpers if code else ():
+        names[helper.function] = getattr(importlib.import_module(helper.home), helper.function)
+    exec(text, names)
+    return names
 
 
-def on_torch(settings: dict[str, Any], torch: Any) -> None:
+def before_build(settings: dict[str, Any]) -> None:
+    """As soon as the workload has imported torch, before any pool has started."""
     for setting, value in each_of(settings):
-        setting.on_torch(value, torch)
+        lines = setting.lines(value, None)
+        _run(setting, lines, lines.before_build)
+        setting.watch_torch(value)
 
 
 def arguments(settings: dict[str, Any], function: Callable[..., Any]) -> dict[str, Any]:
@@ -33,19 +45,25 @@ def after_build(settings: dict[str, Any], task: Task, called_with: dict[str, Any
     with skipping_what_fails(settings):
         for setting, value in each_of(settings):
             setting.on_task(value, task, called_with)
-            task.model = setting.after_build(value, task.model, task.shape)
+            setting.check_model(value, task.model, task.shape)
+            lines = setting.lines(value, task.shape)
+            task.model = _run(setting, lines, lines.after_build, model=task.model)["model"]
 
 
-def on_optimizer(settings: dict[str, Any], optimizer: Any) -> None:
+def after_optimizer(settings: dict[str, Any], optimizer: Any) -> None:
     for setting, value in each_of(settings):
-        setting.on_optimizer(value, optimizer)
-        setting.watch_first_step(value, optimizer)
+        setting.check_optimizer(value, optimizer)
+        lines = setting.lines(value, "training")
+        _run(setting, lines, lines.after_optimizer, optimizer=optimizer)
 
 
 def around_forward(settings: dict[str, Any]) -> Callable[[], Any] | None:
     """What makes the context manager for a forward pass; None if no setting has one."""
-    asked = (setting.around_forward(value) for setting, value in each_of(settings))
-    makers = [maker for maker in asked if maker is not None]
+    makers: list[Callable[[], Any]] = [
+        eval(f"lambda: {context}", {"torch": setting.torch()})
+        for setting, value in each_of(settings)
+        for context in setting.lines(value, None).around_forward
+    ]
     if len(makers) < 2:
         return makers[0] if makers else None
 

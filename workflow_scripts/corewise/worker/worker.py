@@ -54,7 +54,7 @@ class Worker:
         self.join_others()
         if self.task.shape == "training":
             self.stepper.optimizer = self.task.optimizer(self.task.model.parameters())
-            enforce.on_optimizer(spec.settings, self.stepper.optimizer)
+            enforce.after_optimizer(spec.settings, self.stepper.optimizer)
 
     def join_others(self) -> None:
         """Share what the mode shares, before the optimizer takes hold of the weights."""
