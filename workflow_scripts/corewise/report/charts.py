@@ -96,7 +96,7 @@ class Charts:
         tall = max(2.2, 1.1 + 0.33 * lines)
         if self.series:
             caption = (
-                "One thread's speed counts as 1×. These are other runs than the gain's above. "
+                "One thread's speed counts as 1×. The gain above is from other runs. "
                 "Bars are 95% intervals. In the shade, threads outnumber cores."
             )
             if self.fits:
