@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from corewise.analyse import doubts, ranking
+from corewise.analyse.cautions import is_disturbed
 from corewise.analyse.effort import equals_today, needs_code
 from corewise.analyse.intervals import Estimate
 from corewise.analyse.objections import lossy_parts, objection
@@ -22,7 +23,7 @@ from corewise.tune import looks, rehearsals
 from corewise.tune.bench import Bench
 from corewise.tune.costs import MOST_UNBUDGETED_S, may_be_unsteady
 
-# To find the change that spoilt a mix, and to offer the rest, a user will wait this much longer.
+# Rather than get no gain at all, a user will wait this much longer than the budget.
 MOST_OVERRUN_S = 120.0
 # An edit that seems to gain nothing gets this long. Asking again adds rounds.
 MOST_FOR_NO_GAIN_S = 30.0
@@ -108,10 +109,19 @@ def _needs_a_round(bench: Bench, outcome: Outcome, kept_back_s: float) -> bool:
         has_time = outcome.elapsed_s + round_s <= MOST_UNBUDGETED_S
         return has_time and verdict(gain, margin_of(work)) == UNDECIDED
     if work.goal.tune:  # no answer at all is worse than a late one
-        has_time = round_s <= bench.budget.left_s - kept_back_s * gain.above(1)
+        has_time = round_s <= _time_left_s(bench, outcome, kept_back_s)
     else:
         has_time = looks.can_afford(outcome, count + 1)
     return has_time and not is_settled(gain, work)
+
+
+def _time_left_s(bench: Bench, outcome: Outcome, kept_back_s: float) -> float:
+    """Other programs make rounds longer and noisier, which must not cost a likely gain."""
+    gain, left_s = score(outcome, bench.work), bench.budget.left_s
+    if gain.above(1):
+        return left_s - kept_back_s
+    is_hidden = gain.value >= WORTH_A_CHANGE and is_disturbed(outcome, bench.study.machine)
+    return left_s + MOST_OVERRUN_S if is_hidden else left_s
 
 
 def is_settled(gain: Estimate, work: Work) -> bool:
