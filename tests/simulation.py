@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 
 import made_up
 from corewise.config.cells import layout_of
+from corewise.records.counters import Counters
 from corewise.records.orders import Order
 from corewise.targets import target_of
 from corewise.tune.bench import Bench
@@ -28,6 +29,8 @@ class Simulation:
     """More of it, which the sides of one mode share when they take turns."""
     compile_s: tuple = (30, 0)
     """With a cold cache, and with a warm one."""
+    foreign_cores: float = 0.0
+    """What other programs use."""
 
     def __post_init__(self):
         self.draw, self.rounds, self.spent_s = random.Random(self.seed), {}, 0.0
@@ -78,6 +81,8 @@ class Simulation:
     def _round(self, cell, ratio):
         workers = layout_of(cell, self.work.today).workers
         own = {"busy": self.machine.cpus, "memory_mb": 100.0 * workers, "latency": workers / ratio}
+        if self.foreign_cores:
+            own["counters"] = Counters(1.0, self.machine.cpus, foreign_s=self.foreign_cores)
         error = 0.05 * ("precision" in cell.settings)
         [found] = made_up.rounds(ratio, 1, self.machine, error, baseline={"latency": 1.0}, **own)
         return found

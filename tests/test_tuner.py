@@ -69,6 +69,23 @@ def test_on_64_cores_it_finds_the_planted_optimum_within_its_budget(seed):
     assert spent_s <= 300
 
 
+def test_a_gain_that_other_programs_hide_is_proven_past_the_budget():
+    def faster_in_processes(cell, cores):
+        return 1.4 if cell.mode == "multiprocessing" else 1.0
+
+    def proofs(foreign_cores):
+        work = made_up.work(goal=Goal(tune=True, budget_s=20))
+        given = {"noise": 0.12, "foreign_cores": foreign_cores}
+        runs = [
+            Simulation(work, made_up.machine(2), faster_in_processes, seed, **given)
+            for seed in range(10)
+        ]
+        processes = made_up.cell("multiprocessing", 2)
+        return sum(bool(answer_for(run.run(processes)).best) for run in runs)
+
+    assert proofs(foreign_cores=0.0) < 8 <= proofs(foreign_cores=0.7)
+
+
 def test_64_times_the_cores_take_under_twice_the_rounds():
     few, many = (tune(cores, budget_s=1e5)[1] for cores in (8, 512))
     assert few < many < 2 * few
