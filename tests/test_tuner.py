@@ -86,6 +86,17 @@ def test_a_gain_that_other_programs_hide_is_proven_past_the_budget():
     assert proofs(foreign_cores=0.0) < 8 <= proofs(foreign_cores=0.7)
 
 
+@pytest.mark.parametrize("budget_s", range(30, 50, 2))
+def test_a_layout_and_a_setting_that_spoil_each_other_are_never_combined_untried(budget_s):
+    def spoiling(cell, cores):
+        return (1.0, 1.16, 0.8)[
+            (cell.mode == "threading") + (cell.settings.get("allocator") == "tcmalloc")
+        ]
+
+    advice, *_ = tune(2, speed=spoiling, budget_s=budget_s)
+    assert all(spoiling(final.cell, 2) > 1 for final in advice.study.stage("confirm"))
+
+
 def test_64_times_the_cores_take_under_twice_the_rounds():
     few, many = (tune(cores, budget_s=1e5)[1] for cores in (8, 512))
     assert few < many < 2 * few

@@ -19,7 +19,7 @@ from corewise.tune import finals, looks, probes, rehearsals
 from corewise.tune.bench import Bench
 from corewise.tune.costs import COMPILING_S, MOST_IN_HEAT, usual_script_budget_s
 from corewise.tune.finalists import finalists
-from corewise.tune.moves import Mix, Move, Moves, toggled, with_slots_of
+from corewise.tune.moves import LAYOUT, Mix, Move, Moves, toggled, with_slots_of
 from corewise.tune.trials import Trials
 
 # A rival that is this far ahead in one trial is no luck, and shifts what the other moves can gain.
@@ -189,6 +189,10 @@ class Tuner:
         winners, whole = sorted(self._winners(), key=self._lead), self.mix
         for rival in winners:
             whole = with_slots_of(whole, rival, rival ^ self.mix)
+        # Another layout alters what every other move gains, so that is tried however late it is.
+        has_new_layout = any(move.slot == LAYOUT for move in whole ^ self.mix)
+        if has_new_layout and whole not in self.leads:
+            self._heat([whole])
         while whole not in winners and self._is_open(whole) and self._room():
             self._heat([whole])
         least = CLOSE_SHARE * self.moves.bar(self.mix, whole)
