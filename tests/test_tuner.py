@@ -14,6 +14,7 @@ from corewise.records.storage import as_stored, from_stored
 from corewise.records.work import Goal, Profile
 from corewise.report import page, tables
 from corewise.report.answer import answer_for
+from corewise.tune.loop import Tuner
 from simulation import IMPORT_S, Simulation
 
 
@@ -86,15 +87,15 @@ def test_a_gain_that_other_programs_hide_is_proven_past_the_budget():
     assert proofs(foreign_cores=0.0) < 8 <= proofs(foreign_cores=0.7)
 
 
-@pytest.mark.parametrize("budget_s", range(30, 50, 2))
-def test_a_layout_and_a_setting_that_spoil_each_other_are_never_combined_untried(budget_s):
+def test_a_layout_and_a_setting_that_spoil_each_other_are_never_combined_untried(monkeypatch):
     def spoiling(cell, cores):
-        return (1.0, 1.16, 0.8)[
-            (cell.mode == "threading") + (cell.settings.get("allocator") == "tcmalloc")
-        ]
+        moves = (cell.mode == "multiprocessing") + (cell.settings.get("allocator") == "tcmalloc")
+        return (1.0, 1.16, 0.8)[moves]
 
-    advice, *_ = tune(2, speed=spoiling, budget_s=budget_s)
-    assert all(spoiling(final.cell, 2) > 1 for final in advice.study.stage("confirm"))
+    # There is time for one trial of each move, and for no more.
+    monkeypatch.setattr(Tuner, "_room", lambda tuner: 0 if tuner.gains else 20)
+    advice, *_ = tune(2, speed=spoiling)
+    assert spoiling(advice.best.outcome.cell, 2) == 1.16
 
 
 def test_64_times_the_cores_take_under_twice_the_rounds():
