@@ -123,6 +123,12 @@ JOBS = {
                 if done >= 1000:
                     step(0.05)
         """,
+    "an update that comes only now and then": """
+        for at in range(1, 30_001):
+            step(0.1, "inference")
+            if at % 1000 == 0:
+                step(20)
+        """,
     "a function that is given two sets": """
         def passes(count):
             for _ in range(count):

@@ -128,7 +128,7 @@ class Loops:
         if role == TRAINING and not self.training.has_begun:
             self.training.has_begun = True
             for span in self.stack:
-                if isinstance(span, Pass):
+                if isinstance(span, Pass) and not span.is_closing:
                     span.begin_anew()
 
     def note_samples(self, count: int) -> None:
