@@ -89,7 +89,7 @@ def test_a_gain_that_other_programs_hide_is_proven_past_the_budget():
 
 def test_a_layout_and_a_setting_that_spoil_each_other_are_never_combined_untried(monkeypatch):
     def spoiling(cell, cores):
-        moves = (cell.mode == "threading") + (cell.settings.get("allocator") == "tcmalloc")
+        moves = (cell.mode == "threading") + (cell.settings.get("runtime") == "openvino")
         return (1.0, 1.16, 0.8)[moves]
 
     # There is time for one trial of each move, and for no more.
