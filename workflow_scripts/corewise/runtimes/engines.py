@@ -46,7 +46,8 @@ class OnnxRuntime:
         self.version, self.precision = onnxruntime.__version__, precision
 
     def run(self, arrays: Sequence[Any]) -> Any:
-        return self.session.run(self.outputs, dict(zip(self.inputs, arrays)))
+        """The public `run` only checks names that cannot be wrong here: a tenth of a small call."""
+        return self.session._sess.run(self.outputs, dict(zip(self.inputs, arrays)), None)
 
     def read_back(self) -> dict[str, Any]:
         options = self.session.get_session_options()
@@ -77,12 +78,17 @@ class OpenVino:
             graph.reshape(dict(enumerate(sizes)))
         self.model = core.compile_model(graph, "CPU", options)
         self.version, self.is_quantised = openvino.__version__.split("-")[0], precision == "int8"
-        self.thread = threading.local()
+        self.thread, self.as_tensor = threading.local(), openvino.Tensor
 
     def run(self, arrays: Sequence[Any]) -> Any:
+        """Left to convert the arrays, `infer` takes 0.1 ms longer."""
         if not hasattr(self.thread, "request"):  # one serves one call at a time
             self.thread.request = self.model.create_infer_request()
-        return self.thread.request.infer(arrays).to_tuple()
+        request = self.thread.request
+        dense = [one if one.flags.c_contiguous else one.copy() for one in arrays]
+        for at, array in enumerate(dense):
+            request.set_input_tensor(at, self.as_tensor(array, shared_memory=True))
+        return request.infer().values()
 
     def read_back(self) -> dict[str, Any]:
         arithmetic = self.model.get_property("INFERENCE_PRECISION_HINT").get_type_name()

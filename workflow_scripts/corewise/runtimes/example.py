@@ -36,6 +36,7 @@ class Example:
         try:
             self.outputs = Parts(output)
             self.refusal = KEEPS_STATE if not state.holds() else self._fault((args, kwargs), draws)
+            self.private_weights = state.weights.marked
         except Exception as error:
             self.refusal = str(error)
         return output

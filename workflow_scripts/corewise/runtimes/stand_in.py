@@ -57,8 +57,11 @@ class StandIn:
         self._check(example.outputs.tensors, self._run(example.inputs.tensors), shapes)
 
     def take_model_as_it_is(self) -> None:
-        """Before the first call, once its `forward` has been replaced."""
-        self.state = Snapshot(self.example.module)
+        """Before the first call, once its `forward` has been replaced.
+
+        The exporter keeps arrays of some weights for good, and never writes to them.
+        """
+        self.state = Snapshot(self.example.module, self.example.private_weights)
 
     def call(self, *args: Any, **kwargs: Any) -> Any:
         self.calls += 1

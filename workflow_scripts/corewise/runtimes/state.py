@@ -5,6 +5,7 @@ from __future__ import annotations
 import contextlib
 import hashlib
 import sys
+from collections.abc import Sequence
 from typing import Any
 
 from corewise.runtimes.weights import WeightWatch, memory_of
@@ -15,7 +16,7 @@ HELD_BY_TORCH = ("_parameters", "_buffers", "_modules", "_forward_hooks", "_forw
 class Snapshot:
     """Of a model's attributes, hooks and weights. It takes microseconds to compare."""
 
-    def __init__(self, model: Any) -> None:
+    def __init__(self, model: Any, private: Sequence[Any] = ()) -> None:
         import torch
 
         torchs_own = vars(torch.nn.Module()).keys() - set(HELD_BY_TORCH)
@@ -24,7 +25,7 @@ class Snapshot:
             own = [value for name, value in vars(layer).items() if name not in torchs_own]
             self.live += [vars(layer), *(one for one in own if isinstance(one, (dict, list)))]
         self.copies = [dict(one) if isinstance(one, dict) else list(one) for one in self.live]
-        self.weights = WeightWatch(_tensors_of(model))
+        self.weights = WeightWatch(_tensors_of(model), private)
 
     def holds(self) -> bool:
         try:

@@ -12,7 +12,7 @@ import ctypes
 import operator
 import threading
 import zlib
-from collections.abc import Sequence
+from collections.abc import Container, Sequence
 from typing import Any
 
 SHAPE_OF = operator.attrgetter("shape")
@@ -21,7 +21,8 @@ SOLE_HOLDERS = 2
 
 
 class WeightWatch:
-    def __init__(self, tensors: Sequence[Any]) -> None:
+    def __init__(self, tensors: Sequence[Any], private: Sequence[Any] = ()) -> None:
+        """Of the `private` ones it is known that nobody writes to them behind torch's back."""
         import torch
 
         self.torch: Any = torch
@@ -36,7 +37,7 @@ class WeightWatch:
         self.checksums = {id(one): _checksum(one) for one in self.tensors}
         self.marked: list[Any] = []
         self.exposed: list[Any] = []
-        self._sort(self.tensors)
+        self._sort(self.tensors, set(map(id, private)))
         self.places = self._places()
 
     def are_unchanged(self) -> bool:
@@ -63,14 +64,16 @@ class WeightWatch:
             self._sort(touched)
             return True
 
-    def _sort(self, tensors: list[Any]) -> None:
+    def _sort(self, tensors: list[Any], private: Container[int] = ()) -> None:
         for tensor in tensors:
-            (self.marked if self._mark(tensor) else self.exposed).append(tensor)
+            is_safe = id(tensor) in private or not self._may_have_an_array(tensor)
+            (self.marked if is_safe and self._mark(tensor) else self.exposed).append(tensor)
+
+    def _may_have_an_array(self, tensor: Any) -> bool:
+        """torch forbids resizing a storage once NumPy has seen it."""
+        return not (tensor.untyped_storage().resizable() or self._is_alone(tensor))
 
     def _mark(self, tensor: Any) -> bool:
-        # torch forbids resizing a storage once NumPy has seen it, and that array may still live.
-        if not (tensor.untyped_storage().resizable() or self._is_alone(tensor)):
-            return False
         with contextlib.suppress(RuntimeError):  # memory that torch does not own
             self.torch._lazy_clone(tensor.detach())
         return bool(self.torch._C._is_cow_tensor(tensor))
