@@ -70,13 +70,16 @@ def test_on_64_cores_it_finds_the_planted_optimum_within_its_budget(seed):
     assert spent_s <= 300
 
 
-def test_a_gain_that_other_programs_hide_is_proven_past_the_budget():
+@pytest.mark.parametrize(
+    ("gain", "noise", "needs_others"), [(1.4, 0.12, False), (1.12, 0.05, True)]
+)
+def test_a_gain_that_noise_hides_is_proven_past_the_budget(gain, noise, needs_others):
     def faster_in_processes(cell, cores):
-        return 1.4 if cell.mode == "multiprocessing" else 1.0
+        return gain if cell.mode == "multiprocessing" else 1.0
 
     def proofs(foreign_cores):
         work = made_up.work(goal=Goal(tune=True, budget_s=20))
-        given = {"noise": 0.12, "foreign_cores": foreign_cores}
+        given = {"noise": noise, "foreign_cores": foreign_cores}
         runs = [
             Simulation(work, made_up.machine(2), faster_in_processes, seed, **given)
             for seed in range(10)
@@ -84,7 +87,8 @@ def test_a_gain_that_other_programs_hide_is_proven_past_the_budget():
         processes = made_up.cell("multiprocessing", 2)
         return sum(bool(answer_for(run.run(processes)).best) for run in runs)
 
-    assert proofs(foreign_cores=0.0) < 8 <= proofs(foreign_cores=0.7)
+    quiet, disturbed = proofs(foreign_cores=0.0), proofs(foreign_cores=0.7)
+    assert quiet < disturbed if needs_others else min(quiet, disturbed) >= 8
 
 
 def test_a_layout_and_a_setting_that_spoil_each_other_are_never_combined_untried(monkeypatch):

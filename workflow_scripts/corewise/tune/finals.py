@@ -25,6 +25,8 @@ from corewise.tune.costs import MOST_UNBUDGETED_S, may_be_unsteady
 
 # Rather than get no gain at all, a user will wait this much longer than the budget.
 MOST_OVERRUN_S = 120.0
+# On a quiet machine, a gain that looks this large in several rounds is seldom noise.
+WORTH_AN_OVERRUN = 1.2
 # An edit that seems to gain nothing gets this long. Asking again adds rounds.
 MOST_FOR_NO_GAIN_S = 30.0
 WITH_WORKERS = ("threads_per_worker", "persistent_workers")
@@ -116,12 +118,12 @@ def _needs_a_round(bench: Bench, outcome: Outcome, kept_back_s: float) -> bool:
 
 
 def _time_left_s(bench: Bench, outcome: Outcome, kept_back_s: float) -> float:
-    """Other programs make rounds longer and noisier, which must not cost a likely gain."""
+    """Noise, and other programs above all, must not cost a likely gain."""
     gain, left_s = score(outcome, bench.work), bench.budget.left_s
     if gain.above(1):
         return left_s - kept_back_s
-    is_hidden = gain.value >= WORTH_A_CHANGE and is_disturbed(outcome, bench.study.machine)
-    return left_s + MOST_OVERRUN_S if is_hidden else left_s
+    least = WORTH_A_CHANGE if is_disturbed(outcome, bench.study.machine) else WORTH_AN_OVERRUN
+    return left_s + MOST_OVERRUN_S if gain.value >= least else left_s
 
 
 def is_settled(gain: Estimate, work: Work) -> bool:
