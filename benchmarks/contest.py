@@ -21,7 +21,20 @@ def open_tally(rank):
         file.truncate(8)
         return memoryview(mmap.mmap(file.fileno(), 8)).cast("d")
 """
-# A script's `main` takes the function that makes its loop. We count about every millisecond.
+# We count about every millisecond. DDP's ranks must all take the same steps.
+BY_JOB = """
+def count_forever(job, stepper):
+    tally, steps = open_tally(stepper.seat.rank), stepper.tasks
+    while True:
+        began = time.perf_counter()
+        stepper.run(steps)
+        tally[0] += stepper.items()
+        if not stepper.seat.lockstep and time.perf_counter() - began < 0.001:
+            steps += stepper.tasks
+
+Tuned.work = count_forever
+"""
+# The same for the scripts of 9193291, which speed.py meets.
 BY_LOOP = """
 def make_counted(workload, rank):
     repeat, tally = MAKE(workload, rank), open_tally(rank)
@@ -38,29 +51,15 @@ def make_counted(workload, rank):
 if __name__ == "__main__":
     main(make_counted)
 """
-# The scripts of 79a9b25, which speed.py meets, have a `make_step`.
-BY_STEP = """
-make_uncounted = make_step
-
-def make_step(workload, rank):
-    step, tally = make_uncounted(workload, rank), open_tally(rank)
-    def counting():
-        result = step()
-        tally[0] += ITEMS_PER_STEP / SHARERS
-        return result
-    return counting
-
-"""
 MAIN = 'if __name__ == "__main__":'
 
 
 def with_counter(script, workers):
     body, _, start = script.rpartition(MAIN)
-    sharers = workers if "DistributedDataParallel" in body else 1  # DDP's ranks share each step
-    body += f"SHARERS = {sharers}\n{COUNTER}"
     if maker := re.fullmatch(r"\s*main\((\w+)\)\s*", start):
-        return f"{body}MAKE = {maker[1]}\n{BY_LOOP}"
-    return body + BY_STEP + MAIN + start
+        sharers = workers if "DistributedDataParallel" in body else 1
+        return f"{body}{COUNTER}SHARERS, MAKE = {sharers}, {maker[1]}\n{BY_LOOP}"
+    return body + COUNTER + BY_JOB + MAIN + start
 
 
 class Contender:

@@ -25,14 +25,14 @@ WORKLOADS = {
 EXPORT = """
 if __name__ == "__main__":
     import numpy, torch
-    workload = build_workload(None)
-    given = workload["inputs"]
+    task = Tuned(SETUP).build(None)
+    given = task.inputs
     args, kwargs = ((), given) if isinstance(given, dict) else ((given,), {})
-    torch.onnx.export(workload["model"], args, "../plain.onnx", kwargs=kwargs)
+    torch.onnx.export(task.model, args, "../plain.onnx", kwargs=kwargs)
     numpy.savez("../inputs.npz", *(one.numpy() for one in (*args, *kwargs.values())))
 """
 ONNX_RUNTIME = """
-def after_build(model):
+def after_build(job, task):
     os.environ["ORT_DISABLE_TELEMETRY"] = "1"
     import numpy, onnxruntime
     options = onnxruntime.SessionOptions()
@@ -40,18 +40,20 @@ def after_build(model):
     session = onnxruntime.InferenceSession("../plain.onnx", options)
     arrays = numpy.load("../inputs.npz").values()
     feed = {one.name: array for one, array in zip(session.get_inputs(), arrays)}
-    return lambda *args, **kwargs: session.run(None, feed)
+    task.model = lambda *args, **kwargs: session.run(None, feed)
 
+Tuned.after_build = after_build
 """
 OPENVINO = """
-def after_build(model):
+def after_build(job, task):
     sys.modules["openvino_telemetry"] = None
     import numpy, openvino
     exact = {"INFERENCE_PRECISION_HINT": "f32"}
     compiled = openvino.Core().compile_model("../plain.onnx", "CPU", exact)
     arrays = list(numpy.load("../inputs.npz").values())
-    return lambda *args, **kwargs: compiled(arrays)
+    task.model = lambda *args, **kwargs: compiled(arrays)
 
+Tuned.after_build = after_build
 """
 PEERS = ("ONNX Runtime", "OpenVINO", "launcher")
 BOTH = "ONNX Runtime in the launcher"

@@ -101,7 +101,7 @@ def budget(given, checkouts):
 def main():
     given = options(
         __doc__ + " --python is an interpreter that has sentence-transformers.",
-        against="79a9b25",
+        against="9193291",
         parts="configs,tunings,budget",
         sides="then,now",
         models="mlp,lstm,cnn",

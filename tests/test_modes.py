@@ -57,8 +57,8 @@ def test_fixed_steps_are_shared_among_the_workers(project):
     assert {turn.steps for turn in [*found.cell.turns, *found.baseline.turns]} == {4}
 
 
-def test_an_async_function_is_awaited_in_any_mode(project):
-    found = project.measure(tallied(project, "only_async"), cell("threading", 2))
+def test_an_async_function_is_awaited_even_by_a_thread_that_takes_no_checked_step(project):
+    found = project.measure(tallied(project, "only_async"), cell("threading", 6))
     assert found.output_error == 0
     assert min(found.cell.latencies_s + found.baseline.latencies_s) >= 0.0009
 

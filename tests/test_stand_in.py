@@ -155,6 +155,27 @@ def test_weights_that_are_only_read_need_no_checksum_at_each_call(tmp_path, is_m
     assert not model.forward.stand_in.state.weights.exposed
 
 
+def test_nor_do_those_of_which_the_exporter_keeps_an_array():
+    model, x = (
+        run_with(nn.Sequential(nn.Linear(128, 512)).eval(), "onnxruntime"),
+        torch.rand(2, 3, 128),
+    )
+    for _ in range(3):
+        model(x)
+    assert model.forward.summary()["is_new"]
+    assert not model.forward.stand_in.state.weights.exposed
+    model[0].weight.detach().numpy().fill(0)
+    torch.testing.assert_close(model(x), model[0].bias.expand(2, 3, 512))
+
+
+@pytest.mark.parametrize("runtime", RUNTIMES)
+def test_strided_inputs_are_read_rightly_and_a_later_call_leaves_outputs_be(runtime):
+    plain, fast = pair(Net, runtime)
+    inputs = [torch.randn(5, 3, 8).transpose(0, 1) for _ in range(4)]
+    torch.testing.assert_close(list(map(fast, inputs)), list(map(plain, inputs)))
+    assert not fast.forward.summary()["left_to_torch"]
+
+
 def test_a_changed_global_is_caught_by_the_next_check(monkeypatch):
     monkeypatch.setattr(stand_in, "CHECK_EVERY_S", 0)
     plain, fast = pair(Net)

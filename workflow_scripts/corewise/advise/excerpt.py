@@ -2,7 +2,6 @@
 
 import ast
 import functools
-from collections.abc import Mapping
 from pathlib import Path
 
 import corewise
@@ -13,9 +12,7 @@ ROOT = Path(corewise.__file__).parent.parent
 class Excerpt:
     """Definitions stand after those that they use. The standard library stays imported."""
 
-    def __init__(self, replacements: Mapping[str, str]) -> None:
-        """`replacements` holds source text to use in place of the definitions of those names."""
-        self.replacements = replacements
+    def __init__(self) -> None:
         self.imports: set[str] = set()
         self.definitions: dict[str, str] = {}
         self.homes: dict[str, str] = {}
@@ -30,16 +27,13 @@ class Excerpt:
         elif isinstance(statement, ast.Import):
             self.imports.add(source)
         elif statement is not None:
-            self._define(module, name, self.replacements.get(name, source))
+            self._define(module, name, source)
 
     def text(self) -> str:
-        """The replacements come first, since they are what a reader looks for."""
         imports = sorted(self.imports, key=lambda line: (line.startswith("from"), line))
-        names = [name for name in self.replacements if name in self.definitions]
-        names += [name for name in self.definitions if name not in self.replacements]
         text = "\n".join(["from __future__ import annotations", "", *imports, ""])
         was_block = False
-        for source in (self.definitions[name] for name in names):
+        for source in self.definitions.values():
             is_block = source.startswith(("def ", "class ", "@"))
             text += ("\n\n\n" if is_block or was_block else "\n") + source
             was_block = is_block

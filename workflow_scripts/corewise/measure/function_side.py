@@ -16,12 +16,13 @@ from corewise.measure.link import Link, replies
 from corewise.measure.outputs import compare, has_nan, keeps_state
 from corewise.measure.pace import NO_LEAD_IN_FROM_S, WATCH_S, Pace, steps_in_turn
 from corewise.processes.log import Log
+from corewise.records.cells import Cell, Layout
 from corewise.records.counters import Counters
 from corewise.records.exports import ExportUse
 from corewise.records.modes import MODES, WITH_DATASET
 from corewise.records.rounds import ReadBack, SideRecord, Turn
-from corewise.records.spec import Spec
-from corewise.records.work import Profile
+from corewise.records.spec import Setup, Spec
+from corewise.records.work import Profile, Work
 from corewise.system import memory
 from corewise.system.counters import Watcher
 from corewise.worker.values import Output
@@ -36,26 +37,33 @@ LATENCIES_PER_ROUND = 200
 LEAST_CHECKED_STEPS = 2
 
 
-def make_spec(launch: Launch) -> Spec:
-    work, layout = launch.work, launch.layout
-    masks = launch.pinned
-    if masks is None and lifts_binding(layout, launch.env):
-        everywhere = sorted(os.sched_getaffinity(0))
-        masks = [everywhere] * (layout.workers + (layout.loader_workers or 0))
-    use = str(work.use)
-    return Spec(
-        use=os.path.expanduser(use),
+def make_setup(work: Work, cell: Cell, layout: Layout, masks: list[list[int]] | None) -> Setup:
+    return Setup(
+        use=os.path.expanduser(str(work.use)),
         params=json.loads(work.params) | layout.params,
-        engine=MODES[layout.mode].engine,
         workers=layout.workers,
         native_threads=layout.native_threads,
         loader_workers=layout.loader_workers,
-        settings=layout.settings,
         masks=masks,
-        preload=work.interpreters[launch.cell.python].profile.shared_imports,
-        heap_seed=launch.heap_seed,
+        preload=work.interpreters[cell.python].profile.shared_imports,
         as_today=layout.as_today,
         start_method=layout.start_method,
+    )
+
+
+def mask_count(layout: Layout) -> int:
+    return layout.workers + (layout.loader_workers or 0)
+
+
+def make_spec(launch: Launch) -> Spec:
+    work, layout, masks = launch.work, launch.layout, launch.pinned
+    if masks is None and lifts_binding(layout, launch.env):
+        masks = [sorted(os.sched_getaffinity(0))] * mask_count(layout)
+    return Spec(
+        **vars(make_setup(work, launch.cell, layout, masks)),
+        engine=MODES[layout.mode].engine,
+        settings=layout.settings,
+        heap_seed=launch.heap_seed,
         checked_steps=WARM_UP_STEPS if launch.scores else _checked_steps(work.profile),
         scores=launch.scores,
         is_forked=launch.importer is not None,

@@ -2,28 +2,32 @@
 
 from __future__ import annotations
 
+import importlib
 import random
-from typing import Any
+from collections.abc import Sequence
+from typing import Any, Protocol
 
 from corewise.records.spec import Spec
 from corewise.worker import cores
-from corewise.worker.modes import Engine, start_engine
+from corewise.worker.measured_job import MeasuredJob
+from corewise.worker.plain.stepper import split
+from corewise.worker.worker import LATENCIES_PER_TURN
 
-LATENCIES_PER_TURN = 200
 
+class Crew(Protocol):
+    size: int
 
-def split(total: int, parts: int) -> list[int]:
-    each, left_over = divmod(total, parts)
-    return [each + 1 if index < left_over else each for index in range(parts)]
+    def each(self, method: str, arguments: Sequence[tuple[Any, ...]]) -> list[dict[str, Any]]:
+        """Calls a method of every worker at once, and returns when the last has ended."""
 
 
 class WorkerGroup:
-    engine: Engine
-
     def start(self, spec: Spec) -> dict[str, Any]:
         """Build the workload in every worker, and make the untimed pass that gives its output."""
-        self.engine = start_engine(spec)
-        firsts = self.engine.each("first", [()] * self.engine.size)
+        mode = importlib.import_module(f"corewise.worker.modes.{spec.engine}")
+        self.crew: Crew = mode.main(MeasuredJob(spec))
+        firsts = self.crew.each("first", [()] * self.crew.size)
+        self.lockstep: bool = firsts[0]["lockstep"]
         marks = [mark for first in firsts for mark in first["shard_marks"]]
         unsharded = len(set(marks)) < len(marks)
         return {
@@ -40,9 +44,9 @@ class WorkerGroup:
     def turn(self, steps: int, lead_in: int, core: int | None = None) -> dict[str, Any]:
         """Run `lead_in` untimed steps in each worker, then time `steps` shared among them all."""
         cores.move_to(core)
-        size = self.engine.size
-        shares = [steps] * size if self.engine.lockstep else split(steps, size)
-        done = self.engine.each("turn", [(share, lead_in) for share in shares])
+        size = self.crew.size
+        shares = [steps] * size if self.lockstep else split(steps, size)
+        done = self.crew.each("turn", [(share, lead_in) for share in shares])
         working = [share for share in done if share["steps"]]
         latencies = [value for share in done for value in share["latencies_s"]]
         losses = [share["loss"] for share in working if share["loss"] is not None]
@@ -63,11 +67,11 @@ class WorkerGroup:
         }
 
     def examine(self, profiled_steps: int, replayed_steps: int) -> dict[str, Any]:
-        return self.engine.each("examine", [(profiled_steps, replayed_steps)] * self.engine.size)[0]
+        return self.crew.each("examine", [(profiled_steps, replayed_steps)] * self.crew.size)[0]
 
     def read_back(self) -> dict[str, Any]:
         """Have every worker check that it runs as asked; return what the first one sees."""
-        return self.engine.each("read_back", [()] * self.engine.size)[0]
+        return self.crew.each("read_back", [()] * self.crew.size)[0]
 
     def _count(self, steps: list[int]) -> int:
-        return steps[0] if self.engine.lockstep else sum(steps)
+        return steps[0] if self.lockstep else sum(steps)

@@ -11,34 +11,35 @@ from typing import Any
 
 from corewise.changes.base import has_images
 from corewise.records.spec import Spec
-from corewise.worker.build import Built, build
 from corewise.worker.libraries import ImportLog
+from corewise.worker.measured_job import MeasuredJob
 from corewise.worker.own_code import file_of, is_installed, own_files
+from corewise.worker.plain.stepper import Seat
 from corewise.worker.script.datasets import may_shard
 from corewise.worker.script.shared_state import held_by
 from corewise.worker.task import SEEDERS, Task
 from corewise.worker.values import leading_size
-from corewise.worker.worker import Worker
 
 
 def survey(spec: Spec) -> dict[str, Any]:
     log = ImportLog()
-    built = build(spec, None)
-    dataset = _about_dataset(built.task)  # before it opens anything for its first item
-    worker = Worker(spec, built)
+    job = MeasuredJob(spec)
+    task = job.build(None)
+    dataset = _about_dataset(task)  # before it opens anything for its first item
+    worker = job.work(job.stepper(task, Seat()))
     first = worker.first()
     step_s = first["first_step_s"]
     if step_s < 1:  # a first step is often much slower than the rest
         began = time.monotonic()
-        worker.run(1)
+        worker.stepper.run(1)
         step_s = time.monotonic() - began
     import_seconds = log.finish()
-    model = built.task.model
+    model = task.model
     return {
-        "shape": built.task.shape,
+        "shape": task.shape,
         "has_model": hasattr(model, "state_dict"),
         "has_images": has_images(model),
-        "batch_size": _batch_size(built, spec),
+        "batch_size": _batch_size(job, task),
         "dataset": dataset,
         "preload": [name for name in SEEDERS if name in sys.modules],
         "imports": list(import_seconds),
@@ -64,16 +65,15 @@ def _about_dataset(task: Task) -> dict[str, Any] | None:
     }
 
 
-def _batch_size(built: Built, spec: Spec) -> int:
-    task = built.task
+def _batch_size(job: MeasuredJob, task: Task) -> int:
     if task.shape == "inputs":
         return leading_size(task.inputs) if hasattr(task.model, "state_dict") else 0
     if task.shape == "dataset":
         return task.batch_size
     if task.shape == "training" or task.items is None:
         return 0
-    argument = inspect.signature(built.function).parameters.get("batch_size")
-    size = spec.params.get("batch_size", argument and argument.default)
+    argument = inspect.signature(job.function).parameters.get("batch_size")
+    size = job.spec.params.get("batch_size", argument and argument.default)
     return size if isinstance(size, int) else 0
 
 

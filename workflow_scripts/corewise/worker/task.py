@@ -20,6 +20,7 @@ KEYS_BY_SHAPE = {
     "inputs": ({"model", "inputs"}, {"items", "score"}),
 }
 TELLTALES = {"step": "steps", "optimizer": "training", "dataset": "dataset", "inputs": "inputs"}
+COUNTS = ("items", "batch_size")
 
 SEEDERS: dict[str, Callable[[Any], None]] = {
     "numpy": lambda numpy: numpy.random.seed(0),
@@ -84,10 +85,18 @@ def _import_file(source: str) -> Any:
 
 
 def as_task(returned: Any) -> Task:
+    given = {"step": returned} if callable(returned) else returned
+    shape = next(shape for key, shape in TELLTALES.items() if key in given)
+    stated = {key: value for key, value in given.items() if value is not None}
+    counts = {key: int(stated[key]) for key in COUNTS if key in stated}
+    return Task(shape, **{**stated, **counts})
+
+
+def check_returned(returned: Any) -> None:
     if hasattr(returned, "state_dict"):
         raise CellError('the workload returned a bare model; return {"model": m, "inputs": x}')
     if callable(returned):
-        return Task("steps", step=returned)
+        return
     keys = set(returned) if isinstance(returned, Mapping) else set()
     shape = next((shape for key, shape in TELLTALES.items() if key in keys), None)
     if shape is None:
@@ -105,12 +114,9 @@ def as_task(returned: Any) -> Task:
             f"beside {sorted(required)} it may only hold {sorted(optional)}"
         )
     given = {key: value for key, value in returned.items() if value is not None or key in required}
-    for key in ("items", "batch_size"):
+    for key in COUNTS:
         value = given.get(key, 1)
         if not hasattr(value, "__int__") or int(value) != value or value < 1:
             raise CellError(f'the workload\'s "{key}" must be a whole number from 1, not {value!r}')
-        if key in given:
-            given[key] = int(value)
     if "score" in given and not (callable(given["score"]) and "model" in given):
         raise CellError('the workload\'s "score" must be a function that takes its "model"')
-    return Task(shape, **given)

@@ -4,29 +4,25 @@ from __future__ import annotations
 
 from typing import Any
 
-from corewise.records.spec import Spec
-from corewise.worker.build import build
-from corewise.worker.modes.processes import Processes
-from corewise.worker.worker import Worker
+from corewise.worker.modes.processes import context_of, run_processes
+from corewise.worker.plain.job import Job
+from corewise.worker.plain.stepper import Seat
 
 
-def weights_of(model: Any) -> list[Any]:
-    return [*model.parameters(), *model.buffers()]
+def run_sharing(job: Job, seat: Seat, queue: Any) -> Any:
+    task = job.build(job.cpus_of(seat.rank))
+    weights = [*task.model.parameters(), *task.model.buffers()]
+    if seat.rank == 0:
+        task.model.share_memory()
+        for _ in range(seat.size - 1):
+            queue.put([weight.data for weight in weights])
+    else:
+        for weight, shared in zip(weights, queue.get()):
+            weight.data = shared
+    stepper = job.stepper(task, seat)
+    seat.meet()
+    return job.work(stepper)
 
 
-class Hogwild(Processes):
-    @classmethod
-    def make_worker(cls, spec: Spec, rank: int, barrier: Any, queue: Any) -> Worker:
-        built = build(spec, spec.masks[rank] if spec.masks else None)
-        model = built.task.model
-        weights = weights_of(model)
-        if rank == 0:
-            model.share_memory()
-            for _ in range(spec.workers - 1):
-                queue.put([weight.data for weight in weights])
-        else:
-            for weight, shared in zip(weights, queue.get()):
-                weight.data = shared
-        worker = Worker(spec, built, rank, spec.workers, barrier)
-        barrier.wait()
-        return worker
+def main(job: Job) -> Any:
+    return run_processes(job, run_sharing, context_of(job).SimpleQueue())

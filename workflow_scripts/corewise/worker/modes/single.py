@@ -2,21 +2,11 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
 from typing import Any
 
-from corewise.records.spec import Spec
-from corewise.worker.build import build
-from corewise.worker.worker import Worker
+from corewise.worker.plain.job import Job
+from corewise.worker.plain.stepper import Seat
 
 
-class Single:
-    size = 1
-    lockstep = False
-    worker_class = Worker
-
-    def __init__(self, spec: Spec) -> None:
-        self.worker = self.worker_class(spec, build(spec, spec.masks[0] if spec.masks else None))
-
-    def each(self, method: str, arguments: Sequence[tuple[Any, ...]]) -> list[dict[str, Any]]:
-        return [getattr(self.worker, method)(*arguments[0])]
+def main(job: Job) -> Any:
+    return job.work(job.stepper(job.build(job.cpus_of(0)), Seat()))

@@ -3,51 +3,25 @@
 from __future__ import annotations
 
 import os
-import queue
 import threading
-from collections.abc import Sequence
 from typing import Any
 
-from corewise.records.spec import Spec
-from corewise.worker import native
-from corewise.worker.build import Built, build
-from corewise.worker.worker import Worker
+from corewise.worker.native import set_threads
+from corewise.worker.plain.job import Job
+from corewise.worker.plain.stepper import Seat
+from corewise.worker.task import Task
 
 
-class Threads:
-    lockstep = False
+def run_thread(job: Job, seat: Seat, task: Task) -> Any:
+    """Affinity and OpenMP's thread count both belong to the calling thread."""
+    if mask := job.cpus_of(seat.rank):
+        os.sched_setaffinity(0, mask)
+    if job.setup.native_threads is not None:
+        set_threads(job.setup.native_threads)
+    return job.work(job.stepper(task, seat))
 
-    def __init__(self, spec: Spec) -> None:
-        self.size = spec.workers
-        everywhere = sorted({cpu for mask in spec.masks for cpu in mask}) if spec.masks else None
-        built = build(spec, everywhere)
-        self.barrier = threading.Barrier(self.size)
-        self.inboxes: list[queue.SimpleQueue[Any]] = [queue.SimpleQueue() for _ in range(self.size)]
-        self.outbox: queue.SimpleQueue[tuple[int, Any]] = queue.SimpleQueue()
-        for rank in range(self.size):
-            threading.Thread(target=self._serve, args=(spec, built, rank), daemon=True).start()
 
-    def each(self, method: str, arguments: Sequence[tuple[Any, ...]]) -> list[dict[str, Any]]:
-        for inbox, own in zip(self.inboxes, arguments):
-            inbox.put((method, own))
-        results = {}
-        for _ in range(self.size):
-            rank, result = self.outbox.get()
-            if isinstance(result, BaseException):
-                raise result
-            results[rank] = result
-        return [results[rank] for rank in range(self.size)]
-
-    def _serve(self, spec: Spec, built: Built, rank: int) -> None:
-        try:
-            # Affinity and OpenMP's thread count both belong to the calling thread.
-            if spec.masks:
-                os.sched_setaffinity(0, spec.masks[rank])
-            if spec.native_threads is not None:
-                native.set_threads(spec.native_threads)
-            worker = Worker(spec, built, rank, self.size, self.barrier)
-            while True:
-                method, arguments = self.inboxes[rank].get()
-                self.outbox.put((rank, getattr(worker, method)(*arguments)))
-        except BaseException as error:
-            self.outbox.put((rank, error))
+def main(job: Job) -> Any:
+    masks = job.setup.masks
+    task = job.build(sorted({cpu for mask in masks for cpu in mask}) if masks else None)
+    return job.run_all(threading.Thread, threading.Barrier(job.setup.workers), run_thread, task)

@@ -1,5 +1,5 @@
-"""The parts of the script that a user gets, which every mode shares.
+"""Code that users are handed, and that is measured as it is.
 
-`advise.script` copies out the definitions that a script reaches, so here and in the modes' plain
-files, import corewise's own things by name (`from module import name`) and keep names unique.
+`advise.excerpt` copies out the definitions that a script reaches. So here and in `modes/`, import
+corewise's own things by name (`from module import name`), and keep names unique.
 """
