@@ -4,6 +4,8 @@ import statistics
 import subprocess
 import sys
 
+from transformers import AutoModel
+
 from contest import MAIN, Contender, one_round
 from corewise.analyse.intervals import Estimate
 from corewise.report.answer import answer_for
@@ -77,6 +79,8 @@ def runtime_contenders(folder, study):
 def compare(folder, name, contests):
     """Prints the model's row, and returns each contender's gain over the default."""
     use, params, budget = WORKLOADS[name]
+    if "name" in params:  # the work itself has no network
+        AutoModel.from_pretrained(params["name"])
     tuned = {"name": name, "use": use, "params": params, "modes": [], "tune": {"budget": budget}}
     run = Run(folder, [tuned], rounds="auto").finish()
     advice = answer_for(run.studies()[0])
