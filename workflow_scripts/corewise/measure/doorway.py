@@ -4,7 +4,7 @@ import contextlib
 import json
 import os
 import socket
-from collections.abc import Collection
+from collections.abc import Callable, Collection
 from typing import Any
 
 from corewise.system.sockets import peer
@@ -19,25 +19,17 @@ class Doorway:
         self.connection: socket.socket | None = None
         self.has_hung_up = False
         self.pid: int | None = None
-        self.inbox = b""
+        self.inbox = self.outbox = b""
 
     @property
     def descriptors(self) -> list[int]:
         return [] if self.has_hung_up else [(self.connection or self.listener).fileno()]
 
-    def accept(self, welcome: Collection[int]) -> None:
-        """The first of these processes to come is held. Later ones are refused, and run on."""
-        connection, _ = self.listener.accept()
-        pid, _ = peer(connection)
-        if pid not in welcome:
-            connection.close()
-            return
-        self.connection, self.pid = connection, pid
-        self.listener.close()
-
-    def receive(self) -> bytes:
-        """A whole line, or nothing yet."""
-        assert self.connection
+    def read(self, welcome: Callable[[], Collection[int]]) -> bytes:
+        """Call it when a descriptor is readable. Returns a whole line, or nothing yet."""
+        if self.connection is None:
+            self._accept(welcome())
+            return b""
         chunk = b""
         with contextlib.suppress(ConnectionError):
             chunk = self.connection.recv(1 << 16)
@@ -49,11 +41,28 @@ class Doorway:
         return line
 
     def send(self, message: Any) -> None:
-        if self.connection:
-            with contextlib.suppress(OSError):  # it has died, which its status will show
-                self.connection.sendall(json.dumps(message).encode() + b"\n")
+        """It waits here if nobody has come yet."""
+        self.outbox += json.dumps(message).encode() + b"\n"
+        self._flush()
 
     def close(self) -> None:
         self.listener.close()
         if self.connection:
             self.connection.close()
+
+    def _accept(self, welcome: Collection[int]) -> None:
+        """The first of these processes to come is held. Later ones are refused, and run on."""
+        connection, _ = self.listener.accept()
+        pid, _ = peer(connection)
+        if pid not in welcome:
+            connection.close()
+            return
+        self.connection, self.pid = connection, pid
+        self.listener.close()
+        self._flush()
+
+    def _flush(self) -> None:
+        if self.connection and self.outbox:
+            with contextlib.suppress(OSError):  # it has died, which its status will show
+                self.connection.sendall(self.outbox)
+            self.outbox = b""

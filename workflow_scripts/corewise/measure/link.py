@@ -1,4 +1,4 @@
-"""The supervisor's end of the pipes to one worker."""
+"""The supervisor's end of a function's worker, and the wait for any side's answer."""
 
 import json
 import os
@@ -8,6 +8,7 @@ from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import Any, Protocol
 
+from corewise.measure.doorway import Doorway
 from corewise.measure.launch import Launch
 from corewise.processes import piped_input
 from corewise.processes.log import Log
@@ -27,13 +28,12 @@ def start_tree(
     argv: Sequence[str],
     env: Mapping[str, str],
     output: tuple[int, int],
-    passed: Sequence[int] = (),
     cpus: Sequence[int] = (),
 ) -> None:
     work = launch.work
     timeout = max(0, min(work.timeout, launch.deadline - time.monotonic()))
     try:
-        tree.start(argv, env, work.folder, output, passed, cpus, launch.importer, timeout)
+        tree.start(argv, env, work.folder, output, cpus, launch.importer, timeout)
     except CellError:
         if time.monotonic() > launch.deadline:
             raise OutOfTimeError("the budget ran out during its imports") from None
@@ -43,54 +43,43 @@ def start_tree(
 class Link:
     def __init__(self, launch: Launch, log: Log) -> None:
         self.side, self.log, self.deadline = launch.side, log, launch.deadline
-        their_requests, self.requests = os.pipe()
-        self.replies, their_replies = os.pipe()
+        self.door = Doorway()
         self.output, their_output = os.pipe()
-        self.inbox = b""
+        self.is_open = True
         self.reply: dict[str, Any] | None = None
-        self.readable = [self.replies, self.output]
         self.tree = Tree(launch.view, launch.work.network)
-        passed = (their_requests, their_replies)
-        argv = [launch.executable, str(WORKER / "main.py"), *map(str, passed)]
+        argv = [launch.executable, str(WORKER / "main.py"), self.door.address]
         try:
-            start_tree(self.tree, launch, argv, launch.env, (self.output, their_output), passed)
+            start_tree(self.tree, launch, argv, launch.env, (self.output, their_output))
         except RefusalError:
             self.close()
             raise
         finally:
-            for fd in (*passed, their_output):
-                os.close(fd)
+            os.close(their_output)
         self.launched = time.monotonic() - self.tree.import_s
         """When a new interpreter would have had to start."""
 
     def send(self, request: str, /, **arguments: Any) -> None:
-        try:
-            with open(self.requests, "w", closefd=False) as pipe:
-                print(json.dumps([request, arguments]), file=pipe)
-        except BrokenPipeError:
-            pass  # it has died, and waiting for the reply will tell us how
+        self.door.send([request, arguments])
 
     @property
     def descriptors(self) -> list[int]:
-        return [*self.readable, self.tree.status]
+        return [*self.door.descriptors, *([self.output] if self.is_open else []), self.tree.status]
 
     def read(self, fd: int) -> None:
         if fd == self.tree.status:
             raise CellError(f"the workload {describe_exit(self.tree.ending().code)}", self.side)
-        chunk = self.log.drain(fd) if fd == self.output else os.read(fd, 1 << 16)
-        if not chunk:
-            self.readable.remove(fd)
-        elif fd == self.replies:
-            self.inbox += chunk
-            if self.inbox.endswith(b"\n"):
-                self.reply = self._parse()
+        if fd == self.output:
+            self.is_open = bool(self.log.drain(fd))
+        elif line := self.door.read(self.tree.pids):
+            self.reply = self._parse(line)
 
     def take_reply(self) -> dict[str, Any]:
         reply, self.reply = self.reply, None
         return reply or {}
 
-    def _parse(self) -> dict[str, Any]:
-        reply, self.inbox = json.loads(with_real_paths(self.inbox)), b""
+    def _parse(self, line: bytes) -> dict[str, Any]:
+        reply = json.loads(with_real_paths(line))
         if piped_input.was_read(self.tree.keeper):
             raise CellError(piped_input.REFUSAL, self.side)
         if "refusal" in reply:
@@ -98,13 +87,13 @@ class Link:
         return dict(reply["result"])
 
     def close(self) -> None:
-        if self.requests >= 0:
+        if self.output >= 0:
             # Before the kill: what comes after is only multiprocessing's complaint about it.
             self.log.drain_waiting(self.output)
             self.tree.close()
-            for fd in (self.requests, self.replies, self.output):
-                os.close(fd)
-            self.requests = -1
+            self.door.close()
+            os.close(self.output)
+            self.output = -1
 
 
 class Answering(Protocol):

@@ -43,9 +43,7 @@ class Parked:
             self.copy.read(fd)
             if self.copy.ending:
                 raise ended_early(self.launch, self.count)
-        elif self.door.connection is None:
-            self.door.accept(self.tree.pids())
-        elif line := self.door.receive():
+        elif line := self.door.read(self.tree.pids):
             report, latencies = line.split(b"\t")
             reply = {**json.loads(report), "latencies_s": list(map(float, latencies.split()))}
             self.reply = {**reply, "steps": reply["count"] - self.count}

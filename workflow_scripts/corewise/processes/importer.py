@@ -38,9 +38,6 @@ class Request(NamedTuple):
     status: int
     output_reader: int
     output_writer: int
-    requests: int = -1
-    """A function's worker has these two, and a script has neither."""
-    replies: int = -1
 
 
 def main(channel: socket.socket, modules: list[str]) -> None:
@@ -77,7 +74,7 @@ def _keep(request: Request, import_s: float, libraries_set: dict[str, str]) -> N
         tempfile.tempdir = None  # it remembers the importer's
         if orders["script"]:
             forked.run(*orders["script"])
-        server.serve(request.requests, request.replies)
+        server.serve(orders["argv"][-1])
 
     os.setsid()
     signal.signal(signal.SIGCHLD, signal.SIG_DFL)
@@ -85,8 +82,7 @@ def _keep(request: Request, import_s: float, libraries_set: dict[str, str]) -> N
         os.dup2(request.output_writer, stream.fileno())
     os.close(request.output_writer)
     os.write(request.status, marshal.dumps((os.getpid(), import_s)))
-    passed = [fd for fd in (request.requests, request.replies) if fd >= 0]
-    keeper.keep(request.lifeline, request.status, work, output=request.output_reader, passed=passed)
+    keeper.keep(request.lifeline, request.status, work, output=request.output_reader)
 
 
 if __name__ == "__main__":

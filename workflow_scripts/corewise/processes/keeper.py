@@ -99,8 +99,6 @@ def keep(lifeline: int, status: int, program: Program = _execute, **descriptors:
         if orders["marks_input"]:
             _mark_input(folder)
         child, started, setup_cpu_s = _start(orders, status, program)
-        for fd in orders["passed"]:
-            os.close(fd)
         _report_exit(child, started, setup_cpu_s, lifeline, status)
         if os.read(lifeline, 1) != AT_REST and not view:
             from corewise.processes.stopping import Stopper

@@ -84,7 +84,6 @@ class Tree:
         env: Mapping[str, str],
         cwd: str,
         output: tuple[int, int],
-        passed: Sequence[int] = (),
         cpus: Sequence[int] = (),
         importer: socket.socket | None = None,
         timeout: float | None = None,
@@ -97,7 +96,7 @@ class Tree:
         self.status, their_status = os.pipe()
         if importer:
             with contextlib.suppress(OSError):  # it has died, which the status will show
-                socket.send_fds(importer, [b"."], [their_lifeline, their_status, *output, *passed])
+                socket.send_fds(importer, [b"."], [their_lifeline, their_status, *output])
         else:
             program = [sys.executable, "-I", "-S", keeper.__file__]
             self.own_keeper = subprocess.Popen(
@@ -105,7 +104,7 @@ class Tree:
                 stdin=subprocess.DEVNULL,
                 stdout=output[1],
                 stderr=output[1],
-                pass_fds=(their_lifeline, their_status, output[0], *passed),
+                pass_fds=(their_lifeline, their_status, output[0]),
                 start_new_session=True,
             )
         os.close(their_lifeline)
@@ -118,7 +117,6 @@ class Tree:
             "env": self._variables(env, cwd) | self._about_sandbox(view),
             "cwd": cwd,
             "cpus": list(cpus),
-            "passed": list(passed),
             "output": output[0],
             "folder": self.folder,
             "files": self.files,

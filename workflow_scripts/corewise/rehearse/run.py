@@ -96,9 +96,7 @@ class Run:
                 self.copy.read(fd)
             except RefusalError as error:
                 self.failure = failure_of(error, self.log, self.launch)
-        elif self.door.connection is None:
-            self.door.accept(self.copy.tree.pids())
-        elif line := self.door.receive():
+        elif line := self.door.read(self.copy.tree.pids):
             self.events, self.core = (json.loads(line)[name] for name in ("events", "core"))
             self.is_held = True
         if self.is_held or self.is_over:

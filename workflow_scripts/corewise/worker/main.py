@@ -1,4 +1,4 @@
-"""The worker's entry point: `python main.py REQUEST_FD REPLY_FD`.
+"""The worker's entry point: `python main.py ADDRESS`.
 
 It is started by path in an interpreter that need not have corewise installed. Children started by
 multiprocessing run this file's top level again, which makes the package importable for them too.
@@ -28,6 +28,4 @@ register_package()
 if __name__ == "__main__":
     from corewise.worker.server import serve
 
-    requests, replies = map(int, sys.argv[1:])
-    del sys.argv[1:]  # a workload that parses arguments sees none
-    serve(requests, replies)
+    serve(sys.argv.pop())  # a workload that parses arguments sees none

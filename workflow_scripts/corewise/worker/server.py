@@ -1,25 +1,23 @@
-"""Answers the supervisor's requests, a line of JSON each, over pipes of their own."""
+"""Answers the supervisor's requests, a line of JSON each."""
 
 from __future__ import annotations
 
 import contextlib
 import faulthandler
 import json
-import os
 import sys
 from typing import Any
 
 from corewise.records.spec import Spec
+from corewise.worker import door
 from corewise.worker.group import WorkerGroup
 from corewise.worker.refusals import refusal
 from corewise.worker.survey import survey
 
 
-def serve(request_fd: int, reply_fd: int) -> None:
+def serve(address: str) -> None:
     """Serve until the supervisor hangs up. Between turns we rest in a read with no timeout."""
     faulthandler.enable()
-    for fd in (request_fd, reply_fd):
-        os.set_inheritable(fd, False)
     group = WorkerGroup()
     handlers: dict[str, Any] = {
         "survey": lambda **spec: survey(Spec(**spec)),
@@ -28,8 +26,8 @@ def serve(request_fd: int, reply_fd: int) -> None:
         "examine": group.examine,
         "read_back": group.read_back,
     }
-    with open(request_fd) as requests, open(reply_fd, "w") as replies:
-        for line in requests:
+    with door.connect(address) as pipe:
+        for line in pipe:
             name, arguments = json.loads(line)
             try:
                 reply = {"result": handlers[name](**arguments)}
@@ -37,4 +35,5 @@ def serve(request_fd: int, reply_fd: int) -> None:
                 reply = {"refusal": refusal(error)}
                 with contextlib.suppress(OSError, ValueError):
                     sys.stdout.flush()
-            print(json.dumps(reply), file=replies, flush=True)
+            pipe.write(json.dumps(reply).encode() + b"\n")
+            pipe.flush()

@@ -5,12 +5,11 @@ from __future__ import annotations
 import json
 import math
 import os
-import socket
 import time
 from collections import Counter
 from typing import Any
 
-from corewise.worker import cores
+from corewise.worker import cores, door
 
 # Taken before the user's code runs, which may replace the one in `time`.
 _perf_counter = time.perf_counter
@@ -37,7 +36,7 @@ class TurnTaker:
             return
         began = _perf_counter()
         try:
-            self.pipe = self.pipe or self._connect()
+            self.pipe = self.pipe or door.connect(self.address)
             self.pipe.write(
                 json.dumps({"events": events, "core": cores.current()}).encode() + b"\n"
             )
@@ -48,9 +47,3 @@ class TurnTaker:
             self.address, turn_s = "", math.inf
         self.held_s += _perf_counter() - began
         self.ends_at = self.clock() + turn_s
-
-    def _connect(self) -> Any:
-        with socket.socket(socket.AF_UNIX) as connection:
-            connection.setblocking(True)  # whatever default the script has set
-            connection.connect(f"\0{self.address}")
-            return connection.makefile("rwb")

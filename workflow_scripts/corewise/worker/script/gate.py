@@ -40,14 +40,14 @@ class Gate:
 
     def park(self, data_wait_s: float | None) -> None:
         """Report the turn, and rest in a read with no timeout until the next."""
-        from corewise.worker import cores  # a script that is never held need not load ctypes
+        from corewise.worker import cores, door  # a script that is never held need not load ctypes
 
         turn = {"count": self.count, "started": self.started, "ended": self.last}
         report = {**turn, "data_wait_s": data_wait_s, "core": cores.current()}
         # Of a fixed width: a text whose length came by chance would stir the script's heap.
         latencies = "".join(f" {seconds:.4e}" for seconds in self.latencies_s)
         try:
-            self.pipe = self.pipe or self._connect()
+            self.pipe = self.pipe or door.connect(self.address)
             self.pipe.write(json.dumps(report).encode())
             self.pipe.write(f"\t{latencies}\n".encode())
             self.pipe.flush()
@@ -59,14 +59,6 @@ class Gate:
                 self._linger()
         self.latencies_s = []
         self.started = self.last = time.monotonic()
-
-    def _connect(self) -> Any:
-        import socket
-
-        with socket.socket(socket.AF_UNIX) as connection:
-            connection.setblocking(True)  # whatever default the script has set
-            connection.connect(f"\0{self.address}")
-            return connection.makefile("rwb")
 
     def _linger(self) -> None:
         deadline = time.monotonic() + STOP_FOLLOWS_S
