@@ -4,7 +4,7 @@ BIN := .venv/bin
 CONDA_ARCH := $(subst x86_64,64,$(shell uname -m))
 export PATH := $(CURDIR)/$(BIN):$(PATH)
 
-.PHONY: run install test test-slow test-slurm lint pythons check-python
+.PHONY: run install test test-slow slow-busy slow-asleep test-slurm lint pythons check-python
 
 run: install
 	$(BIN)/snakemake --cores $(CORES)
@@ -16,7 +16,13 @@ test: .venv/installed-dev
 
 # The examples, other interpreters, torch.compile, the wheel, and most tests that take over 5 s.
 test-slow: .venv/installed-dev pythons
-	$(BIN)/pytest -n 2 --dist loadgroup -m slow
+	$(MAKE) --jobs 2 --keep-going --output-sync slow-busy slow-asleep
+
+slow-busy:
+	$(BIN)/pytest -n 2 --dist loadgroup -m "slow and not sleeps"
+
+slow-asleep:
+	$(BIN)/pytest -m "slow and sleeps"
 
 test-slurm: .venv/installed-dev
 	$(BIN)/pytest -m slurm

@@ -26,6 +26,7 @@ print("counted", *(rate > 0 for rate in contest.one_round(field).values()))
 
 
 @pytest.mark.slow
+@pytest.mark.sleeps
 def test_a_contest_counts_the_steps_of_every_worker(project):
     output = project.run(ROOT / "benchmarks", command=[sys.executable, "-c", CONTEST])
     assert "counted True True" in output

@@ -43,22 +43,14 @@ def test_the_module_example_feeds_a_rule_of_its_own(project):
     assert (project.folder / "main_cause.txt").read_text().strip().isidentifier()
 
 
-@pytest.mark.parametrize("source", ["wheel", "git"])
-def test_installed_outside_the_checkout_it_gives_a_report_and_a_patch(
-    project, tmp_path_factory, source
-):
+def test_installed_outside_the_checkout_it_gives_a_report_and_a_patch(project, tmp_path_factory):
+    """From a git URL, of which pip builds a wheel."""
     away = tmp_path_factory.mktemp("away")
     ignored = shutil.ignore_patterns(".*", "results", "__pycache__")
     copy = shutil.copytree(ROOT, away / "copy", ignore=ignored)
-    if source == "git":
-        script = "git init -q; git add .; git -c user.name=t -c user.email=t@t commit -qm all"
-        subprocess.run(script, shell=True, cwd=copy, check=True)
-        target = f"git+{copy.as_uri()}"
-    else:
-        subprocess.run(
-            [sys.executable, "-m", "pip", "wheel", "-q", "--no-deps", "-w", away, copy], check=True
-        )
-        [target] = away.glob("*.whl")
+    script = "git init -q; git add .; git -c user.name=t -c user.email=t@t commit -qm all"
+    subprocess.run(script, shell=True, cwd=copy, check=True)
+    target = f"git+{copy.as_uri()}"
     subprocess.run([sys.executable, "-m", "venv", "--without-pip", away / "venv"], check=True)
     python = away / "venv/bin/python"
     subprocess.run(

@@ -50,6 +50,7 @@ def proof_of(project, status, *flags):
 
 
 @pytest.mark.slow
+@pytest.mark.sleeps
 def test_an_honest_edit_is_proven_and_asking_again_adds_rounds(repository):
     repository.write("train.py", QUICK.replace("epoch", "lap"))
     first, output = proof_of(repository, 0, "--markdown", "summary.md")
@@ -64,6 +65,7 @@ def test_an_honest_edit_is_proven_and_asking_again_adds_rounds(repository):
 
 @pytest.mark.slow
 @pytest.mark.parametrize(("edit", "status", "said"), CHEATS.values(), ids=CHEATS)
+@pytest.mark.sleeps
 def test_no_cheat_is_proven(repository, edit, status, said):
     repository.write("train.py", edit)
     found, _ = proof_of(repository, status)
@@ -71,6 +73,7 @@ def test_no_cheat_is_proven(repository, edit, status, said):
 
 
 @pytest.mark.slow
+@pytest.mark.sleeps
 def test_the_tuner_tries_the_users_diff_and_answers_in_fifteen_lines(repository):
     repository.write("train.py", QUICK)
     diff = subprocess.check_output(["git", "diff"], cwd=repository.folder, text=True)

@@ -46,6 +46,7 @@ HELPER = "def evaluate(flags):\n    return 1.0 if flags else 0.29\n"
 @pytest.mark.parametrize(
     "python", [sys.executable, pytest.param(".pythons/3.9/bin/python", marks=pytest.mark.slow)]
 )
+@pytest.mark.sleeps
 def test_a_cut_run_never_writes_for_real_and_its_prints_are_compared(project, python):
     project.write("train.py", PLAIN)
     project.write("helper.py", HELPER)
@@ -209,6 +210,7 @@ SLOWS_EVALUATION = """
 
 
 @pytest.mark.slow
+@pytest.mark.sleeps
 def test_quicker_steps_with_a_much_slower_evaluation_are_not_recommended(project):
     project.write("train.py", SLOWS_EVALUATION)
     workload = {"command": "python train.py", "progress": "^step", "stop_after": 0.8}

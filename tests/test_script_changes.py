@@ -207,33 +207,6 @@ def test_a_compiled_model_keeps_the_keys_of_its_checkpoints(project):
     assert "no seed gives both the same random draws" in script_fix.results(outcome)
 
 
-@SLOW
-def test_the_workflow_hands_over_a_patch_that_applies_and_exec_needs_none(project):
-    shutil.copy(WORKLOADS / "changed.py", project.folder / "train.py")
-    words = ["python", "train.py", "collects"]
-    workload = {"command": " ".join(words), "stop_after": "auto", "modes": ["serial"]}
-    workload["env"] = {"IS_QUIET": "1"}  # a rehearsal would see that it prints fewer collections
-    project.config({**workload, "settings": {"gc_collect": False}}, rounds=3, writes="auto")
-    output = project.run()
-    [best] = [entry["best"] for entry in project.advice()]
-    assert best["patch"] == (project.results / "fix.patch").read_text()
-    assert [part["change"] for part in best["changes"]] == ["no gc.collect()"]
-    assert "git apply results/fix.patch" in output
-    assert best["results"]["verdict"] in ("identical", "rounding")
-
-    def collections(*command):
-        output = project.run(*words, command=command, env={"EPOCHS": "2"})
-        seen = [json.loads(line[5:]) for line in output.splitlines() if line.startswith("seen")]
-        return seen[-1]["collected"] - seen[2]["collected"], output
-
-    count, output = collections(*COREWISE, "exec", "--")
-    assert count < 3 and "in force: no gc.collect()" in output and "warning" not in output
-    project.run("apply", "results/fix.patch", command=["git"])
-    assert collections("env")[0] < 3
-    output = project.run("exec", "--", "echo $0; exit 7", command=COREWISE, status=7)
-    assert "train.py has changed" in output and "the command was `python train.py" in output
-
-
 def test_exec_says_what_to_do_when_nothing_has_been_tuned(project):
     output = project.run("exec", "--", "python", "train.py", command=COREWISE, status=2)
     assert "run `corewise tune -- python train.py` first" in output

@@ -161,6 +161,7 @@ def test_outputs_that_vary_by_chance_are_no_state(project):
 
 
 @pytest.mark.slow
+@pytest.mark.sleeps
 def test_a_real_run_counts_a_rare_heavy_step_and_no_steps_without_data(project):
     project.write("w.py", UNSTEADY)
     workloads = [{"use": f"w.py:{name}", "modes": ["threading"]} for name in ("saves", "runs_out")]

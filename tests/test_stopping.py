@@ -43,6 +43,7 @@ def start_and_stop(project, command, once, delay_s=0.0):
 
 
 @pytest.mark.slow
+@pytest.mark.sleeps
 def test_a_checkpoint_loads_after_every_stop(project):
     shutil.copy(WORKLOADS / "saves.py", project.folder)
     moments = random.Random(0)
@@ -104,6 +105,7 @@ time.sleep(600)
 @pytest.mark.parametrize(
     "handler", ["signal.SIG_IGN", pytest.param("lambda *_: None", marks=pytest.mark.slow)]
 )
+@pytest.mark.sleeps
 def test_one_that_will_not_go_is_killed_in_the_end(project, handler):
     project.write(
         "train.py",

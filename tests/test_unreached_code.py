@@ -233,6 +233,7 @@ def free_memory():
 torch.manual_seed(0)
 model = torch.nn.Sequential(torch.nn.Conv2d(3, 4, 3), torch.nn.Conv2d(4, 4, 3))
 optimizer = torch.optim.SGD(model.parameters(), lr=0.01)
+before = gc.get_stats()[2]["collections"]
 for step in range(int(os.environ.get("STEPS", 10**6))):
     optimizer.zero_grad()
     output = model(torch.randn(2, 3, 8, 8) / 2)
@@ -243,6 +244,7 @@ slide = weakref.ref(Slide())
 free_memory()
 weights = torch.nn.utils.parameters_to_vector(model.parameters())
 print(f"result {slide()} {weights.norm():.4f} {output.view(-1).sum():.2f}")
+print(gc.get_stats()[2]["collections"] - before if "STEPS" in os.environ else "")
 """
 
 
@@ -252,16 +254,22 @@ def test_the_patch_and_exec_leave_the_end_of_the_script_as_it_was(project):
     settings = {"gc_collect": False, "channels_last": True}
     workload = {"command": "python train.py", "stop_after": "auto", "modes": ["serial"]}
     project.config({**workload, "settings": settings}, rounds=3)
-    project.run()
-    patch = (project.results / "fix.patch").read_text()
+    assert "git apply results/fix.patch" in project.run()
+    best, patch = project.advice()[0]["best"], (project.results / "fix.patch").read_text()
+    assert best["patch"] == patch and best["results"]["verdict"] in ("identical", "rounding")
     assert "model((torch.randn(2, 3, 8, 8) / 2).to(memory_format=torch.channels_last))" in patch
 
     def result(*launcher):
         output = project.run("python", "train.py", command=launcher, env={"STEPS": "5"})
         assert "warning" not in output
-        return output.rpartition("result ")[2]
+        assert ("in force: " in output) == ("exec" in launcher)
+        numbers, collections = output.rpartition("result ")[2].splitlines()
+        return numbers, int(collections) > 5
 
-    expected = result("env")
-    assert expected.startswith("None") and result(*COREWISE, "exec", "--") == expected
+    expected, collects_at_each_step = result("env")
+    assert expected.startswith("None") and collects_at_each_step
+    assert result(*COREWISE, "exec", "--") == (expected, False)
     project.run("apply", "results/fix.patch", command=["git"])
-    assert result("env") == expected
+    assert result("env") == (expected, False)
+    output = project.run("exec", "--", "echo $0; exit 7", command=COREWISE, status=7)
+    assert "train.py has changed" in output and "the command was `python train.py" in output

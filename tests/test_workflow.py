@@ -202,6 +202,7 @@ def test_it_runs_as_a_module_without_the_scheduler_that_burns_cpu(project):
 
 
 @pytest.mark.slow
+@pytest.mark.sleeps
 def test_forceall_measures_the_final_rounds_again_and_a_plain_run_does_not(project):
     project.config({"use": "sleep_loop", "modes": ["threading"]}, rounds=2)
     project.run()

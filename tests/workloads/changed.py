@@ -95,8 +95,7 @@ def main():
             if "collects" in HABITS:
                 gc.collect()
             time.sleep(0.01)
-            if "IS_QUIET" not in os.environ:
-                tell(model, optimizer, loader)
+            tell(model, optimizer, loader)
 
 
 if __name__ == "__main__":
