@@ -102,3 +102,15 @@ def test_a_level_rival_of_a_proven_winner_does_not_go_the_whole_way():
         <= 6
         < len(study.find(THREADS, "confirm").rounds)
     )
+
+
+def test_the_time_for_narrowing_a_gain_counts_every_finalist_that_goes_along():
+    processes = made_up.cell("multiprocessing", 4)
+
+    def speed(cell, cores):
+        return {processes: 9, THREADS: 3}.get(cell, 1)
+
+    work = made_up.work(margin=0.01)
+    study = Simulation(work, made_up.machine(), speed, noise=0.1).run(THREADS, processes)
+    rounds = [len(study.find(one, "confirm").rounds) for one in (processes, THREADS)]
+    assert rounds == [9, 9]  # of about 5 s each

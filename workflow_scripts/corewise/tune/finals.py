@@ -55,13 +55,14 @@ def take_rounds(bench: Bench, orders: Sequence[Order], kept_back_s: float = 0.0)
     while True:
         outcomes = bench.outcomes_of(orders)
         first = _in_front(bench.study, outcomes)
-        is_asked_again = first.ok and len(first.rounds) < least
-        if not (is_asked_again or _needs_a_round(bench, first, kept_back_s)):
-            return first
         enough = max(LOOKS[0], _least_rounds(bench.work))
         stated = (first.order, _by_variables_alone(bench.study, outcomes, first).order)
         ran = [one for one in outcomes if one.ok]
         going = [one for one in ran if one.order in stated or len(one.rounds) < enough]
+        is_asked_again = first.ok and len(first.rounds) < least
+        round_s = looks.round_seconds(going)
+        if not (is_asked_again or _needs_a_round(bench, first, round_s, kept_back_s)):
+            return first
         bench.measure([bench.next_round(one.order) for one in going])
 
 
@@ -90,7 +91,8 @@ def _least_rounds(work: Work) -> int:
     return LEAST_USEFUL_ROUNDS if work.goal.tune or work.proves else work.rounds
 
 
-def _needs_a_round(bench: Bench, outcome: Outcome, kept_back_s: float) -> bool:
+def _needs_a_round(bench: Bench, outcome: Outcome, round_s: float, kept_back_s: float) -> bool:
+    """`round_s` includes the finalists that would go along."""
     work, count, job = bench.work, len(outcome.rounds), WholeJob(bench.study)
     is_verdict = outcome.order.stage == "prove"
     if not outcome.ok:
@@ -100,7 +102,7 @@ def _needs_a_round(bench: Bench, outcome: Outcome, kept_back_s: float) -> bool:
         return not found.is_final and count <= same_results.MOST_NUDGES
     if is_verdict and not work.proves:
         return False  # a comparison has its timings from the steps
-    gain, round_s = score(outcome, work), outcome.elapsed_s / count
+    gain = score(outcome, work)
     if is_verdict and gain.value < WORTH_A_CHANGE and outcome.elapsed_s > MOST_FOR_NO_GAIN_S:
         return False
     if count < (_least_rounds(work) if work.auto_rounds or work.goal.tune else work.rounds):
@@ -113,7 +115,7 @@ def _needs_a_round(bench: Bench, outcome: Outcome, kept_back_s: float) -> bool:
     if work.goal.tune:  # no answer at all is worse than a late one
         has_time = round_s <= _time_left_s(bench, outcome, kept_back_s)
     else:
-        has_time = looks.can_afford(outcome, count + 1)
+        has_time = looks.can_afford(count + 1, round_s)
     return has_time and not is_settled(gain, work)
 
 

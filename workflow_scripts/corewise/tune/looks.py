@@ -4,6 +4,7 @@ They stop only at planned looks, and a cell never because its interval has come 
 """
 
 import math
+from collections.abc import Sequence
 from dataclasses import replace
 
 from corewise.analyse.intervals import Estimate
@@ -33,8 +34,13 @@ def margin_for(work: Work, gain: Estimate) -> float:
     return max(USUAL_MARGIN, if_small, SHARE_OF_LARGE_GAIN * size)
 
 
-def can_afford(outcome: Outcome, rounds: int) -> bool:
-    return rounds <= ALWAYS_AFFORDED or _seconds(outcome, rounds) <= MOST_S
+def can_afford(rounds: int, round_s: float) -> bool:
+    return rounds <= ALWAYS_AFFORDED or rounds * round_s <= MOST_S
+
+
+def round_seconds(outcomes: Sequence[Outcome]) -> float:
+    """For one more round of all these."""
+    return sum(one.elapsed_s / len(one.rounds) for one in outcomes)
 
 
 def next_look(outcome: Outcome, work: Work) -> int | None:
@@ -42,7 +48,7 @@ def next_look(outcome: Outcome, work: Work) -> int | None:
     look = _look_after(outcome)
     if look is None or score(outcome, work).is_within(margin_of(work)):
         return None
-    return look if can_afford(outcome, look) else None
+    return look if can_afford(look, round_seconds([outcome])) else None
 
 
 def for_the_matrix(study: Study) -> list[Order]:
@@ -56,14 +62,10 @@ def for_a_comparison(study: Study) -> list[Order]:
     if outcome is None or outcome.order.cuts or (look := _look_after(outcome)) is None:
         return []
     is_open = verdict(outcome.ratio, margin_of(study.work)) == UNDECIDED
-    has_time = _seconds(outcome, look) <= MOST_COMPARING_S
+    has_time = look * round_seconds([outcome]) <= MOST_COMPARING_S
     return [replace(outcome.order, rounds=look)] if is_open and has_time else []
 
 
 def _look_after(outcome: Outcome) -> int | None:
     later = (count for count in LOOKS if count > outcome.order.rounds)
     return next(later, None) if outcome.ok and outcome.order.has_looks else None
-
-
-def _seconds(outcome: Outcome, rounds: int) -> float:
-    return rounds * outcome.elapsed_s / len(outcome.rounds)
