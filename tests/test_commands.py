@@ -174,7 +174,7 @@ def test_a_variable_in_front_of_the_command_is_todays_and_is_varied_and_mended(p
     project.measure(work, cell("intra_op", 2), "confirm")
     assert (project.folder / "log").read_text().split() == ["3", "2"]
     two = cell("intra_op", 2)
-    fix = Fix(two, layout_of(two, work.today), {"OMP_NUM_THREADS": "2"}, Lines(), [], None, 1, 1)
+    fix = Fix(two, layout_of(two, work.today), {"OMP_NUM_THREADS": "2"}, Lines(), [], None, 1)
     assert target_of(work).deliver(fix).paste.endswith("OMP_NUM_THREADS=2\nX=1 python t.py")
 
 

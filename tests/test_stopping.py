@@ -43,7 +43,6 @@ def start_and_stop(project, command, once, delay_s=0.0):
 
 
 @pytest.mark.slow
-@pytest.mark.sleeps
 def test_a_checkpoint_loads_after_every_stop(project):
     shutil.copy(WORKLOADS / "saves.py", project.folder)
     moments = random.Random(0)

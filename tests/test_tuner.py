@@ -71,7 +71,7 @@ def test_on_64_cores_it_finds_the_planted_optimum_within_its_budget(seed):
 
 
 @pytest.mark.parametrize(
-    ("gain", "noise", "needs_others"), [(1.4, 0.12, False), (1.12, 0.05, True)]
+    ("gain", "noise", "needs_others"), [(1.4, 0.12, False), (1.12, 0.04, True)]
 )
 def test_a_gain_that_noise_hides_is_proven_past_the_budget(gain, noise, needs_others):
     def faster_in_processes(cell, cores):
@@ -88,7 +88,7 @@ def test_a_gain_that_noise_hides_is_proven_past_the_budget(gain, noise, needs_ot
         return sum(bool(answer_for(run.run(processes)).best) for run in runs)
 
     quiet, disturbed = proofs(foreign_cores=0.0), proofs(foreign_cores=0.7)
-    assert quiet < disturbed if needs_others else min(quiet, disturbed) >= 8
+    assert disturbed >= 8 and (quiet < 8) == needs_others
 
 
 def test_a_layout_and_a_setting_that_spoil_each_other_are_never_combined_untried(monkeypatch):

@@ -257,12 +257,15 @@ def test_the_patch_and_exec_leave_the_end_of_the_script_as_it_was(project):
     assert "git apply results/fix.patch" in project.run()
     best, patch = project.advice()[0]["best"], (project.results / "fix.patch").read_text()
     assert best["patch"] == patch and best["results"]["verdict"] in ("identical", "rounding")
+    edits = {part["change"] for part in best["changes"]} - {"1 thread"}
+    assert edits == {"images in channels_last order", "no gc.collect()"}
     assert "model((torch.randn(2, 3, 8, 8) / 2).to(memory_format=torch.channels_last))" in patch
 
     def result(*launcher):
         output = project.run("python", "train.py", command=launcher, env={"STEPS": "5"})
         assert "warning" not in output
-        assert ("in force: " in output) == ("exec" in launcher)
+        in_force = output.partition("in force: ")[2].partition("\n")[0]
+        assert ("no gc.collect()" in in_force) == ("exec" in launcher)
         numbers, collections = output.rpartition("result ")[2].splitlines()
         return numbers, int(collections) > 5
 

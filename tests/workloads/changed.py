@@ -3,7 +3,6 @@
 import gc
 import itertools
 import json
-import os
 import random
 import sys
 import time
@@ -84,7 +83,7 @@ def main():
     loader = DataLoader(data, batch_size=4, shuffle="streams" not in HABITS)
     model = Net()
     optimizer = torch.optim.Adam(model.parameters(), lr=1e-6)
-    for _ in range(int(os.environ.get("EPOCHS", 10**6))):
+    for _ in range(10**6):
         for images, labels in loader:
             optimizer.zero_grad()
             nn.functional.cross_entropy(model(transform(images)), labels).backward()

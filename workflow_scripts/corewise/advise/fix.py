@@ -32,7 +32,6 @@ def make_fix(target: Target, machine: Machine, outcome: Outcome) -> Fix:
         overrides=own.read_back.overrides,
         masks=own.records[-1].masks,
         steps_per_s=own.rate.value / own.items_per_step,
-        items_per_step=own.items_per_step,
         patch=patch,
         code=own.records[0].code,
     )

@@ -41,7 +41,7 @@ class Doorway:
         return line
 
     def send(self, message: Any) -> None:
-        """It waits here if nobody has come yet."""
+        """If no process has come yet, the message is kept for it."""
         self.outbox += json.dumps(message).encode() + b"\n"
         self._flush()
 

@@ -35,7 +35,6 @@ class Fix:
     """The pools, and the affinity, that had to be set by a call: see `ReadBack`."""
     masks: list[list[int]] | None
     steps_per_s: float
-    items_per_step: float
     patch: Patch | None = None
     """What the variables and the lines leave out is in here."""
     code: dict[str, str] = field(default_factory=dict)
