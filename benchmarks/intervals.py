@@ -13,7 +13,7 @@ from corewise.analyse.study import Outcome
 from corewise.config.cells import with_settings
 from corewise.measure.round import Supervisor
 from corewise.measure.target import Comparison
-from corewise.processes.importers import OwnImporters
+from corewise.processes.fork_servers import OwnForkServers
 from corewise.records.orders import Order
 from corewise.system.machine import read_host
 from corewise.targets import target_of
@@ -48,10 +48,10 @@ def matrix_cell(given, work, kind, number, **top):
     plan = planned(given.folder / work, workload, seconds=given.seconds, **top)
     cell = with_settings(plan.serial, params=params)
     order, rounds = Order(cell, "matrix", plan.rounds, has_looks=plan.auto_rounds), []
-    with contextlib.closing(OwnImporters()) as importers:
+    with contextlib.closing(OwnForkServers()) as fork_servers:
         while len(rounds) < order.rounds:
             comparisons, cache = [Comparison.of(target_of(plan), order)], given.folder / "cache"
-            supervisor = Supervisor(comparisons, len(rounds) + 1, read_host(), cache, importers)
+            supervisor = Supervisor(comparisons, len(rounds) + 1, read_host(), cache, fork_servers)
             rounds += supervisor.measure()
             if len(rounds) == order.rounds:
                 order = replace(

@@ -16,7 +16,7 @@ from pathlib import Path
 from corewise.config.cells import make_cell
 from corewise.config.load import validate
 from corewise.config.source import parse
-from corewise.measure.launch import prepare
+from corewise.measure.program import prepare
 from corewise.measure.target import Contender
 from corewise.processes.log import Log
 from corewise.records.orders import Order
@@ -50,10 +50,10 @@ def launch_of(folder, job, edit=""):
     return prepare(Contender(target_of(work), cell), read_host(), Path(folder, ".cache"))
 
 
-def rehearsed(launch, cuts="", number=1):
+def rehearsed(program, cuts="", number=1):
     """From round 2 on, it is nudged."""
-    order = Order(launch.cell, "confirm" if cuts else "map", 1, cuts=cuts)
-    [record] = rehearse([launch], [Log()], order, number, has_quota=False)
+    order = Order(program.cell, "confirm" if cuts else "map", 1, cuts=cuts)
+    [record] = rehearse([program], [Log()], order, number, has_quota=False)
     return record.rehearsal
 
 

@@ -46,8 +46,8 @@ class Simulation:
         search(bench)
         return bench.study
 
-    def heat(self, orders, allowed_s):
-        self._heat(orders)
+    def group(self, orders, allowed_s):
+        self._measure(orders)
         return [self.rounds[order.id][order.rounds - 1] for order in orders]
 
     def rounds_to_reach(self, order):
@@ -56,7 +56,7 @@ class Simulation:
     def announce(self, study, done, coming):
         pass
 
-    def _heat(self, orders):
+    def _measure(self, orders):
         is_final, sides = orders[0].stage == "confirm", 1 + len(orders)
         elapsed_s = IMPORT_S + sides * FINAL_SIDE_S if is_final else sides * SIDE_S
         overhead_s = JOB_OVERHEAD_S

@@ -9,8 +9,8 @@ from corewise.analyse.facts import from_counters
 from corewise.causes import busy_machine
 from corewise.config.cells import layout_of
 from corewise.config.command_line import CommandLine
-from corewise.measure.command_side import beyond_ticks
 from corewise.measure.fingerprint import command_words
+from corewise.measure.whole_run import beyond_ticks
 from corewise.processes import shell
 from corewise.records.counters import Counters
 from corewise.records.fix import Fix, Lines

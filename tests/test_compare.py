@@ -18,7 +18,7 @@ from corewise.analyse.study import Outcome, Study
 from corewise.analyse.verdicts import verdict
 from corewise.cli import main
 from corewise.config.source import ConfigError, parse
-from corewise.measure.two_works import paces, with_check
+from corewise.measure.pace import paces
 from corewise.profile.movements import movements
 from corewise.records.orders import LOOKS, Order
 from corewise.records.steps import Cycle, Steps
@@ -143,20 +143,20 @@ def test_what_two_launches_of_one_script_differ_by_has_not_moved(before, after, 
 
 def test_the_quicker_sides_turns_are_not_cut_short():
     _, own = paces(script(step_s=0.05), script(step_s=0.005), COMPARISON)
-    assert 0.005 * own.course.steps / own.course.turns > 0.02
+    assert 0.005 * own.window.steps / own.window.turns > 0.02
 
 
 def test_the_same_batches_are_timed_over_the_same_steps_with_any_pause_that_either_saw():
     before, after = script(cycle=Cycle(20, 1.0, 0.3), warm_up=2), script(step_s=0.05, warm_up=5)
     theirs, own = paces(before, after, COMPARISON)
-    assert theirs.course == own.course
-    assert (own.course.steps, own.course.warm_up) == (20, 5)
+    assert theirs.window == own.window
+    assert (own.window.steps, own.window.first) == (20, 5)
 
 
 def test_other_batches_get_steps_of_their_own_in_as_many_turns():
     theirs, own = paces(script(), script(step_s=0.4, items=128.0), COMPARISON)
-    assert (theirs.course.steps, own.course.steps) == (16, 6)
-    assert theirs.course.turns == own.course.turns
+    assert (theirs.window.steps, own.window.steps) == (16, 6)
+    assert theirs.window.turns == own.window.turns
 
 
 @pytest.mark.parametrize(("before", "after", "taken_as"), [(31.2, 30.7, 30.7), (32.0, 30.0, 32.0)])
@@ -365,26 +365,12 @@ def test_a_side_that_fails_is_named_and_gives_no_verdict(project):
 
 
 @pytest.mark.slow
-@pytest.mark.usefixtures("real_writes")
-def test_scripts_results_are_checked_in_a_launch_that_is_not_timed(project):
-    checks = "sys.modules['torch.optim.optimizer']._global_optimizer_pre_hooks"
-    tells = f"print(len({checks}), file=open('hooks', 'a'))"
-    script = TRAINS.replace("while True:", f"{tells}\nwhile True:")
-    project.write("old.py", script)
-    project.write("new.py", script.replace(".mean()", ".sum()"))
+def test_another_loss_shows_in_the_first_step_with_no_rehearsal(project):
+    project.write("old.py", TRAINS)
+    project.write("new.py", TRAINS.replace(".mean()", ".sum()"))
     both = {"stop_after": "auto", "inspect": "only"}
     old = {"name": "old", "command": "python old.py 2 0.01", **both}
     new = {"name": "new", "command": "python new.py 2 0.01", "against": "old", **both}
     _, (planned, [_, order]) = project.plan(old, new)
-    (project.folder / "hooks").unlink()
     found = project.measure(planned, order.cell, "compare")
-    assert (project.folder / "hooks").read_text().split() == ["0", "0", "1", "1"]
-    assert found.output_error == pytest.approx(3, rel=0.01)
-    assert len(found.cell.turns) > 1
-
-
-def test_a_round_warns_of_how_its_timed_launch_ran_and_not_its_checked_one():
-    [timed], [checked] = rounds(0.5, count=1), rounds(2.0, count=1, error=0.3)
-    found = with_check(replace(timed, paired=False, clashed=True), checked)
-    assert (found.paired, found.clashed, found.output_error) == (False, True, 0.3)
-    assert found.cell == timed.cell
+    assert (found.output_error, found.checked_steps) == (pytest.approx(1, rel=0.01), 1)

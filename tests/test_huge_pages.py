@@ -7,7 +7,7 @@ import pytest
 from corewise.changes import huge_pages
 from corewise.cli.schema import schema_text
 from corewise.config.source import ConfigError
-from corewise.measure.launch import prepare
+from corewise.measure.program import prepare
 from corewise.measure.target import Contender
 from corewise.records.errors import SkipError
 from corewise.system.machine import read_host

@@ -10,7 +10,8 @@ import pytest
 
 from corewise.changes.allocator import RETAIN
 from corewise.diagnose.diagnosis import suspicions
-from corewise.measure.launch import check_reach, prepare
+from corewise.measure.program import prepare
+from corewise.measure.run import checked
 from corewise.measure.target import Contender
 from corewise.records.errors import SkipError
 from corewise.records.rounds import ReadBack
@@ -20,7 +21,7 @@ from corewise.system.maps import libraries
 from corewise.targets import target_of
 from corewise.tune.loop import search
 from corewise.worker import native
-from made_up import cell, machine, outcome, study, work
+from made_up import cell, machine, outcome, side, study, work
 from project import ROOT
 from test_causes import diagnose, facts, names
 
@@ -133,9 +134,9 @@ def test_a_torch_with_its_own_mimalloc_gets_that_allocators_knob(project, monkey
     assert native._has_mimalloc.__wrapped__()
     seen = ReadBack(pools={"torch": 4}, torch_has_mimalloc=True)
     with pytest.raises(SkipError, match="MIMALLOC_PURGE_DELAY"):
-        check_reach(
+        checked(
             prepare(Contender(target_of(work()), cell("serial", allocator="retain")), read_host()),
-            seen,
+            side(1, read_back=seen),
         )
     faulting = facts(3.9, 3.0, system=1.5, faults_per_s=400_000, read_back=seen)
     assert suspicions(faulting)["allocator"].probe.settings == {

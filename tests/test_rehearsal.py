@@ -7,7 +7,7 @@ from dataclasses import replace
 import pytest
 
 from corewise.config.cells import make_cell
-from corewise.measure.launch import prepare
+from corewise.measure.program import prepare
 from corewise.measure.target import Contender
 from corewise.processes.log import Log
 from corewise.records.orders import Order
@@ -23,9 +23,9 @@ from project import COREWISE, ROOT
 def rehearsed(project, command, original=None, timeout=120, **keys):
     [(work, _)] = project.plan({"command": command, **keys})
     cuts = as_text(as_mapped(original)) if original else ""
-    launch = prepare(Contender(target_of(work), work.default), read_host())
+    program = prepare(Contender(target_of(work), work.default), read_host())
     order = Order(work.default, "map", 1, timeout=timeout, cuts=cuts)
-    [record] = rehearse([launch], [Log()], order, 1, has_quota=False)
+    [record] = rehearse([program], [Log()], order, 1, has_quota=False)
     return record.rehearsal
 
 
@@ -83,6 +83,26 @@ def test_a_printed_secret_is_not_stored_as_a_number(project):
     project.write("t.py", "import os; print('key', os.environ['API_KEY'], 'sum', 123456789)")
     found = rehearsed(project, "python t.py", env={"API_KEY": "9876543210"})
     assert [sample.numbers for sample in found.samples] == [[123456789]]
+
+
+SCALES_ITS_GRADIENTS = """
+    import sys, torch
+    model = torch.nn.Linear(8, 1)
+    optimizer = torch.optim.SGD(model.parameters(), lr=1e-6)
+    for _ in range(5):
+        output = model(torch.ones(4, 8))
+        output.register_hook(lambda gradient: gradient * (1.1 if sys.argv[1:] else 1))
+        output.square().mean().backward()
+        optimizer.step()
+    """
+
+
+@pytest.mark.slow
+def test_a_change_that_spoils_gradients_and_leaves_the_loss_alone_is_caught(project):
+    project.write("t.py", SCALES_ITS_GRADIENTS)
+    original = rehearsed(project, "python t.py")
+    before, after = (rehearsed(project, f"python t.py {how}", original) for how in ("", "scaled"))
+    assert "the gradient that SGD gets differs by" in compare(before, [], after).reason
 
 
 HANDS_BACK_ITS_INPUTS = """

@@ -13,14 +13,12 @@ from corewise.records.orders import Order
 from corewise.records.work import Goal, Installation, Interpreter, Profile
 from corewise.report import trade_offs
 from corewise.report.answer import answer_for
-from corewise.report.batch_sizes import BatchCurve
 from corewise.runtimes.ambient import FOLDER_VARIABLE
 from corewise.targets import target_of
-from corewise.worker.observers.experiments import batch_times_s
 from made_up import cell, machine, outcome, study, work
 from project import COREWISE
 from simulation import Simulation
-from test_script_changes import heat
+from test_script_changes import group
 from test_script_steps import brief_surveys, planned  # noqa: F401
 
 PACKAGES = dict.fromkeys(("onnx", "onnxscript", "onnxruntime", "openvino"), "1")
@@ -85,7 +83,7 @@ def measured(project, function, *cells):
 
 
 def with_packages(packages, **more):
-    profile = Profile("inputs", has_model=True, preload=["torch"], batch_size=4, step_s=0.001)
+    profile = Profile("inputs", has_model=True, preload=["torch"], step_s=0.001)
     interpreter = Interpreter(
         "python", "", profile, packages_for_settings(Installation("3.11", packages))
     )
@@ -141,7 +139,7 @@ def test_speed_is_charted_against_error_only_where_something_is_lossy():
 def speed(of, cores):
     workers = min(of.threads, cores) if of.mode == "multiprocessing" else 1
     runtime = {"onnxruntime": 2.0, "openvino": 1.3}.get(of.settings.get("runtime"), 1)
-    return workers * runtime * (of.settings.get("batch_size", 4) / 4) ** 0.5
+    return workers * runtime
 
 
 def tuned(packages, speed=speed, **more):
@@ -149,13 +147,20 @@ def tuned(packages, speed=speed, **more):
     return answer_for(Simulation(with_packages(packages, goal=goal), machine(2), speed).run())
 
 
-def test_the_tuner_joins_a_runtime_with_a_layout_and_only_shows_other_batch_sizes():
+def test_the_tuner_joins_a_runtime_with_a_layout():
     answer = tuned(PACKAGES)
     assert answer.best.outcome.cell == cell("multiprocessing", 2, runtime="onnxruntime")
-    points = BatchCurve.of(answer.study).points
-    assert [point.batch_size for point in points] == [4, 16, 64]
-    assert points[1].items_per_s / points[0].items_per_s == pytest.approx(2, rel=0.15)
-    assert all("batch_size" not in found.cell.settings for found in answer.study.comparable)
+
+
+def test_a_matrix_lists_its_other_batch_sizes_and_recommends_none():
+    def larger(of, cores):
+        return (of.settings.get("batch_size", 4) / 4) ** 0.5
+
+    sizes = [cell("serial", batch_size=size) for size in (64, 16)]
+    found = answer_for(Simulation(work(), machine(2), larger).run(*sizes)).to_json()
+    small, large = found["batch_sizes"]
+    assert (small["batch_size"], large["batch_size"], found["best"]) == (16, 64, None)
+    assert large["items_per_s"] / small["items_per_s"] == pytest.approx(2, rel=0.1)
 
 
 def test_a_runtime_that_only_helps_threads_does_not_hide_plain_processes():
@@ -221,7 +226,7 @@ def test_a_scripts_model_is_taken_over_as_it_runs(project):
     project.write("models.py", MODELS)
     project.write("run.py", SCRIPT)
     script = planned(project, f"{sys.executable} run.py 100000000")
-    [(found, _)] = heat(project, script, cell("serial", runtime="openvino"))
+    [(found, _)] = group(project, script, cell("serial", runtime="openvino"))
     [use] = found.own.exports
     assert (use.part, use.left_to_torch, found.differs) == ("Slow", {}, False)
 
@@ -234,47 +239,8 @@ def test_a_scripts_patch_and_exec_both_give_its_old_output_from_the_runtime(proj
     settings = {"runtime": "onnxruntime"}
     project.config({**workload, "modes": "serial", "settings": settings}, rounds=4, inspect=True)
     project.run()
-    sizes = [point["batch_size"] for point in project.advice()[0]["batch_sizes"]]
-    assert sizes in ([1, 4], [1, 4, 16], [1, 4, 16, 64])  # the clock decides on the larger ones
     short, env = [sys.executable, "run.py", "20"], {FOLDER_VARIABLE: str(project.folder / "kept")}
     expected = project.run(command=short).strip().replace("False", "True")
     assert expected in project.run(command=[*COREWISE, "exec", "--", *short], env=env)
     subprocess.run(["git", "apply", "results/fix.patch"], cwd=project.folder, check=True)
     assert project.run(command=short, env=env).strip() == expected
-
-
-def made_up_calls(seconds_of, cold_s=0.0):
-    seen = set()
-
-    def call_s(size):
-        is_cold = size not in seen
-        seen.add(size)
-        return seconds_of(size) + is_cold * cold_s
-
-    return call_s
-
-
-@pytest.mark.parametrize(
-    ("call_s", "expected"),
-    [
-        (
-            made_up_calls(lambda size: size / 1000, cold_s=1),
-            {4: 0.004, 1: 0.001, 16: 0.016, 64: 0.064},
-        ),
-        (made_up_calls(lambda size: 0.1), {4: 0.1, 1: 0.1, 16: 0.1, 64: 0.1}),
-        (made_up_calls(lambda size: size / 100), {4: 0.04, 1: 0.01, 16: 0.16}),
-        (made_up_calls(lambda size: size / 10), {4: 0.4, 1: 0.1}),
-    ],
-    ids=["cold first calls", "a fixed cost", "too slow at 16 times", "too slow at 4 times"],
-)
-def test_a_larger_batch_is_timed_if_the_one_below_it_promises_under_half_a_second(call_s, expected):
-    assert list(batch_times_s(4, call_s).items()) == list(expected.items())
-
-
-def test_a_stall_at_one_batch_size_does_not_cost_the_next():
-    stalls_s = {16: [0.2, 0.2]}
-
-    def call_s(size):
-        return stalls_s[size].pop() if stalls_s.get(size) else 0.01
-
-    assert batch_times_s(4, call_s) == {4: 0.01, 1: 0.01, 16: 0.01, 64: 0.01}

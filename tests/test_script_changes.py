@@ -7,13 +7,12 @@ import sys
 
 import pytest
 
-from corewise.analyse.objections import Ground, objection
+from corewise.analyse.objections import objection
 from corewise.analyse.study import Outcome
 from corewise.measure.round import Supervisor
 from corewise.measure.target import Comparison
-from corewise.processes.importers import OwnImporters
+from corewise.processes.fork_servers import OwnForkServers
 from corewise.records.orders import Order
-from corewise.report import script_fix
 from corewise.system.machine import read_host
 from corewise.targets import target_of
 from made_up import cell
@@ -55,12 +54,14 @@ def script(project, *habits, **keys):
     return planned(project, " ".join([sys.executable, "train.py", *habits]), **keys)
 
 
-def heat(project, work, *cells, stage="tune"):
+def group(project, work, *cells, stage="tune"):
     """Each cell's outcome, and the last line in which the script told what it saw."""
     orders = [Order(one, stage, 1).placed(work) for one in cells]
     comparisons = [Comparison.of(target_of(work), order) for order in orders]
-    with contextlib.closing(OwnImporters()) as importers:
-        supervisor = Supervisor(comparisons, 1, read_host(), project.folder / ".cache", importers)
+    with contextlib.closing(OwnForkServers()) as fork_servers:
+        supervisor = Supervisor(
+            comparisons, 1, read_host(), project.folder / ".cache", fork_servers
+        )
         rounds = supervisor.measure()
     logs = [supervisor.logs[order.id].partition("--- cell")[2] for order in orders]
     seen = [log.rpartition("seen ")[2].partition("\n")[0].strip() for log in logs]
@@ -79,31 +80,16 @@ def test_changes_reach_the_real_objects_as_a_patched_copy(project, writes):
     expected = {"threads": 2, "channels_last": True, "fused": True, "workers": 2}
     expected |= {"persistent": True, "anomalies": False}
     for stage in ("tune", "confirm"):
-        [(outcome, seen)] = heat(project, work, ALL_OF_THEM, stage=stage)
+        [(outcome, seen)] = group(project, work, ALL_OF_THEM, stage=stage)
         assert outcome.ok, outcome.failure
         assert json.loads(seen).items() >= expected.items()
-        assert script_fix.results(outcome) == (
-            "same outputs, gradients and updates in the first step, with randomness taken out; in "
-            "a real run dropout gets other masks, the data gets other random draws and later "
-            "epochs are shuffled in another order"
-        )
+        assert not outcome.differs  # its dropout and its loader draw other random numbers
     record = outcome.own.records[0]
     assert len(record.patch.places) == 6 and not record.patch.lack
     assert "+    torch.set_num_threads(2)\n" in record.patch.diff
     assert "multiprocessing_context" not in record.patch.diff  # it has a main guard
     assert contents(project.folder, but=[".cache", ".snakemake"]) == before
     assert not project.processes()
-
-
-@pytest.mark.slow
-def test_a_change_that_corrupts_gradients_and_leaves_the_loss_alone_is_caught(project):
-    work = script(project, "corrupts")
-    (spoilt, _), (sound, _) = heat(
-        project, work, cell("serial", channels_last=True), cell("serial", optimizer="fused")
-    )
-    assert spoilt.output_error == pytest.approx(0.1, rel=0.1)
-    assert objection(spoilt, target_of(work)).ground is Ground.CHANGES_RESULTS
-    assert sound.output_error < 0.005 and objection(sound, target_of(work)) is None
 
 
 @pytest.mark.slow
@@ -117,7 +103,7 @@ def test_what_raises_or_cannot_apply_is_skipped_with_its_reason(project):
         cell("serial", persistent_workers=True): "seen to need persistent_workers",
         cell("dataloader", 2): "changes as it is read",
     }
-    for (outcome, _), words in zip(heat(project, work, *expected), expected.values(), strict=True):
+    for (outcome, _), words in zip(group(project, work, *expected), expected.values(), strict=True):
         assert words in reason(outcome)
 
 
@@ -125,9 +111,9 @@ def test_what_raises_or_cannot_apply_is_skipped_with_its_reason(project):
 @pytest.mark.slow
 def test_an_iterable_dataset_gets_workers_only_if_it_shards(project, shards):
     work = script(project, "streams", *(["shards"] if shards else []))
-    [(outcome, _)] = heat(project, work, cell("dataloader", 2))
+    [(outcome, _)] = group(project, work, cell("dataloader", 2))
     if shards:
-        assert "deal out the data in another order" in script_fix.results(outcome)
+        assert outcome.ok and not outcome.differs
     else:
         assert "does not shard" in reason(outcome)
 
@@ -161,7 +147,7 @@ for epoch in itertools.count():
 def test_workers_do_not_stay_if_the_dataset_changes_now_or_hours_later(project, change, words):
     project.write("train.py", EPOCHS.format(change))
     work = planned(project, f"{sys.executable} train.py")
-    [(outcome, _)] = heat(project, work, cell("serial", persistent_workers=True))
+    [(outcome, _)] = group(project, work, cell("serial", persistent_workers=True))
     assert "would not see that its dataset changes" in reason(outcome) and words in reason(outcome)
 
 
@@ -172,9 +158,9 @@ def test_inference_is_changed_in_two_files_and_its_outputs_are_compared(project)
     work = planned(project, f"{sys.executable} -m score")
     change = cell("serial", weights="float32", inference_mode=True)
     for stage in ("tune", "confirm"):
-        [(outcome, seen)] = heat(project, work, change, stage=stage)
+        [(outcome, seen)] = group(project, work, change, stage=stage)
         assert seen == "torch.float32 False"
-        assert outcome.rounds[0].compared == ["outputs"] and outcome.output_error < 1e-5
+        assert outcome.rounds[0].checked_steps == 4 and outcome.output_error < 1e-5
         assert objection(outcome, target_of(work)).to_allow == ("weights",)
     assert outcome.own.records[0].patch.diff.count("+++ b/") == 2
     assert not list(project.folder.glob("__pycache__/net*"))
@@ -185,7 +171,7 @@ def test_inference_mode_is_not_tried_if_gradients_are_needed_later(project):
     project.write("net.py", NET)
     project.write("score.py", f"{SCORES}out.sum().backward()\n")
     work = planned(project, f"{sys.executable} score.py")
-    [(outcome, _)] = heat(project, work, cell("serial", inference_mode=True))
+    [(outcome, _)] = group(project, work, cell("serial", inference_mode=True))
     assert "score.py:12 may need gradients later" in reason(outcome)
 
 
@@ -194,17 +180,17 @@ def test_a_patch_that_does_not_work_is_skipped_with_its_error(project):
     project.write("net.py", NET)
     project.write("score.py", SCORES.replace(".double()", '.type("torch.DoubleTensor")'))
     work = planned(project, f"{sys.executable} score.py")
-    [(outcome, seen)] = heat(project, work, cell("serial", weights="float32"), stage="confirm")
+    [(outcome, seen)] = group(project, work, cell("serial", weights="float32"), stage="confirm")
     assert "same dtype" in reason(outcome) and not seen
 
 
 @SLOW
 def test_a_compiled_model_keeps_the_keys_of_its_checkpoints(project):
     work = script(project)
-    [(outcome, seen)] = heat(project, work, cell("serial", compile=True), stage="confirm")
+    [(outcome, seen)] = group(project, work, cell("serial", compile=True), stage="confirm")
     assert "+    model.compile()\n" in outcome.own.records[0].patch.diff
     assert json.loads(seen)["keys"] == ["conv.weight"]
-    assert "no seed gives both the same random draws" in script_fix.results(outcome)
+    assert not outcome.differs
 
 
 def test_exec_says_what_to_do_when_nothing_has_been_tuned(project):

@@ -8,7 +8,7 @@ import pytest
 
 from corewise.measure.round import Supervisor
 from corewise.measure.target import Comparison
-from corewise.processes.importers import OwnImporters
+from corewise.processes.fork_servers import OwnForkServers
 from corewise.profile import command_survey
 from corewise.records.orders import Order
 from corewise.steps import step_finder
@@ -78,13 +78,13 @@ def test_forks_take_turns_over_whole_epochs_and_validation_is_no_wait_for_data(p
     cycle = work.profile.steps.cycle
     assert cycle.steps == 20 and "validation" in cycle.causes
     comparison = Comparison.of(target_of(work), Order(cell("intra_op", 2), "matrix", 1))
-    importers = OwnImporters()
+    fork_servers = OwnForkServers()
     try:
         [found] = Supervisor(
-            [comparison], 1, read_host(), project.folder / "c", importers
+            [comparison], 1, read_host(), project.folder / "c", fork_servers
         ).measure()
     finally:
-        importers.close()
+        fork_servers.close()
     assert (found.status, found.forked, overlap(found)) == ("ok", True, True), found.reason
     assert steps_of(found.cell) == steps_of(found.baseline) and sum(steps_of(found.cell)) % 20 == 0
     assert (found.baseline.read_back.pools["torch"], found.cell.read_back.pools["torch"]) == (1, 2)

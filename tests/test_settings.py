@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import pytest
 
-from corewise.measure.launch import prepare
+from corewise.measure.program import prepare
 from corewise.measure.target import Contender
 from corewise.records.errors import SkipError
 from corewise.system.machine import read_host

@@ -22,10 +22,10 @@ def answer_with(without_rest, steps=400):
     """Two threads double the pace in short turns. `without_rest` is None if they then fail."""
 
     class Unsteady(Simulation):
-        def heat(self, orders, allowed_s):
+        def group(self, orders, allowed_s):
             is_long = orders[0].stage == "endurance" or orders[0].cycle_steps
             self.speed = lambda of, _: (without_rest or 1 if is_long else 2) if of == THREADS else 1
-            rounds = super().heat(orders, allowed_s)
+            rounds = super().group(orders, allowed_s)
             if is_long and without_rest is None:
                 return [Round(1, self.machine, "failed", "the queue is full")]
             return [replace(one, cell=replace(one.cell, total_steps=steps)) for one in rounds]

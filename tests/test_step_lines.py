@@ -4,7 +4,7 @@ import itertools
 
 import pytest
 
-from corewise.measure.course import Course
+from corewise.measure.window import planned
 from corewise.records.orders import Order
 from corewise.records.steps import Cycle, Steps
 from corewise.records.work import Profile
@@ -100,17 +100,17 @@ def test_runs_that_the_clock_stopped_are_cut_to_the_same_steps(stop_s, last, cyc
     assert window.seconds(quick) / window.seconds(slow) == pytest.approx(1 / 1.2)
 
 
-def course(stage="confirm", step_s=0.1, **facts):
+def window(stage="confirm", step_s=0.1, **facts):
     steps = Steps("optimizer", **{"warm_up": 2, "seen": 1000, **facts})
-    order = Order(cell("serial"), stage, 1)
-    return Course.of_script(steps, Profile(step_s=step_s, steps=steps), order, 0.5, 0.05)
+    return planned(
+        steps, Profile(step_s=step_s, steps=steps), Order(cell("serial"), stage, 1), 0.5, 0.05
+    )
 
 
-def test_a_course_has_whole_cycles_whole_bursts_and_no_step_that_was_not_seen():
-    assert (course().steps, course().turns, course("tune").steps) == (12, 12, 8)
-    assert course(cycle=Cycle(40, 1.0, 0.2)).steps == 40
-    assert course("tune", cycle=Cycle(40, 1.0, 0.2)).steps == 8
-    assert course("tune", cycle=Cycle(40, 2.0, 0.33)).steps == 40
-    assert course(seen=9).steps == 7
-    loaded = course(loader_workers=4)
+def test_a_window_has_whole_cycles_whole_bursts_and_no_step_that_was_not_seen():
+    assert (window().steps, window().turns) == (12, 12)
+    assert (window("matrix").first, window().first) == (2, 20)
+    assert window(cycle=Cycle(40, 1.0, 0.2)).steps == 40
+    assert window(seen=9).steps == 7
+    loaded = window(loader_workers=4)
     assert [loaded.end_of(turn + 1) for turn in range(loaded.turns)] == [4, 8, 12, 16]

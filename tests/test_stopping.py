@@ -9,8 +9,8 @@ import zipfile
 
 import pytest
 
-from corewise.measure.command_copy import Copy
-from corewise.measure.launch import prepare
+from corewise.measure.command import CommandProcess
+from corewise.measure.program import prepare
 from corewise.measure.target import Contender
 from corewise.processes import stopping
 from corewise.processes.log import Log
@@ -33,7 +33,7 @@ WHOLE = "first half, second half"
 
 def start_and_stop(project, command, once, delay_s=0.0):
     [(work, _)] = project.plan({"command": command, "env": {"TEST_MARK": project.mark}})
-    copy = Copy(prepare(Contender(target_of(work), work.serial), read_host()), 0, Log())
+    copy = CommandProcess(prepare(Contender(target_of(work), work.serial), read_host()), 0, Log())
     try:
         wait_until((project.folder / once).exists)
         time.sleep(delay_s)

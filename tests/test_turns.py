@@ -19,16 +19,16 @@ from corewise.worker import cores
 from made_up import cell, outcome, work
 
 
-class FakeSide:
+class FakeRun:
     """On a machine that gets steadily slower."""
 
-    mirrored = True
+    held = ("a process",)
     core = None
 
     def __init__(self, name, rate, history, least_turn_s=0.0):
         self.name, self.rate, self.history, self.least_turn_s = name, rate, history, least_turn_s
 
-    def take_turn(self, number, turn_s):
+    def advance(self, number, turn_s):
         now = sum(turn.wall_s for _, turn in self.history)
         items = self.rate * turn_s * (1 - 0.4 * (now + turn_s / 2))
         self.history.append((self.name, Turn(number, now, 1, items, turn_s, turn_s)))
@@ -37,7 +37,7 @@ class FakeSide:
 
 def play(round_number=1, least_turn_s=0.0):
     history = []
-    sides = [FakeSide("A", 100, history), FakeSide("B", 150, history, least_turn_s)]
+    sides = [FakeRun("A", 100, history), FakeRun("B", 150, history, least_turn_s)]
     alternate(sides, Pace(0.05, 0.01, 0.5), round_number)
     return history
 
@@ -57,11 +57,11 @@ def test_turns_go_abba_until_each_side_has_its_seconds_and_drift_cancels():
 def test_sides_with_one_worker_follow_each_other_from_core_to_core():
     started_on = []
 
-    class Wandering(FakeSide):
-        def take_turn(self, number, turn_s):
+    class Wandering(FakeRun):
+        def advance(self, number, turn_s):
             started_on.append(self.core)
             self.core = None if self.core is None else number
-            return super().take_turn(number, turn_s)
+            return super().advance(number, turn_s)
 
     sides = [Wandering(name, 100, []) for name in "AB"]
     sides[0].core, sides[1].core = 10, 20
@@ -74,14 +74,14 @@ def test_beside_a_side_that_uses_more_cores_one_thread_visits_each(monkeypatch, 
     monkeypatch.setattr(cores, "after", lambda core: (core + 1) % 3)
     started_on = []
 
-    class Narrow(FakeSide):
-        def take_turn(self, number, turn_s):
+    class Narrow(FakeRun):
+        def advance(self, number, turn_s):
             started_on.append(self.core)
-            return super().take_turn(number, turn_s)
+            return super().advance(number, turn_s)
 
-    class Wide(FakeSide):
-        def take_turn(self, number, turn_s):
-            return replace(super().take_turn(number, turn_s), cpu_s=busy * turn_s)
+    class Wide(FakeRun):
+        def advance(self, number, turn_s):
+            return replace(super().advance(number, turn_s), cpu_s=busy * turn_s)
 
     sides = [Narrow("A", 100, []), Wide("B", 100, [])]
     sides[0].core, sides[1].core = 1, core

@@ -35,19 +35,6 @@ class Stream(IterableDataset):
             yield torch.full((3, 8, 8), number % 7.0), number % 2
 
 
-class Corrupts(torch.autograd.Function):
-    """Right for tensors as they lie by default, as hand-written kernels often are."""
-
-    @staticmethod
-    def forward(ctx, x):
-        ctx.scale = 1.0 if x.is_contiguous() else 1.1
-        return x.clone()
-
-    @staticmethod
-    def backward(ctx, gradient):
-        return ctx.scale * gradient
-
-
 class Net(nn.Module):
     def __init__(self):
         super().__init__()
@@ -57,7 +44,7 @@ class Net(nn.Module):
     def forward(self, x):
         x = self.norm(self.conv(x))
         self.has_channels_last = x.stride(1) == 1
-        x = nn.functional.dropout(Corrupts.apply(x) if "corrupts" in HABITS else x, 0.3)
+        x = nn.functional.dropout(x, 0.3)
         return self.head(x.view(len(x), -1) if "views" in HABITS else x.flatten(1))
 
 

@@ -8,7 +8,7 @@ from corewise.start import stopping_quietly
 INTERRUPTED = 130
 
 
-def launch() -> int:
+def program() -> int:
     with stopping_quietly(status=INTERRUPTED):
         from corewise import cli
     try:
@@ -18,4 +18,4 @@ def launch() -> int:
 
 
 if __name__ == "__main__":
-    sys.exit(launch())
+    sys.exit(program())

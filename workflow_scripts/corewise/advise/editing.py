@@ -190,21 +190,25 @@ class Editor:
     def _on_model(self, edit: edits.OnModel) -> Rewrite:
         imports: tuple[str, ...] = ("torch",) if "torch." in edit.line else ()
         imports += (edit.helper.import_line,) if edit.helper else ()
+
+        def with_model(node: cst.CSTNode) -> str:
+            return re.sub(r"\bmodel\b", lambda _: code_of(node), edit.line)
+
         for site in edit.model.made:
             file, statement = self._statement(site)
             match statement.body:
                 case [cst.Return()]:
                     continue
                 case [cst.Assign(targets=[cst.AssignTarget(cst.Name() | cst.Attribute() as name)])]:
-                    new = file.statements(edit.line.format(code_of(name)))
+                    new = file.statements(with_model(name))
                     last = _last_to_set_up(file, statement, code_of(name), edit.model)
                     return Rewrite(file, last, functools.partial(_followed_by, new), imports)
-            if edit.returns_model:
+            if edit.helper:
                 file, call = self._call(site, edit.model.name)
                 return Rewrite(
                     file,
                     call,
-                    lambda c: cst.parse_expression(edit.line.format(code_of(c))),
+                    lambda c: cst.parse_expression(with_model(c)),
                     imports,
                 )
         raise NoPlaceError(f"no line of yours gives its {edit.model.name} a name")

@@ -9,7 +9,7 @@ from collections.abc import Sequence
 from corewise.advise.excerpt import Excerpt
 from corewise.advise.paste import literal
 from corewise.config.variables import lifts_binding
-from corewise.measure.function_side import make_setup, mask_count
+from corewise.measure.function import make_setup, mask_count
 from corewise.records.fix import Fix, Lines
 from corewise.records.modes import MODES, WITH_DATASET
 from corewise.records.work import Work

@@ -30,7 +30,7 @@ def needs_code(target: Target, cell: Cell, outcome: Outcome | None) -> bool:
     """Whether it takes more than variables."""
     work = target.work
     new, old = layout_of(cell, work.today), layout_of(work.default, work.today)
-    if target.is_program:
+    if target.is_command:
         overrules = outcome is not None and bool(outcome.own.read_back.overrides)
         patch = outcome.own.records[0].patch if outcome else None
         touches_code = changes_for(new).touches_code
@@ -59,7 +59,7 @@ def equals_today(study: Study, cell: Cell) -> bool:
         return False
     if (new.workers, _settings_in_code(new)) != (old.workers, _settings_in_code(old)):
         return False
-    if study.target.is_program:
+    if study.target.is_command:
         sites = work.profile.sites
         had = sites.loaders[0].workers if sites and sites.loaders else None
         if changes_for(new).loader_workers not in (None, had):

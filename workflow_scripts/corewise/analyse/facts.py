@@ -303,7 +303,7 @@ def of_default(study: Study) -> Facts | None:
         job=study.rehearsal or Rehearsal(),
         read_back=replace(seen, uses_gpu=study.uses_gpu),
         shape=work.profile.shape,
-        reaches_code=not study.target.is_program,
+        reaches_code=not study.target.is_command,
         python=work.python,
         today=layout_of(work.default, work.today),
         loader=_loader(study),

@@ -76,9 +76,10 @@ def _to_results(outcome: Outcome, goal: Goal) -> Objection | None:
     is_excused = any(name in goal.allow for name in (cell.mode, *cell.settings))
     if outcome.differs and not is_excused:
         in_code = [name for name in cell.settings if not SETTINGS[name].from_outside]
-        to_allow = in_code[:1] if outcome.rounds[0].compared and in_code else [cell.mode]
-        return Objection(Ground.CHANGES_RESULTS, error, to_allow=tuple(to_allow))
-    may_differ = outcome.differs or lossy_parts(cell)
+        suspect = in_code[0] if in_code and MODES[cell.mode].counts != "workers" else cell.mode
+        return Objection(Ground.CHANGES_RESULTS, error, to_allow=(suspect,))
+    # A screen records no results, and leaves them to the final rounds.
+    may_differ = (outcome.differs or lossy_parts(cell)) and outcome.order.stage != "screen"
     if may_differ and goal.max_error is not None and (error is None or error > goal.max_error):
         return Objection(Ground.OVER_ERROR, error)
     own, before = outcome.own.score, outcome.baseline.score

@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 
 from corewise.analyse.intervals import Estimate
-from corewise.changes import is_costly, is_other_work
+from corewise.changes import is_costly
 from corewise.measure.target import Target
 from corewise.profile.time_use import TimeUse
 from corewise.records.cells import Cell
@@ -230,10 +230,9 @@ class Study:
 
     @cached_property
     def comparable(self) -> list[Outcome]:
-        """The cells that ran, the fastest first, but for the tuner's glances at other work."""
+        """The cells that ran, the fastest first."""
         ran = [outcome for outcome in self.cells if outcome.ok]
-        kept = [o for o in ran if o.order.stage != "tune" or not is_other_work(o.cell.settings)]
-        return sorted(kept, key=lambda outcome: -outcome.ratio.value)
+        return sorted(ran, key=lambda outcome: -outcome.ratio.value)
 
     @cached_property
     def duels(self) -> list[Outcome]:

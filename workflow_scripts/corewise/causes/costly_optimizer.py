@@ -9,7 +9,7 @@ from corewise.analyse.suspicion import (
     Wording,
     waste,
 )
-from corewise.changes import SETTINGS
+from corewise.changes.optimizer import tip_for
 from corewise.records.inspection import OptimizerUse
 
 # Adam takes a tenth or two of most small models' steps.
@@ -27,8 +27,7 @@ class Updating(Evidence):
         if optimizer:
             weights = f"{optimizer.weights:,} weights"
             evidence = f"{optimizer.name} takes {self.share:.0%} of the time, for {weights}."
-            tips = (setting.tip_for_optimizer(optimizer.options) for setting in SETTINGS.values())
-            remedy = next(filter(None, tips), remedy)
+            remedy = tip_for(optimizer.options) or remedy
         return Wording("Updating the weights takes much of each step.", evidence, remedy)
 
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 from collections.abc import Mapping, Sequence
 
-from corewise.changes.base import Bet, Loaded, Odds, Setting, Situation, Start
+from corewise.changes.base import Bet, Odds, Setting, Situation, Start
 from corewise.records.edits import AtTop, Edit
 from corewise.records.errors import SkipError
 from corewise.records.rounds import ReadBack
@@ -50,7 +50,7 @@ class Allocator(Setting):
     def late_variables(self, value: str) -> Mapping[str, str]:
         return RETAIN if value == "retain" else {}
 
-    def check_read_back(self, value: str, seen: ReadBack) -> None:
+    def check_run(self, value: str, seen: ReadBack, libraries: Sequence[str]) -> None:
         if seen.torch_has_mimalloc:
             raise SkipError(
                 f"this torch allocates with a mimalloc of its own, which allocator={value} cannot "
@@ -58,17 +58,10 @@ class Allocator(Setting):
             )
         if value == "retain" and not seen.glibc:
             raise SkipError("retain is a glibc option, and this interpreter does not use glibc")
-
-    def check_libraries(self, value: str, libraries: Sequence[str]) -> None:
-        if value != "retain" and value not in libraries:
-            raise SkipError(f"the command did not load {value}: it resets LD_PRELOAD")
-
-    def holds(self, value: str, loaded: Loaded) -> bool:
-        if value == "retain":
-            return "MALLOC_TRIM_THRESHOLD_" in os.environ
-        if not any(value in os.path.basename(path) for path in loaded.libraries):
-            raise SkipError(f"this interpreter did not load {value}; install a build that suits it")
-        return True
+        if value != "retain" and libraries and value not in libraries:
+            raise SkipError(
+                f"it did not load {value}: it resets LD_PRELOAD, or needs another build"
+            )
 
     def trials(self, situation: Situation) -> Sequence[str]:
         return ["retain", *_installed(situation)] if _may_matter(situation) else []

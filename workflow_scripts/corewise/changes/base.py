@@ -9,9 +9,8 @@ from enum import Enum, auto
 from typing import Any, Literal, NamedTuple
 
 from corewise.records.cells import Layout
-from corewise.records.edits import Around, AtTop, Edit, FirstOf
+from corewise.records.edits import AddHelper, Around, AtTop, Edit, FirstOf, OnModel
 from corewise.records.errors import SkipError
-from corewise.records.exports import ExportUse
 from corewise.records.fix import Lines
 from corewise.records.machine import Machine
 from corewise.records.modes import SHAPES, Mode
@@ -58,9 +57,8 @@ class Start:
 class Loaded:
     """What a warm worker finds in its own process."""
 
-    libraries: Sequence[str]
     pools: Sequence[str]
-    models: Sequence[Any] = ()
+    model: Any
 
 
 @dataclass(frozen=True)
@@ -131,7 +129,7 @@ class Setting:
     restructures = False
     """It gives a script other loops, so that they cannot be cut at the same places."""
     redraws: tuple[str, ...] = ()
-    """The random draws that come out otherwise with it: see `FirstStep.draws`."""
+    """The random draws that come out otherwise with it: see `Rehearsal.draws`."""
     hides_draws = False
     """No seed makes those the same, so where there are any, results cannot be compared."""
 
@@ -144,10 +142,6 @@ class Setting:
     def bears_on(self, name: str, mode: Mode) -> bool:
         """If not, it is dropped from that mode's cells."""
         return True
-
-    def merge(self, todays: Any, value: Any) -> Any:
-        """The value in force when `today` has one as well."""
-        return value
 
     def arrange(self, value: Any, layout: Layout) -> Layout:
         return layout
@@ -166,14 +160,11 @@ class Setting:
         return {}
 
     def late_variables(self, value: Any) -> Mapping[str, str]:
-        """Its variables, if a fork can make up for them. It then needs no importer of its own."""
+        """Its variables, if a fork can make up for them. It then shares a fork server."""
         return {}
 
-    def check_read_back(self, value: Any, seen: ReadBack) -> None:
-        """Refuse what a started side has shown to be out of reach."""
-
-    def check_libraries(self, value: Any, libraries: Sequence[str]) -> None:
-        """The same for a side that can only be watched from outside."""
+    def check_run(self, value: Any, seen: ReadBack, libraries: Sequence[str]) -> None:
+        """Refuse what a run has shown to be out of reach. A brief one shows no `libraries`."""
 
     # In a function's worker, which runs its `lines`.
 
@@ -200,10 +191,6 @@ class Setting:
     def holds(self, value: Any, loaded: Loaded) -> bool:
         """Asked of every worker once it is warm. False fails the cell."""
         return True
-
-    def exports(self, value: Any, models: Sequence[Any]) -> list[ExportUse]:
-        """What it has exported of these, and how that has been used so far."""
-        return []
 
     # In a script's survey.
 
@@ -241,20 +228,22 @@ class Setting:
         return ""
 
     def lines(self, value: Any, shape: str | None) -> Lines:
-        """The change in a function: the Python that is measured, and that the user pastes."""
+        """The change as Python. A function is measured with these, and its user pastes them."""
         return Lines()
 
     def edits(self, value: Any, start: Start, sites: Sites) -> Sequence[Edit]:
-        """The change in a script. With none, it has no place there."""
-        return ()
+        """Its `lines`, each at its place in a script. With none, it has no place there.
 
-    def lines_for_file(self, use: ExportUse, path: str) -> str:
-        """Python that runs one of its exports by itself."""
-        return ""
-
-    def tip_for_optimizer(self, options: Mapping[str, bool]) -> str | None:
-        """A sentence for one that is slow, and has these options set or not."""
-        return None
+        Override it only where a script is better served by a change to its own code.
+        """
+        lines = self.lines(value, start.shape)
+        helper = next(iter(lines.helpers), None)
+        found: list[Edit] = [AtTop(lines.before_build)] if lines.before_build else []
+        for line in lines.after_build:
+            found += [OnModel(model, line, helper) for model in sites.models]
+        for context in lines.around_forward:
+            found += _around_calls(sites, context, lines.on_outputs)
+        return [*found, AddHelper(helper)] if helper and found else found
 
     # For the methods above.
 
@@ -281,7 +270,7 @@ def is_images(value: Any) -> bool:
     return bool(is_tensor and value.dim() == 4 and not value.is_nested)
 
 
-def around_calls(sites: Sites, context: str, on_floats: str = "") -> list[Edit]:
+def _around_calls(sites: Sites, context: str, on_floats: str) -> list[Edit]:
     """A library that trains would take its backward pass inside the block as well."""
     calls = {call: model for model in sites.models for call in model.calls}
     return [

@@ -3,18 +3,13 @@
 from __future__ import annotations
 
 import inspect
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from typing import Any
 
-from corewise.changes.base import Setting, Situation, Start
-from corewise.changes.runtime import SETTING as RUNTIME
-from corewise.records.cells import Layout
+from corewise.changes.base import Setting, Start
 from corewise.records.errors import SkipError
-from corewise.runtimes.batches import other_sizes, restacked
 
 ARGUMENT = "batch_size"
-# A trial takes about ten steps.
-MOST_STEP_S = 0.4
 
 
 class BatchSize(Setting):
@@ -44,16 +39,21 @@ class BatchSize(Setting):
         if task.shape == "dataset":
             task.batch_size = value
         else:
-            task.inputs = restacked(self.torch(), task.inputs, value, task.model)
+            task.inputs = _restacked(self.torch(), task.inputs, value, task.model)
 
-    def trials(self, situation: Situation) -> Sequence[int]:
-        profile = situation.profile
-        today = profile.batch_size
-        return other_sizes(today, MOST_STEP_S / max(profile.step_s, 1e-9)) if today else []
 
-    def suits(self, value: int, layout: Layout, situation: Situation) -> bool:
-        """Most models need an export of their own for a batch of one."""
-        return value > 1 or RUNTIME.name not in layout.settings
+def _restacked(torch: Any, inputs: Any, size: int, model: Any) -> Any:
+    """The same samples, repeated or cut to `size`. The first tensor tells how many there are."""
+    from torch.utils import _pytree
+
+    if any(getattr(layer, "batch_first", True) is False for layer in model.modules()):
+        raise SkipError("its samples may not be the first dimension of its inputs")
+    count = len(next(filter(torch.is_tensor, _pytree.tree_leaves(inputs))))
+
+    def stacked(tensor: Any) -> Any:
+        return tensor[torch.arange(size) % count] if tensor.shape[:1] == (count,) else tensor
+
+    return _pytree.tree_map_only(torch.Tensor, stacked, inputs)
 
 
 SETTING = BatchSize()

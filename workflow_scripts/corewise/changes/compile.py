@@ -7,7 +7,7 @@ from typing import Any
 
 from corewise.changes.base import Loaded, Setting, Situation, Start, StartCost
 from corewise.records.cells import Layout
-from corewise.records.edits import AtTop, Edit, Flag, OnModel
+from corewise.records.edits import AtTop, Edit, Flag
 from corewise.records.errors import SkipError
 from corewise.records.fix import Lines
 from corewise.records.modes import SHAPES
@@ -56,18 +56,17 @@ class Compile(Setting):
         return "int8" not in layout.settings.values()
 
     def lines(self, value: bool, shape: str | None) -> Lines:
-        """A step function holds its own reference, so its model is compiled in place."""
+        """A script or a step function holds its own reference, so that is compiled in place."""
         is_called_by_us = shape in SHAPES and shape != "steps"
         line = "model = torch.compile(model)" if is_called_by_us else "model.compile()"
         return Lines(after_build=(line,))
 
     def edits(self, value: bool, start: Start, sites: Sites) -> Sequence[Edit]:
-        """In place, so that its checkpoints keep their keys."""
         if flag := sites.flags.get(self.name):
             return [Flag(flag)]
         if any(model.is_compiled for model in sites.models):
             raise SkipError("the script compiles its model already")
-        found: list[Edit] = [OnModel(model, "{}.compile()", False) for model in sites.models]
+        found: list[Edit] = [*super().edits(value, start, sites)]
         is_torchs_own = any(model.name == "Sequential" for model in sites.models)
         return (
             [*found, AtTop((WRAP_TOP_FRAME,), imports=("torch._dynamo",))]

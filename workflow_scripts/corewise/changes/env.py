@@ -17,9 +17,6 @@ class Env(Setting):
     from_outside = True
     needs_code = False
 
-    def merge(self, todays: dict[str, Any], value: dict[str, Any]) -> dict[str, Any]:
-        return {**todays, **value}
-
     def require(self, value: dict[str, str | None], start: Start) -> None:
         for name in value:
             if name in COUNTS and not start.layout.as_today:

@@ -4,11 +4,9 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
-from corewise.changes.base import Loaded, Setting, Situation, Start
-from corewise.records.edits import AtTop, Edit
+from corewise.changes.base import Loaded, Setting, Situation
 from corewise.records.errors import SkipError
 from corewise.records.fix import Lines
-from corewise.records.sites import Sites
 
 # Below float32's smallest normal number, which is 1.2e-38.
 DENORMAL = 1e-39
@@ -34,9 +32,6 @@ class FlushDenormal(Setting):
     def lines(self, value: bool, shape: str | None) -> Lines:
         """The flag is per thread, and pool threads inherit it when they are created."""
         return Lines(before_build=("torch.set_flush_denormal(True)",))
-
-    def edits(self, value: bool, start: Start, sites: Sites) -> Sequence[Edit]:
-        return [AtTop(self.lines(value, None).before_build)]
 
 
 SETTING = FlushDenormal()

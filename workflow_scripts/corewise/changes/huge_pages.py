@@ -50,12 +50,10 @@ class HugePages(Setting):
     def variables(self, value: bool, start: Start) -> dict[str, str | None]:
         return {VARIABLE: "1"}
 
-    def check_read_back(self, value: bool, seen: ReadBack) -> None:
+    def check_run(self, value: bool, seen: ReadBack, libraries: Sequence[str]) -> None:
         if seen.torch_has_mimalloc:
             raise SkipError(f"this torch allocates with a mimalloc that does not read {VARIABLE}")
-
-    def check_libraries(self, value: bool, libraries: Sequence[str]) -> None:
-        if "torch_cpu" not in libraries:
+        if libraries and "torch_cpu" not in libraries:
             raise SkipError(f"{self.name} is a torch setting, and this command does not use torch")
 
     def holds(self, value: bool, loaded: Loaded) -> bool:

@@ -4,11 +4,9 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
-from corewise.changes.base import Bet, Odds, Setting, Situation, Start, around_calls
-from corewise.records.edits import Edit
+from corewise.changes.base import Bet, Odds, Setting, Situation, Start
 from corewise.records.errors import SkipError
 from corewise.records.fix import Lines
-from corewise.records.sites import Sites
 
 CONTEXT = "torch.inference_mode()"
 
@@ -42,9 +40,6 @@ class InferenceMode(Setting):
 
     def lines(self, value: bool, shape: str | None) -> Lines:
         return Lines(around_forward=(CONTEXT,))
-
-    def edits(self, value: bool, start: Start, sites: Sites) -> Sequence[Edit]:
-        return around_calls(sites, CONTEXT)
 
 
 SETTING = InferenceMode()

@@ -2,12 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
-
-from corewise.changes.base import Loaded, Setting, Start
-from corewise.records.edits import AtTop, Edit
+from corewise.changes.base import Loaded, Setting
 from corewise.records.fix import Lines
-from corewise.records.sites import Sites
 
 
 class InterOpThreads(Setting):
@@ -22,9 +18,6 @@ class InterOpThreads(Setting):
 
     def lines(self, value: int, shape: str | None) -> Lines:
         return Lines(before_build=(f"torch.set_num_interop_threads({value})",))
-
-    def edits(self, value: int, start: Start, sites: Sites) -> Sequence[Edit]:
-        return [AtTop(self.lines(value, None).before_build)]
 
 
 SETTING = InterOpThreads()

@@ -80,10 +80,6 @@ class Optimizer(Setting):
     def edits(self, value: str, start: Start, sites: Sites) -> Sequence[Edit]:
         return [_edit(value, one) for one in sites.optimizers if one.options.get(value) is False]
 
-    def tip_for_optimizer(self, options: Mapping[str, bool]) -> str | None:
-        way = _quicker_way(options)
-        return f"Make it with `{way}=True`, which gives the same results." if way else None
-
     def _watch_first_step(self, value: str, optimizer: Any) -> None:
         """An optimizer of the user's own may keep the option and never read it."""
         step = optimizer.step
@@ -94,6 +90,12 @@ class Optimizer(Setting):
                 raise SkipError(f"{type(optimizer).__name__} ignores its `{value}` option")
 
         optimizer.step = checked_step
+
+
+def tip_for(options: Mapping[str, bool]) -> str | None:
+    """A sentence for an optimizer that is slow, and has these options set or not."""
+    way = _quicker_way(options)
+    return f"Make it with `{way}=True`, which gives the same results." if way else None
 
 
 def usable_options(optimizer: Any) -> dict[str, bool]:

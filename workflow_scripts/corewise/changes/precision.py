@@ -5,14 +5,12 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import Any
 
-from corewise.changes.base import Loaded, Setting, Situation, Start, around_calls
-from corewise.records.edits import Edit, OnModel
+from corewise.changes.base import Loaded, Setting, Situation
 from corewise.records.errors import SkipError
 from corewise.records.fix import Lines
-from corewise.records.sites import Sites
 
 AUTOCAST = 'torch.autocast("cpu", dtype=torch.bfloat16)'
-QUANTISE = "torch.ao.quantization.quantize_dynamic({}, dtype=torch.qint8, inplace=True)"
+QUANTISE = "torch.ao.quantization.quantize_dynamic(model, dtype=torch.qint8, inplace=True)"
 
 
 class Precision(Setting):
@@ -29,7 +27,7 @@ class Precision(Setting):
             raise SkipError("int8 weights cannot be trained; try bfloat16")
 
     def holds(self, value: str, loaded: Loaded) -> bool:
-        if value == "int8" and not all(map(_is_quantised, loaded.models)):
+        if value == "int8" and not _is_quantised(loaded.model):
             raise SkipError(
                 "int8 applies to Linear and recurrent layers, and this model contains none"
             )
@@ -48,13 +46,9 @@ class Precision(Setting):
 
     def lines(self, value: str, shape: str | None) -> Lines:
         if value == "bfloat16":
-            return Lines(around_forward=(AUTOCAST,))
-        return Lines(after_build=(QUANTISE.format("model"),))
-
-    def edits(self, value: str, start: Start, sites: Sites) -> Sequence[Edit]:
-        if value == "bfloat16":
-            return around_calls(sites, AUTOCAST, "{}.float()")  # most losses, and NumPy, need that
-        return [OnModel(model, QUANTISE, returns_model=False) for model in sites.models]
+            # Most losses, and NumPy, need float32.
+            return Lines(around_forward=(AUTOCAST,), on_outputs="{}.float()")
+        return Lines(after_build=(QUANTISE,))
 
 
 def _is_quantised(model: Any) -> bool:

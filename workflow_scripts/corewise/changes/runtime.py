@@ -11,11 +11,11 @@ from corewise.changes.base import Bet, Loaded, Odds, Setting, Situation, Start
 from corewise.changes.inference_mode import SETTING as INFERENCE_MODE
 from corewise.changes.precision import SETTING as PRECISION
 from corewise.records.cells import Layout
-from corewise.records.edits import AddHelper, Edit, Helper, OnModel
+from corewise.records.edits import Helper
 from corewise.records.errors import SkipError
 from corewise.records.exports import ExportUse
 from corewise.records.fix import Lines
-from corewise.records.sites import Sites
+from corewise.runtimes.ambient import exports_of
 from corewise.runtimes.engines import ENGINES, packages_for
 
 HELPER = Helper("exported_model", "corewise.runtimes.takeover", "run_with")
@@ -76,16 +76,20 @@ class Runtime(Setting):
             raise SkipError(f"a runtime needs torch {OLDEST_TORCH} or newer")
         if missing := [one for one in self.packages(value) if not importlib.util.find_spec(one)]:
             raise SkipError(f"this Python lacks packages: `pip install {' '.join(missing)}`")
-        if hasattr(model.forward, "summary"):
+        if exports_of([model]):
             raise SkipError("it runs its model in a runtime already")
 
-    def exports(self, value: str, models: Sequence[Any]) -> list[ExportUse]:
-        """By its method, since a patched script has a copy of its own of the class."""
-        taken = [model.forward for model in models if hasattr(model.forward, "summary")]
-        return [ExportUse(**forward.summary()) for forward in taken]
-
     def holds(self, value: str, loaded: Loaded) -> bool:
-        return self._took_hold(value, loaded.models)
+        uses = [ExportUse(**use) for use in exports_of([loaded.model])]
+        for use in uses:
+            if not use.file:
+                raise SkipError(f"{use.model} stays in torch: {use.refusal}")
+            if sum(use.left_to_torch.values()) > MOST_LEFT_SHARE * use.calls:
+                reason = max(use.left_to_torch, key=use.left_to_torch.__getitem__)
+                raise SkipError(f"most calls of {use.part} went to torch: {reason}")
+            if use.precision != [*value.split(), PRECISION.default][1]:
+                raise SkipError(f"on this CPU, {use.runtime} computes in {use.precision} instead")
+        return bool(uses)
 
     def trials(self, situation: Situation) -> Sequence[str]:
         profile = situation.profile
@@ -103,35 +107,16 @@ class Runtime(Setting):
         return {"onnxruntime": "ONNX Runtime", "openvino": "OpenVINO"}[value]
 
     def lines(self, value: str, shape: str | None) -> Lines:
-        return Lines(after_build=(_line(value).format("model"),), helpers=(HELPER,))
-
-    def edits(self, value: str, start: Start, sites: Sites) -> Sequence[Edit]:
-        calls = [OnModel(model, _line(value), helper=HELPER) for model in sites.models]
-        return [*calls, AddHelper(HELPER)] if calls else []
-
-    def lines_for_file(self, use: ExportUse, path: str) -> str:
-        hint = "bf16" if use.precision == "bfloat16" else "f32"
-        inputs = [f'#   "input_{at}": {about}' for at, about in enumerate(use.inputs)]
-        code = ALONE[use.runtime].format(path=path, threads=use.threads, hint=hint)
-        return "\n".join(["# `inputs` is a dict of NumPy arrays, such as:", *inputs, code])
-
-    def _took_hold(self, value: str, models: Sequence[Any]) -> bool:
-        uses = self.exports(value, models)
-        running = [use for use in uses if use.file]
-        if uses and not running:
-            raise SkipError(f"{uses[0].model} stays in torch: {uses[0].refusal}")
-        for use in running:
-            if sum(use.left_to_torch.values()) > MOST_LEFT_SHARE * use.calls:
-                reason = max(use.left_to_torch, key=use.left_to_torch.__getitem__)
-                raise SkipError(f"most calls of {use.part} went to torch: {reason}")
-            if use.precision != [*value.split(), PRECISION.default][1]:
-                raise SkipError(f"on this CPU, {use.runtime} computes in {use.precision} instead")
-        return bool(running)
+        arguments = ", ".join(f'"{word}"' for word in value.split())
+        return Lines(after_build=(f"{HELPER.function}(model, {arguments})",), helpers=(HELPER,))
 
 
-def _line(value: str) -> str:
-    arguments = ", ".join(f'"{word}"' for word in value.split())
-    return f"{HELPER.function}({{}}, {arguments})"
+def lines_for_file(use: ExportUse, path: str) -> str:
+    """Python that runs an export by itself."""
+    hint = "bf16" if use.precision == "bfloat16" else "f32"
+    inputs = [f'#   "input_{at}": {about}' for at, about in enumerate(use.inputs)]
+    code = ALONE[use.runtime].format(path=path, threads=use.threads, hint=hint)
+    return "\n".join(["# `inputs` is a dict of NumPy arrays, such as:", *inputs, code])
 
 
 SETTING = Runtime()

@@ -46,7 +46,7 @@ class Weights(Setting):
 
     def edits(self, value: str, start: Start, sites: Sites) -> Sequence[Edit]:
         models = [model for model in sites.models if model.dtype != "float32"]
-        return [FirstOf((ToFloat32(model), OnModel(model, "{}.float()"))) for model in models]
+        return [FirstOf((ToFloat32(model), OnModel(model, "model.float()"))) for model in models]
 
     def _is_float32(self, model: Any) -> bool:
         dtypes = {weight.dtype for weight in model.parameters() if weight.is_floating_point()}

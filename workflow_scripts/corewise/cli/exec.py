@@ -17,7 +17,7 @@ from corewise.config.command_line import CommandLine, with_flags
 from corewise.config.secret_words import PLACEHOLDER, Hider
 from corewise.config.source import ConfigError
 from corewise.measure.fingerprint import hash_file
-from corewise.measure.link import WORKER
+from corewise.measure.program import WORKER
 from corewise.records.fix import InForce
 from corewise.records.notebooks import as_script
 from corewise.system.machine import read_host

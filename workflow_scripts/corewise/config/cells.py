@@ -30,9 +30,8 @@ def layout_of(cell: Cell, today: Cell) -> Layout:
     as_today = cell.mode == "default"
     source = today if as_today else cell
     settings = source.settings
-    for setting, value in each_of(cell.settings if as_today else {}):
-        todays = settings.get(setting.name, setting.default)
-        settings[setting.name] = setting.merge(todays, value)
+    for name, value in cell.settings.items() if as_today else ():
+        settings[name] = settings.get(name, {}) | value if isinstance(value, dict) else value
     layout = Layout(
         mode=source.mode,
         workers=1,

@@ -135,7 +135,7 @@ def works(
             auto_rounds=workload.rounds == "auto",
             margin=workload.margin,
             heap=workload.heap,
-            # An importer's heap is not the one that the program would have had.
+            # A fork server's heap is not the one that the program would have had.
             fresh=workload.fresh or workload.heap == "off",
             seconds=workload.seconds,
             timeout=workload.timeout,

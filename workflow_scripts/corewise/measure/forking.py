@@ -1,6 +1,6 @@
-"""Which sides may be forked from an importer, and from which.
+"""Which sides may be forked from a fork server, and from which.
 
-A fork is ready in a fraction of the time that an import takes. It shares the importer's addresses
+A fork is ready in a fraction of the time that an import takes. It shares the server's addresses
 and hash seed, and gets its thread counts by a call, so no gain is stated from it.
 """
 
@@ -10,8 +10,8 @@ from typing import Any
 from corewise.changes import SETTINGS, each_of, is_costly
 from corewise.config.cells import layout_of
 from corewise.config.variables import SET_COUNTS
-from corewise.measure.launch import CACHE_VARIABLE, Launch
-from corewise.processes.importers import ImporterSpec
+from corewise.measure.program import CACHE_VARIABLE, Program
+from corewise.processes.fork_servers import ForkServerSpec
 from corewise.processes.tree import SCRATCH
 from corewise.records.cells import Cell
 from corewise.records.orders import Order
@@ -50,20 +50,20 @@ def _as_variables(cell: Cell) -> dict[str, Any]:
     return {name: cell.settings[name] for name in named if SETTINGS[name].from_outside}
 
 
-def importer_spec(launch: Launch, cache: Path) -> ImporterSpec:
-    temporary = cache / "importers"
+def fork_server_spec(program: Program, cache: Path) -> ForkServerSpec:
+    temporary = cache / "fork_servers"
     temporary.mkdir(parents=True, exist_ok=True)
-    env = {name: value for name, value in launch.env.items() if SCRATCH not in value}
-    for setting, value in each_of(launch.layout.settings):
+    env = {name: value for name, value in program.env.items() if SCRATCH not in value}
+    for setting, value in each_of(program.layout.settings):
         env = dict(env.items() - setting.late_variables(value).items())
-    if launch.layout.native_threads is not None:
+    if program.layout.native_threads is not None:
         env = {name: value for name, value in env.items() if name not in SET_COUNTS}
     incidental = {name: env.pop(name) for name in (CACHE_VARIABLE, "PYTHONHASHSEED") if name in env}
-    if "PYTHONHASHSEED" in launch.work.env and "PYTHONHASHSEED" in incidental:
+    if "PYTHONHASHSEED" in program.work.env and "PYTHONHASHSEED" in incidental:
         env["PYTHONHASHSEED"] = incidental["PYTHONHASHSEED"]
-    modules = launch.work.interpreters[launch.cell.python].profile.imports
+    modules = program.work.interpreters[program.cell.python].profile.imports
     incidental["TMPDIR"] = str(temporary)
-    return ImporterSpec(launch.executable, modules, launch.work.folder, env, incidental)
+    return ForkServerSpec(program.executable, modules, program.work.folder, env, incidental)
 
 
 def refusal_mark(work: Work, cache: Path, way: str) -> Path:

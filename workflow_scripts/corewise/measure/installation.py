@@ -6,7 +6,7 @@ import os
 import subprocess
 
 from corewise.changes import SETTINGS
-from corewise.measure.link import WORKER
+from corewise.measure.program import WORKER
 from corewise.records.work import Installation
 
 OLDEST_PYTHON = [3, 9]

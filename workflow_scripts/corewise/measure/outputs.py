@@ -1,13 +1,43 @@
-"""How far a cell's output is from its baseline's."""
+"""How far a cell's first results are from its baseline's. Rehearsals look further."""
 
 import math
 from collections.abc import Sequence
+from typing import Any, NamedTuple
 
-from corewise.records.rounds import UNLIKE
+from corewise.changes import each_of, is_lossy, is_other_work
+from corewise.records.cells import Cell
+from corewise.records.rounds import TOLERANCE, UNLIKE
 from corewise.worker.values import Output
 
 # Closer than this, two outputs are each other's match, and no other need be looked for.
 SURELY_A_MATCH = 1e-6
+
+
+class FirstResults(NamedTuple):
+    computed: Sequence[Output]
+    given: Sequence[Output] = ()
+    """A script's weights and inputs. A function is built from a seed of ours."""
+    draws: bool = False
+    """Whether a script's model drew random numbers."""
+    precision: float = 0.0
+
+
+def likeness(baseline: FirstResults, own: FirstResults, cell: Cell) -> dict[str, Any]:
+    """Fields of `Round`. There are none where the two would differ whatever they compute."""
+    error = compare(baseline.computed, own.computed)
+    tolerance = max(TOLERANCE, baseline.precision)
+    redraws = baseline.draws and any(setting.redraws for setting, _ in each_of(cell.settings))
+    begins_otherwise = (compare(baseline.given, own.given) or 0) > tolerance
+    is_excused = redraws or (begins_otherwise and not is_lossy(cell.settings))
+    if is_other_work(cell.settings) or (is_excused and (error or 0) > tolerance):
+        return {}
+    return {
+        "output_error": error,
+        "tolerance": tolerance,
+        "checked_steps": sum(output.steps for output in own.computed),
+        "has_nan": has_nan(own.computed),
+        "keeps_state": keeps_state(baseline.computed),
+    }
 
 
 def compare(baseline: Sequence[Output], cell: Sequence[Output]) -> float | None:

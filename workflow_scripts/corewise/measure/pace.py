@@ -6,11 +6,12 @@ from dataclasses import dataclass, replace
 
 from corewise.changes import is_costly
 from corewise.config.cells import layout_of
-from corewise.measure.course import Course
+from corewise.measure.window import in_common, planned
 from corewise.records.cells import Cell
 from corewise.records.modes import WITH_DATASET
 from corewise.records.orders import Order
 from corewise.records.work import Work
+from corewise.steps.windows import Window
 
 # Shorter turns cancel more drift, but the barrier and the cold caches start to show.
 TURN_S = 0.05
@@ -56,7 +57,7 @@ class Pace:
     lead_in_s: float
     seconds: float
     overtime_share: float = OVERTIME_SHARE
-    course: Course | None = None
+    window: Window | None = None
     """If there is one, it fixes the steps and the turns, and `seconds` does not."""
     is_unbroken: bool = False
     """No step between two turns is untimed: it might be the heavy one."""
@@ -67,10 +68,10 @@ class Pace:
         if order.stage == "endurance":  # one turn and its mirror image, and no more
             return replace(pace, turn_s=LONG_TURN_S, seconds=TURN_S, is_unbroken=True)
         if steps:
-            course = Course.of_script(steps, work.profile, order, pace.seconds, pace.turn_s)
-            return replace(pace, course=course, is_unbroken=True)
+            window = planned(steps, work.profile, order, pace.seconds, pace.turn_s)
+            return replace(pace, window=window, is_unbroken=True)
         if order.cycle_steps:
-            return replace(pace, course=Course(order.cycle_steps, turns=1), is_unbroken=True)
+            return replace(pace, window=Window(0, order.cycle_steps), is_unbroken=True)
         return pace
 
     @classmethod
@@ -95,8 +96,8 @@ class Pace:
 
     @property
     def demand(self) -> tuple[int, float]:
-        """A heat goes at the pace of the cell that asks most."""
-        return self.course.warm_up if self.course else 0, self.turn_s
+        """A group goes at the pace of the cell that asks most."""
+        return self.window.first if self.window else 0, self.turn_s
 
     def lead_in(self, step_s: float, backlog: int = 0) -> int:
         """Untimed steps for each worker. A loader's backlog must go, however slow its steps."""
@@ -105,6 +106,20 @@ class Pace:
         if step_s >= NO_LEAD_IN_FROM_S:
             return backlog
         return max(backlog, math.ceil(self.lead_in_s / max(step_s, 1e-9)))
+
+
+def paces(other: Work, work: Work, order: Order, under_quota: bool = False) -> tuple[Pace, Pace]:
+    """For a round whose sides are two pieces of work. They take the same number of turns."""
+    theirs, own = (Pace.of(one, order, under_quota) for one in (other, work))
+    their_steps, own_steps = other.profile.steps, work.profile.steps
+    if not (theirs.window and own.window and their_steps and own_steps):
+        return own, own
+    common = in_common([(their_steps, theirs.window), (own_steps, own.window)])
+    turns = min(theirs.window.turns, own.window.turns)
+    return (
+        replace(theirs, window=common or replace(theirs.window, turns=turns)),
+        replace(own, window=common or replace(own.window, turns=turns)),
+    )
 
 
 def _has_workers(cell: Cell, work: Work) -> bool:

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Protocol, Self
+from typing import TYPE_CHECKING, Protocol
 
 from corewise.config.cells import copies_in_memory
 from corewise.measure.pace import Pace
@@ -14,54 +14,22 @@ from corewise.records.fix import Delivery, Fix
 from corewise.records.machine import Host, Machine
 from corewise.records.modes import ModeChoice
 from corewise.records.orders import Order
-from corewise.records.rounds import SideRecord, Turn
+from corewise.records.rounds import SideRecord
 from corewise.records.work import Installation, Survey, Work
 
 if TYPE_CHECKING:
-    from corewise.measure.launch import Launch
+    from corewise.measure.program import Program
+    from corewise.measure.run import Run
 
 # The libraries that bring native thread pools, of those that a survey looks for.
 POOL_OWNERS = ("numpy", "torch")
-
-
-class Side(Protocol):
-    """A target that has been started as one cell."""
-
-    mirrored: bool
-    """Whether its turns are cheap enough for each AB to be followed by a BA."""
-    turns: list[Turn]
-    core: int | None
-    """Where its last turn ended and its next will start. None unless it has just one worker."""
-
-    @property
-    def least_turn_s(self) -> float: ...
-
-    @classmethod
-    def await_builds(cls, sides: Sequence[Self]) -> None:
-        """Of sides that were started together. If one refuses, call it again with the others."""
-
-    def warm_up(self) -> None:
-        """Once all are built, and while the others rest."""
-
-    def take_turn(self, number: int, turn_s: float) -> Turn: ...
-
-    def finish(self, is_sampled: bool) -> SideRecord: ...
-
-    def likeness(self, baseline: Self) -> dict[str, Any]:
-        """The fields of `Round` that say how their first steps' results compare."""
-
-    def beside(self, other: Self, record: SideRecord) -> SideRecord:
-        """Its record, cut to the steps that the other side took as well."""
-
-    def close(self) -> None:
-        """Leave no process. It may be called twice."""
 
 
 class Target(Protocol):
     """A piece of work, with all that depends on how the user gave it to us."""
 
     work: Work
-    is_program: bool
+    is_command: bool
     """Whether each start runs all of the user's code, with its saves and its ports."""
     workers_share_work: bool
     """If not, more workers only repeat it."""
@@ -117,14 +85,14 @@ class Target(Protocol):
     def guessed_run_s(self) -> float | None:
         """The length of a run that this estimate assumes, if it has nothing to go by."""
 
-    def start_side(self, launch: "Launch", pace: Pace, timeout: float, log: Log) -> Side: ...
+    def start_run(self, program: "Program", pace: Pace, timeout: float, log: Log) -> "Run": ...
 
-    def inspect(self, launch: "Launch", pace: Pace, timeout: float, log: Log) -> SideRecord:
+    def inspect(self, program: "Program", pace: Pace, timeout: float, log: Log) -> SideRecord:
         """Run it once with its stacks sampled. The record has no turns."""
 
     def rehearse(
         self,
-        launches: "Sequence[Launch]",
+        programs: "Sequence[Program]",
         logs: Sequence[Log],
         order: Order,
         number: int,

@@ -4,7 +4,7 @@ import math
 from collections.abc import Callable, Sequence
 
 from corewise.measure.pace import Pace, first_side, is_enough
-from corewise.measure.target import Side
+from corewise.measure.run import Run
 from corewise.records.errors import RefusalError
 from corewise.records.rounds import Turn
 from corewise.worker import cores
@@ -13,16 +13,16 @@ from corewise.worker import cores
 UNLIKE_FROM_CORES = 0.5
 
 
-def _raise(side: Side, error: RefusalError) -> None:
+def _raise(side: Run, error: RefusalError) -> None:
     raise error
 
 
 def alternate(
-    sides: Sequence[Side],
+    sides: Sequence[Run],
     pace: Pace,
     round_number: int,
-    stays: Callable[[Side], bool] = lambda _: True,
-    refused: Callable[[Side, RefusalError], None] = _raise,
+    stays: Callable[[Run], bool] = lambda _: True,
+    refused: Callable[[Run, RefusalError], None] = _raise,
 ) -> None:
     """The sides take turns, forwards and backwards, until each has been timed for long enough.
 
@@ -35,8 +35,9 @@ def alternate(
     quickest_s = min(side.least_turn_s for side in sides[1:])
     turn_s = max(pace.turn_s, baseline.least_turn_s, quickest_s)
     timed_s = dict.fromkeys(sides, 0.0)
-    last: dict[Side, Turn] = {}
-    mirrored = all(side.mirrored for side in sides)
+    last: dict[Run, Turn] = {}
+    # A turn that starts anew is too dear to be mirrored, and its writes may be real.
+    mirrored = all(side.held for side in sides)
     planned = 2 * math.ceil(pace.seconds / turn_s / 2)
     passes = number = 0
     core = baseline.core
@@ -50,7 +51,7 @@ def alternate(
             if side.core is not None and core is not None:
                 side.core = core
             try:
-                last[side] = side.take_turn(number, length_s)
+                last[side] = side.advance(number, length_s)
                 timed_s[side] += last[side].wall_s
                 core = core if side.core is None else side.core
             except RefusalError as error:
@@ -64,15 +65,15 @@ def alternate(
         playing = list(filter(stays, playing))
 
 
-def _spread_differently(last: dict[Side, Turn]) -> bool:
+def _spread_differently(last: dict[Run, Turn]) -> bool:
     busy = [turn.cpu_s / turn.wall_s for turn in last.values()]
     has_workers = any(side.core is None for side in last)
     return has_workers or max(busy) - min(busy) >= UNLIKE_FROM_CORES
 
 
 def _is_over(pace: Pace, passes: int, timed_s: Sequence[float], mirrored: bool) -> bool:
-    if pace.course:
-        return passes >= (pace.course.turns if mirrored else 1)
+    if pace.window:
+        return passes >= (pace.window.turns if mirrored else 1)
     return is_enough(passes, timed_s, pace.seconds, mirrored)
 
 
@@ -83,10 +84,10 @@ def _stretched(turn_s: float, missing_s: float, pairs: int) -> float:
     return min(1.5 * turn_s, 1.08 * missing_s / left)
 
 
-def alone(side: Side, pace: Pace, first_number: int) -> int:
+def alone(side: Run, pace: Pace, first_number: int) -> int:
     """Time one side with no other beside it; returns the next turn's number."""
     timed_s, passes = 0.0, 0
-    while not _is_over(pace, passes, [timed_s], mirrored=pace.course is not None and side.mirrored):
-        timed_s += side.take_turn(first_number + passes, pace.turn_s).wall_s
+    while not _is_over(pace, passes, [timed_s], mirrored=bool(pace.window and side.held)):
+        timed_s += side.advance(first_number + passes, pace.turn_s).wall_s
         passes += 1
     return first_number + passes

@@ -3,7 +3,7 @@
 `python -I -S keeper.py LIFELINE_FD STATUS_FD`. The keeper has a session of its own, is never
 suspended, and adopts orphans, so it reaches daemons and stopped processes alike. The lifeline
 brings its orders; when that pipe closes, for whatever reason, it ends every descendant.
-It imports next to nothing, because a job starts two or more of it. An importer forks keepers too.
+It imports next to nothing, because a job starts two or more of it. A fork server forks keepers too.
 """
 
 from __future__ import annotations

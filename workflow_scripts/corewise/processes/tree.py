@@ -72,11 +72,11 @@ class Tree:
         self.files: dict[str, bytes] = {}
         """What `start` puts into the folder's bin/ and patched/."""
         self.script: tuple[list[str], int | None, int | None] | None = None
-        """The arguments of `script.forked.run`, if an importer is to run a script."""
+        """The arguments of `script.forked.run`, if a fork server is to run a script."""
         self.own_keeper: subprocess.Popen[bytes] | None = None
         self.keeper = 0
         self.import_s = 0.0
-        """What the importer took, if one forked the keeper."""
+        """What the fork server took, if one forked the keeper."""
 
     def start(
         self,
@@ -85,18 +85,18 @@ class Tree:
         cwd: str,
         output: tuple[int, int],
         cpus: Sequence[int] = (),
-        importer: socket.socket | None = None,
+        fork_server: socket.socket | None = None,
         timeout: float | None = None,
     ) -> None:
         """`output` is the reading and the writing end of a pipe or a terminal.
 
-        With an `importer`, the program is a worker forked from it, within `timeout`.
+        With an `fork_server`, the program is a worker forked from it, within `timeout`.
         """
         their_lifeline, self.lifeline = os.pipe()
         self.status, their_status = os.pipe()
-        if importer:
+        if fork_server:
             with contextlib.suppress(OSError):  # it has died, which the status will show
-                socket.send_fds(importer, [b"."], [their_lifeline, their_status, *output])
+                socket.send_fds(fork_server, [b"."], [their_lifeline, their_status, *output])
         else:
             program = [sys.executable, "-I", "-S", keeper.__file__]
             self.own_keeper = subprocess.Popen(

@@ -2,7 +2,7 @@
 
 import time
 
-from corewise.measure.launch import Launch
+from corewise.measure.program import Program
 from corewise.processes.log import Log
 from corewise.profile.inspected_run import InspectedRun
 from corewise.profile.mentions import mentions
@@ -79,5 +79,5 @@ def _is_well_seen(source: StepSource, events: Events) -> bool:
     return watched_s >= SAMPLED_S and not is_silent and not ends_soon
 
 
-def inspect_command(launch: Launch, timeout: float, log: Log) -> SideRecord:
-    return InspectedRun(launch, log, BriefLook(), timeout).record
+def inspect_command(program: Program, timeout: float, log: Log) -> SideRecord:
+    return InspectedRun(program, log, BriefLook(), timeout).record

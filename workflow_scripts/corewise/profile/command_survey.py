@@ -4,8 +4,8 @@ import os
 import time
 from dataclasses import replace
 
-from corewise.measure.command_copy import Copy
-from corewise.measure.launch import Launch
+from corewise.measure.command import CommandProcess
+from corewise.measure.program import Program
 from corewise.processes.log import Log
 from corewise.profile.inspected_run import InspectedRun
 from corewise.profile.notes import Notes
@@ -47,11 +47,13 @@ class _LongLook:
         return self.found if ended is None else step_finder.at_the_end(events, ended)
 
 
-def survey(launch: Launch, log: Log) -> Survey:
+def survey(program: Program, log: Log) -> Survey:
     """Raises `CellError` if it crashes, or neither ends nor shows steps."""
-    began, work = time.monotonic(), launch.work
-    launch = replace(launch, is_seeded=work.is_compared)  # so that two sides draw the same batches
-    run = _SurveyRun(launch, log, _LongLook(WINDOW_MARGIN * work.seconds), work.timeout)
+    began, work = time.monotonic(), program.work
+    program = replace(
+        program, is_seeded=work.is_compared
+    )  # so that two sides draw the same batches
+    run = _SurveyRun(program, log, _LongLook(WINDOW_MARGIN * work.seconds), work.timeout)
     sites = run.sites
     models = sites.models if sites else []
     profile = replace(
@@ -65,9 +67,9 @@ def survey(launch: Launch, log: Log) -> Survey:
 
 
 def _profile(run: _SurveyRun) -> Profile:
-    launch, copy, source = run.launch, run.copies[0], run.source
+    program, copy, source = run.program, run.copies[0], run.source
     if source is None or run.steps is None:
-        if progress := launch.work.progress:
+        if progress := program.work.progress:
             raise CellError(
                 f"it ended with fewer than {step_finder.LEAST_SIGHTS} lines that match "
                 f"{progress!r}; mend `progress`, or leave it out"
@@ -75,7 +77,7 @@ def _profile(run: _SurveyRun) -> Profile:
         ended = copy.ending.ended if copy.ending else run.stopped
         return Profile("command", step_s=ended - run.launched)
     pid = None if source.pid == OUTSIDE else source.pid
-    shapes = copy.events.told("input_shape", pid) if launch.work.is_compared else []
+    shapes = copy.events.told("input_shape", pid) if program.work.is_compared else []
     total = source.about.get("total") or 0
     profile = Profile(
         "command",
@@ -86,7 +88,7 @@ def _profile(run: _SurveyRun) -> Profile:
     if not run.steps.can_park:
         return profile
     facts = copy.events.last_facts(source.pid)
-    imports = facts["imports"] if _can_be_forked(launch, copy, source) else {}
+    imports = facts["imports"] if _can_be_forked(program, copy, source) else {}
     largest_mb = copy.ending.largest_rss_mb if copy.ending else 0.0
     return replace(
         profile,
@@ -96,9 +98,9 @@ def _profile(run: _SurveyRun) -> Profile:
     )
 
 
-def _can_be_forked(launch: Launch, copy: Copy, source: StepSource) -> bool:
+def _can_be_forked(program: Program, copy: CommandProcess, source: StepSource) -> bool:
     """Whether the command is one script, which takes its steps itself, in the known interpreter."""
-    ran, known = copy.events.last_facts(source.pid)["python"], launch.executable
+    ran, known = copy.events.last_facts(source.pid)["python"], program.executable
     is_same = all(form(ran) == form(known) for form in (os.path.dirname, os.path.realpath))
     is_first = source.pid == next(iter(copy.events.facts))
     return is_same and is_first and copy.line.python_words is not None

@@ -3,9 +3,11 @@
 import contextlib
 from dataclasses import replace
 
-from corewise.measure.function_side import FunctionSide
-from corewise.measure.launch import Launch
+from corewise.measure.function import FunctionProcess
 from corewise.measure.pace import Pace, steps_in_turn
+from corewise.measure.process import wait_and_suspend, wait_for
+from corewise.measure.program import Program
+from corewise.measure.stepped_run import SteppedRun
 from corewise.processes.log import Log
 from corewise.profile import inspection
 from corewise.profile.notes import Notes, observed
@@ -32,25 +34,27 @@ def sampled_s(work: Work) -> float:
     return min(MOST_SAMPLED_S, max(LEAST_SAMPLED_S, usual_s, asked_s))
 
 
-def inspect_function(launch: Launch, pace: Pace, timeout: float, log: Log) -> SideRecord:
-    work = launch.work
-    launch = replace(launch, env=observed(launch.env))
-    with contextlib.closing(FunctionSide(launch, pace, timeout, log)) as side:
-        side.await_builds([side])
-        side.warm_up()
-        turn = side.take_turn(1, work.seconds if work.only_inspects else pace.turn_s)
-        record = side.finish(is_sampled=work.only_inspects)
-        tree, step_s = side.link.tree, turn.wall_s / turn.steps
-        steps = steps_in_turn(sampled_s(work), side.steps_per_s, side.multiple)
+def inspect_function(program: Program, pace: Pace, timeout: float, log: Log) -> SideRecord:
+    work = program.work
+    program = replace(program, env=observed(program.env))
+    process = FunctionProcess(program, log)
+    with contextlib.closing(SteppedRun([process], pace, timeout)) as run:
+        wait_and_suspend([process], timeout, "its start-up")
+        run.warm_up()
+        turn = run.advance(1, work.seconds if work.only_inspects else pace.turn_s)
+        record = run.finish(is_sampled=work.only_inspects)
+        tree, step_s = process.tree, turn.wall_s / turn.steps
+        steps = steps_in_turn(sampled_s(work), run.steps_per_s, run.multiple)
         tree.resume()
         with Sampler(tree.pids, tree.folder) as sampler:
             sampler.main = tree.pids()[0]
-            done = side.ask("turn", sampler.tick, steps=steps, lead_in=side.start["loader_backlog"])
-        ended = done["started"] + done["wall_s"]
+            process.ask("turn", steps=steps, lead_in=run.backlog)
+            wait_for([process], timeout, "its inspection", sampler.tick)
+        started, wall_s = process.report["started"], process.report["wall_s"]
         waits = (turn.data_wait_s or 0) >= inspection.REPLAY_FROM * turn.wall_s
         replays = work.profile.shape in WITH_DATASET and (waits or record.loader_workers > 0)
-        side.ask("examine", None, **inspection.examination(step_s, replays))
-        tree.suspend()
+        process.ask("examine", **inspection.examination(step_s, replays))
+        wait_and_suspend([process], timeout, "its inspection")
         notes = Notes(tree.folder, inspection.source_of(work))
-        found = inspection.of_own_run(sampler, notes, done["started"], ended)
+        found = inspection.of_own_run(sampler, notes, started, started + wall_s)
     return replace(record, turns=[], inspection=replace(found, step_s=step_s))

@@ -8,10 +8,10 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Protocol
 
-from corewise.measure.command_run import LOOK_EVERY_S, CommandRun
-from corewise.measure.command_side import beyond_ticks
-from corewise.measure.launch import Launch
-from corewise.measure.link import SAMPLE_EVERY_S
+from corewise.measure.execution import LOOK_EVERY_S, Execution
+from corewise.measure.process import REST_FACTOR, SAMPLE_EVERY_S
+from corewise.measure.program import Program
+from corewise.measure.whole_run import beyond_ticks
 from corewise.processes.log import Log
 from corewise.profile import inspection
 from corewise.profile.notes import Notes, observed
@@ -39,8 +39,6 @@ UNDISTURBED_S = 0.8
 MOST_SLOWED = 1.7
 # The next pause may be near.
 BETWEEN_PAUSES_S = 0.3
-# With many threads a look at them is slow; a rest this many times as long leaves them the CPU.
-REST_FACTOR = 10
 # For torch to read its profile back, and for the experiments.
 EXAMINING_S = 5.0
 # From the first step to the end of a brief run. The workflow adds 6 to 7 s.
@@ -61,7 +59,7 @@ class StepChoice(Protocol):
     def steps(self, events: Events, ended: float | None) -> StepSource | None: ...
 
 
-class InspectedRun(CommandRun):
+class InspectedRun(Execution):
     """The attributes are as they were before its steps were examined, which slows them."""
 
     source: StepSource | None = None
@@ -70,21 +68,21 @@ class InspectedRun(CommandRun):
     record: SideRecord
     sites: Sites | None
 
-    def __init__(self, launch: Launch, log: Log, choice: StepChoice, timeout: float) -> None:
+    def __init__(self, program: Program, log: Log, choice: StepChoice, timeout: float) -> None:
         self.choice = choice
         self.next_threads = 0.0
-        if launch.work.inspects:
-            launch = replace(launch, env=observed(launch.env))
-        super().__init__(launch, timeout, log, lambda _: self.source, kinds=KINDS, is_survey=True)
+        if program.work.inspects:
+            program = replace(program, env=observed(program.env))
+        super().__init__(program, timeout, log, lambda _: self.source, kinds=KINDS, is_survey=True)
 
     @property
     def may_stop(self) -> bool:
         """A command that is timed whole, with real writes, has never been cut short."""
-        work = self.launch.work
+        work = self.program.work
         return bool(work.private or work.finds_steps or work.stop_after)
 
     def _follow(self) -> list[StepSource]:
-        copy, work = self.copies[0], self.launch.work
+        copy, work = self.copies[0], self.program.work
         self.events = copy.events
         self.notes = Notes(copy.tree.folder, inspection.source_of(work))
         self.deadline = self.launched + (work.stop_after or self.timeout)
@@ -102,7 +100,7 @@ class InspectedRun(CommandRun):
             self._examine(span)
         found = inspection.of_own_run(sampler, self.notes, span.began, span.ended)
         pid = self.source.pid if self.source and self.source.pid != OUTSIDE else None
-        self.sites = read_sites(self.events, pid, self.launch)
+        self.sites = read_sites(self.events, pid, self.program)
         if self.sites:
             self.sites, found = with_openings(self.sites, found, self.notes.source)
         found = replace(found, loader=next(iter(self.sites.loaders), None) if self.sites else None)
@@ -136,7 +134,7 @@ class InspectedRun(CommandRun):
         source = self.source = self.choice.steps(self.events, ending.ended if ending else None)
         if source is None:
             if not (self.has_ended or self.choice.is_brief):
-                raise CellError(self._why_too_long(), self.launch.side)
+                raise CellError(self._why_too_long(), self.program.side)
             return Span(self.launched, time.monotonic()), None
         if source.pid != OUTSIDE:
             sampler.main = source.pid
@@ -187,7 +185,7 @@ class InspectedRun(CommandRun):
             sampled_s = time.monotonic() - began
             return is_false_start or self.choice.is_done(self.events, self.notes, sampled_s)
 
-        pids = self.pids if self.launch.work.inspects else list
+        pids = self.pids if self.program.work.inspects else list
         with Sampler(pids, self.copies[0].tree.folder) as sampler:
             self._run_until(is_done, sampler.tick)
             watcher.close()
@@ -233,14 +231,13 @@ class InspectedRun(CommandRun):
         waits = (self.events.data_wait_share(span.began) or 0) >= inspection.REPLAY_FROM
         has_workers = bool(self.steps and self.steps.loader_workers)
         # With real writes, what it learns from one batch over and over might be saved.
-        replays = self.launch.work.private and (waits or has_workers) and not span.has_cycle
+        replays = self.program.work.private and (waits or has_workers) and not span.has_cycle
         asked = inspection.examination(self.step_s, replays)
         least, most = FOLLOWED_STEPS
         asked["followed_steps"] = max(least, min(most, asked["profiled_steps"]))
         request = Path(self.copies[0].tree.folder, REQUEST)
         partial = request.with_suffix(".partial")
-        more = {"source": [hooked.kind, hooked.key], "tries_batches": not self.choice.is_brief}
-        partial.write_text(json.dumps({**asked, **more}))
+        partial.write_text(json.dumps({**asked, "source": [hooked.kind, hooked.key]}))
         partial.replace(request)
         until = time.monotonic() + EXAMINING_S + (1 + sum(asked.values())) * self.step_s
         if self.choice.is_brief:

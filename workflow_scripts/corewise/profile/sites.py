@@ -9,7 +9,7 @@ from typing import Any
 
 from corewise.changes import SETTINGS
 from corewise.config.command_line import CommandLine
-from corewise.measure.launch import Launch
+from corewise.measure.program import Program
 from corewise.profile.collections_in_source import needless_collections
 from corewise.profile.dataset_changes import DatasetChanges
 from corewise.profile.kept_batches import line_that_keeps_batches
@@ -28,9 +28,9 @@ MENTIONS = {
 REPEATS = (ast.For, ast.While)
 
 
-def read_sites(events: Events, pid: int | None, launch: Launch) -> Sites | None:
+def read_sites(events: Events, pid: int | None, program: Program) -> Sites | None:
     """None if no Python ran."""
-    folder, env = launch.work.folder, launch.env
+    folder, env = program.work.folder, program.env
     facts = events.last_facts(pid)
     if not facts:
         return None
@@ -55,7 +55,7 @@ def read_sites(events: Events, pid: int | None, launch: Launch) -> Sites | None:
         sets_threads=sets_variable or "set_num_threads" in sites.calls,
         loaders=[_labelled(with_later_uses(one, outline), source) for one in loaders],
         idle_loaders=[with_later_uses(one, outline) for one in sites.idle_loaders],
-        flags=_flags(sites, str(launch.work.command)),
+        flags=_flags(sites, str(program.work.command)),
         needless_collections=needless_collections(sites.collections, outline),
         files=list(trees),
         mentions=_mentions(trees),

@@ -92,13 +92,12 @@ class OnCall(Edit):
 
 @dataclass(frozen=True)
 class OnModel(Edit):
-    """A line for when the model is made and loaded. `{}` stands for the model."""
+    """A line for when the model is made and loaded. It calls the model `model`."""
 
     model: ModelSite
     line: str
-    returns_model: bool = True
     helper: Helper | None = None
-    """If the line calls one."""
+    """If the line calls one, which then returns the model."""
 
 
 @dataclass(frozen=True)

@@ -28,6 +28,10 @@ class CellError(RefusalError):
     status = "failed"
 
 
+class TooSlowError(CellError):
+    """It has used up its timeout."""
+
+
 class EndedError(CellError):
     """A script came to its end before the steps that were asked of it."""
 

@@ -19,6 +19,8 @@ class Lines:
     """Each is an expression that gives a context manager."""
     helpers: tuple[Helper, ...] = ()
     """Those that the lines after the build call."""
+    on_outputs: str = ""
+    """What a script's own code needs of the outputs from those contexts. `{}` stands for each."""
 
     def __add__(self, other: Lines) -> Lines:
         return Lines(**{place: own + getattr(other, place) for place, own in vars(self).items()})

@@ -117,8 +117,6 @@ class ModelUse:
     batch_gain: float | None = None
     """Its speed for each sample in a batch, over that for one at a time."""
     no_grad_gain: float | None = None
-    batch_times_s: dict[str, float] = field(default_factory=dict)
-    """A call's time by the size of its batch; today's comes first."""
     adds_a_token: bool = False
     """A call's input was the last one's, and one more token."""
     last_token_gain: float | None = None

@@ -117,7 +117,7 @@ class Rehearsal:
     """The names of those that it wrote, with `#` for each word that has a digit."""
     models: list[str] = field(default_factory=list)
     draws: list[str] = field(default_factory=list)
-    """Where it drew random numbers: see `FirstStep.draws`."""
+    """Where it drew random numbers: `model`, `layout`, `loading` or `order`."""
     precision: float = 0.0
     """The gap between 1 and the next number, in the coarsest dtype that its models computed in."""
     threads: int = 0

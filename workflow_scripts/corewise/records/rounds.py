@@ -123,7 +123,7 @@ class Round:
     """Where rounds shared a baseline, each has an equal part of their time."""
     log_tail: str = ""
     forked: bool = False
-    """Its sides came from an importer. No gain is stated from such rounds."""
+    """Its sides came from a fork server. No gain is stated from such rounds."""
     out_of_time: bool = False
     """It was skipped because the budget ran out, and so says nothing about its cell."""
     clashed: bool = False
@@ -138,9 +138,3 @@ class Round:
     """The baseline's output changes from step to step, and not by its data or by chance."""
     tolerance: float = TOLERANCE
     """The `output_error` that rounding alone may give."""
-    compared: list[str] = field(default_factory=list)
-    """In a script, which of `outputs`, `gradients` and `updates` were."""
-    redrawn: list[str] = field(default_factory=list)
-    """The random draws that the cell changes: see `FirstStep.draws`."""
-    uncompared: str = ""
-    """Why a script's results were not: `random`, `draws` or `shards`."""

@@ -54,8 +54,3 @@ class Steps:
     """Of the input in its first calls of a model. Kept only of work that is compared."""
     total: int = 0
     """How many its progress bar or its loader announces."""
-
-    @property
-    def burst(self) -> int:
-        """The steps that come together, of which a turn should hold a whole number."""
-        return self.stride * max(1, self.loader_workers)

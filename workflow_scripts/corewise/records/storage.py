@@ -10,7 +10,7 @@ from typing import Any, TypeVar
 
 FORMAT_VERSION = 1
 # Raise this when a change to how work is run could change a timing: all is then measured again.
-METHOD_VERSION = 13
+METHOD_VERSION = 14
 
 Record = TypeVar("Record")
 

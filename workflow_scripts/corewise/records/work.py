@@ -23,14 +23,12 @@ class Profile:
     failure: str = ""
     has_model: bool = False
     has_images: bool = False
-    batch_size: int = 0
-    """Of a function's inference; 0 if it cannot be given another."""
     preload: list[str] = field(default_factory=list)
     startup_s: float = 0.0
     step_s: float = 0.0
     memory_mb: float = 0.0
     imports: list[str] = field(default_factory=list)
-    """The libraries' modules that an importer may load for it, in order."""
+    """The libraries' modules that a fork server may load for it, in order."""
     import_s: float = 0.0
     """The part of its start-up that those took."""
     forks_without_imports: bool = False
@@ -147,7 +145,7 @@ class Work:
     """As configured."""
     heap: str = "shared"
     fresh: bool = False
-    """Whether every side is a new interpreter, and none is forked from an importer."""
+    """Whether every side is a new interpreter, and none is forked from a fork server."""
     finds_steps: bool = False
     """`stop_after: auto`, which leaves `stop_after` itself None."""
     inspects: bool = False

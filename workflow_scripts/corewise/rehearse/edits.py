@@ -6,8 +6,8 @@ import os
 import re
 from dataclasses import replace
 
-from corewise.measure.command_copy import Copy
-from corewise.measure.launch import Launch
+from corewise.measure.command import CommandProcess
+from corewise.measure.program import Program
 from corewise.records.notebooks import PYTHON_FILES, place_in, read_script
 from corewise.records.rounds import SideRecord
 from corewise.system.source_code import SourceCode
@@ -20,17 +20,17 @@ ASKS_IF_WATCHED = re.compile(
 )
 
 
-def edited_lines(launch: Launch) -> dict[str, list[int]]:
+def edited_lines(program: Program) -> dict[str, list[int]]:
     """By each file's real path. corewise's own changes are guarded where they are made."""
-    return {path: lines for path, (_, lines) in _edits(launch).items()}
+    return {path: lines for path, (_, lines) in _edits(program).items()}
 
 
-def with_unreached(record: SideRecord, copy: Copy) -> SideRecord:
+def with_unreached(record: SideRecord, copy: CommandProcess) -> SideRecord:
     if record.rehearsal is None or record.rehearsal.failure:
         return record
     reached, loaded = set(copy.events.told("reached")), set(copy.events.told("loaded"))
-    name, found = SourceCode(copy.launch.work.folder).name, []
-    for path, (text, lines) in _edits(copy.launch).items():
+    name, found = SourceCode(copy.program.work.folder).name, []
+    for path, (text, lines) in _edits(copy.program).items():
         if path not in loaded:
             continue
         rows = text.decode(errors="replace").split("\n")
@@ -44,16 +44,16 @@ def with_unreached(record: SideRecord, copy: Copy) -> SideRecord:
     return replace(record, rehearsal=replace(record.rehearsal, unreached=found))
 
 
-def _edits(launch: Launch) -> dict[str, tuple[bytes, list[int]]]:
+def _edits(program: Program) -> dict[str, tuple[bytes, list[int]]]:
     """Each edited file's text, with the numbers of its new lines."""
-    folder, tried = launch.work.folder, launch.patched.tried if launch.patched else {}
+    folder, tried = program.work.folder, program.patched.tried if program.patched else {}
     pairs = {
-        path: (tried[path], _read(path), launch.patched.files[path])
+        path: (tried[path], _read(path), program.patched.files[path])
         for path in tried
-        if launch.patched
+        if program.patched
     }
-    if (other := launch.work.against) and other.folder != folder and not launch.work.goal.tune:
-        for name in (name for name in launch.work.files if name.endswith(PYTHON_FILES)):
+    if (other := program.work.against) and other.folder != folder and not program.work.goal.tune:
+        for name in (name for name in program.work.files if name.endswith(PYTHON_FILES)):
             path = os.path.realpath(os.path.join(folder, name))
             old = _read(os.path.join(other.folder, os.path.relpath(path, folder)))
             pairs[path] = _read(path), old, _read(path)

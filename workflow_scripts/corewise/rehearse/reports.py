@@ -3,7 +3,7 @@
 from collections import Counter
 from dataclasses import replace
 
-from corewise.measure.command_copy import Copy
+from corewise.measure.command import CommandProcess
 from corewise.processes import failures
 from corewise.records.inspection import Frame
 from corewise.records.rehearsal import (
@@ -24,9 +24,9 @@ LEAST_SECRET_NUMBER = 10**7
 NO_MODEL = "it ran no model and printed no step in a Python process that could be followed"
 
 
-def joined(copy: Copy, cuts: Cuts, wall_s: float) -> Rehearsal:
+def joined(copy: CommandProcess, cuts: Cuts, wall_s: float) -> Rehearsal:
     """Of all the command's processes, such as one that trains and then one that tests."""
-    told, work = copy.events.told("rehearsal"), copy.launch.work
+    told, work = copy.events.told("rehearsal"), copy.program.work
     if not told:
         return Rehearsal(NO_MODEL)
     if cuts.sample and not any(one["is_sampled"] for one in told):

@@ -97,7 +97,7 @@ def announce(plan: Plan, missing: Mapping[str, int], machine: Machine) -> str:
     lines = [f"Plan: {cells} on {machine.label}; {words.count(jobs, 'job')} to run, about {time}."]
     width = min(30, max(len(planned.work.name) for planned in plan))
     for at, each in enumerate(forecasts):
-        if at < MOST_LINES or each.target.is_program:
+        if at < MOST_LINES or each.target.is_command:
             lines.append(each.line(width))
     if len(forecasts) > MOST_LINES:
         lines.append(f"  ({len(forecasts)} workloads in all)")
@@ -118,7 +118,7 @@ def about_writes(plan: Plan, missing: Mapping[str, int]) -> str:
     lines = []
     for planned, *_ in _by_workload(plan):
         target = target_of(planned.work)
-        if not target.is_program:
+        if not target.is_command:
             continue
         line = f"`{Hider(os.environ).text(target.label)}` {_how_often(planned, missing)}."
         if line in lines:

@@ -17,7 +17,7 @@ from corewise.profile.efficiency import Efficiency
 from corewise.records.cells import Cell
 from corewise.records.modes import MODES
 from corewise.report import doubts, job, so_far, words
-from corewise.report.batch_sizes import BatchCurve
+from corewise.report.batch_sizes import batch_sizes
 from corewise.report.breakdown import Breakdown
 from corewise.report.causes import Cause, in_words
 from corewise.report.cautions import caution_text, more_rounds, unread_counters
@@ -97,10 +97,6 @@ class Answer:
         relieved |= cell.settings.keys()
         return [one for one in timed if one.cause not in relieved and str(one.place) not in edited]
 
-    @property
-    def batch_curve(self) -> BatchCurve | None:
-        return BatchCurve.of(self.study)
-
     def with_patch_at(self, path: str) -> "Answer":
         best, plain = (
             one and replace(one, patch_path=path) for one in (self.best, self.variables_only)
@@ -138,7 +134,7 @@ class Answer:
             ),
             "comparison": self.comparison and self.comparison.to_json(),
             **self.breakdown.to_json(),
-            "batch_sizes": self.batch_curve.to_json() if self.batch_curve else [],
+            "batch_sizes": batch_sizes(self.study),
             "warnings": [*doubt, *self.cautions, *self.breakdown.notes],
             "unit": self.study.target.unit,
             "timing": self.timing,
@@ -212,7 +208,7 @@ def _gain(best: Recipe, study: Study) -> tuple[str, str]:
     if best.job_gain and mapped and mapped.seconds:
         was, now = (words.duration(mapped.seconds / by) for by in (1, best.job_gain.value))
         change = f"The whole job goes from about {was} to {now}"
-    elif study.target.is_program and unit != "runs":
+    elif study.target.is_command and unit != "runs":
         whose = "the gain, of a cycle of its loop," if best.job_gain else "the gain of these steps"
     return (
         f"{gain}× as fast{':' if best.in_force else ' with'} {best.name}.",

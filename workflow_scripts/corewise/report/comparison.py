@@ -8,7 +8,7 @@ from typing import Any
 from corewise.analyse.cautions import is_disturbed
 from corewise.analyse.study import Outcome, Study
 from corewise.analyse.verdicts import UNDECIDED, margin_of, verdict
-from corewise.measure.two_works import paces
+from corewise.measure.pace import paces
 from corewise.profile.movements import Movement, movements
 from corewise.records.rehearsal import UNCHECKED
 from corewise.records.rounds import UNLIKE
@@ -22,10 +22,6 @@ STARTUP_S = 0.5
 MOST_PACKAGES = 6
 WEIGHTY_PACKAGES = ("torch", "numpy", "transformers")
 PLACES = {"phase": "in the {} phase", "line": "at: {}", "operator": "in the operator {}"}
-UNCOMPARED = {
-    "random": "Results were not compared: the two begin from other weights or batches.",
-    "shards": "Results were not compared: the data is dealt out in another order.",
-}
 
 
 @dataclass(frozen=True)
@@ -108,7 +104,7 @@ class Verdict:
         outcome, first = self.outcome, self.outcome.rounds[0]
         error = outcome.output_error
         if error is None:
-            return UNCOMPARED.get(first.uncompared, "Results were not compared.")
+            return "Results were not compared."
         if error >= UNLIKE:
             return "The results changed: they have another shape, or hold NaN."
         if outcome.differs:
@@ -127,11 +123,11 @@ class Verdict:
             why = f", because {work.unlike_steps}" if work.unlike_steps else ""
             return f"Each run was timed whole, with its start-up{why}."
         assert work.against
-        course = paces(work.against, work, self.outcome.order)[1].course
-        if steps is None or course is None:
+        window = paces(work.against, work, self.outcome.order)[1].window
+        if steps is None or window is None:
             return ""
-        window = f"steps {course.warm_up + 1:,} to {course.warm_up + course.steps:,} were timed"
-        said = f"{timing.step_in_words(steps)} Start-up is not counted; {window}."
+        timed = f"steps {window.first + 1:,} to {window.last:,} were timed"
+        said = f"{timing.step_in_words(steps)} Start-up is not counted; {timed}."
         if steps.unseen_epoch or (steps.cycle and not steps.cycle.steps):
             said += " That leaves out the end of an epoch, validation and checkpoints."
         return said

@@ -6,7 +6,7 @@ from dataclasses import asdict, dataclass
 from typing import Any
 
 from corewise.analyse.study import Outcome
-from corewise.changes import each_of
+from corewise.changes.runtime import lines_for_file
 from corewise.records.exports import ExportUse
 from corewise.report import words
 
@@ -26,8 +26,7 @@ def handed(outcome: Outcome, results: str) -> list[HandedExport]:
     found = []
     for use in outcome.own.exports:
         path = os.path.join(results, f"exported-{use.file}")
-        lines = (one.lines_for_file(use, path) for one, _ in each_of(outcome.cell.settings))
-        found.append(HandedExport(use, path, "".join(lines)))
+        found.append(HandedExport(use, path, lines_for_file(use, path)))
     return found
 
 

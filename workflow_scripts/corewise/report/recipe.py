@@ -208,8 +208,6 @@ def _startup(study: Study, outcome: Outcome) -> str | None:
 def _results(outcome: Outcome) -> str:
     """No more than was checked."""
     error, first = outcome.output_error, outcome.rounds[0]
-    if of_script := script_fix.results(outcome):
-        return of_script
     if error is None:
         return "results not compared"
     if outcome.differs:

@@ -1,10 +1,9 @@
-"""The words for a change to a script: its parts, and what its first step showed."""
+"""The words for a change to a script: its parts and its notes."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
 
-from corewise.analyse.objections import lossy_parts
 from corewise.analyse.study import Outcome, Study
 from corewise.changes import SETTINGS, each_of
 from corewise.config.cells import layout_of
@@ -13,13 +12,6 @@ from corewise.records.cells import Cell
 from corewise.records.changes import LOADER_WORKERS, THREADS
 from corewise.records.edits import Patch
 from corewise.report import words
-from corewise.report.job import REDRAWN
-
-UNCOMPARED = {
-    "random": "results not compared, since two runs begin from other numbers even when seeded",
-    "draws": "results not compared, since no seed gives both the same random draws",
-    "shards": "results not compared, since the workers deal out the data in another order",
-}
 
 
 @dataclass(frozen=True)
@@ -69,20 +61,6 @@ def _changes_in(study: Study, cell: Cell) -> dict[str, Any]:
     return found
 
 
-def results(outcome: Outcome) -> str | None:
-    """None for work that was not checked in this way."""
-    first = outcome.rounds[0]
-    said = UNCOMPARED.get(first.uncompared)
-    if first.compared and (outcome.differs or lossy_parts(outcome.cell)):
-        said = f"the first step's results differ by up to {outcome.output_error or 0:.2%}"
-    elif first.compared:
-        said = f"same {_listed(first.compared)} in the first step, with randomness taken out"
-    if said and first.redrawn:
-        others = list(dict.fromkeys(REDRAWN[draw] for draw in first.redrawn))
-        said += f"; in a real run {_listed(others)}"
-    return said
-
-
 def notes(winner: Outcome) -> Iterator[str]:
     patch = winner.own.records[0].patch or Patch()
     if patch.lack:
@@ -95,8 +73,3 @@ def _name(name: str, value: Any) -> str:
     if name == LOADER_WORKERS:
         return words.count(value, "loader worker") if value else "no loader workers"
     return SETTINGS[name].phrase(value) or ", ".join(words.setting(name, value))
-
-
-def _listed(names: list[str]) -> str:
-    *others, last = names
-    return f"{', '.join(others)} and {last}" if others else last

@@ -151,8 +151,6 @@ def _answer(screen: Screen, answer: Answer, several_machines: bool, length: Leng
     if study.work.goal.tune and not answer.is_in_doubt:
         for sentence in sentences.not_recommended(study)[:1]:
             screen.line(sentence)
-    if answer.batch_curve and length.has_asides:
-        screen.line(answer.batch_curve.sentence)
     for caution in answer.cautions:
         screen.line(f"Warning: {caution}", "yellow")
     if rows := length.tuned_rows if study.work.goal.tune else length.rows:

@@ -104,9 +104,8 @@ def _window(study: Study, steps: Steps) -> str:
     startup = f"Start-up, {words.duration(startup_s)}, is not counted" if startup_s else ""
     finals = study.stage("confirm")
     order = finals[0].order if finals else Order(work.default, "matrix", 1)
-    course = Pace.of(work, order).course
-    if course is None:
+    window = Pace.of(work, order).window
+    if window is None:
         return f"{startup}." if startup else ""
-    first, last = course.warm_up + 1, course.warm_up + course.steps
     apart = ", one side after the other" if study.target.runs_apart else ""
-    return f"{startup}; steps {first:,} to {last:,} were timed{apart}."
+    return f"{startup}; steps {window.first + 1:,} to {window.last:,} were timed{apart}."

@@ -1,23 +1,21 @@
-"""The charts of speed that has a price: an error in the results, or a longer wait for each."""
+"""The chart of speed that has a price: an error in the results."""
 
 from collections.abc import Iterator
 from functools import partial
 from typing import Any
 
 import seaborn
-from matplotlib.ticker import FuncFormatter, MaxNLocator, NullLocator
+from matplotlib.ticker import FuncFormatter, NullLocator
 
 from corewise.analyse.objections import lossy_parts
 from corewise.analyse.study import Outcome, Study
 from corewise.records.rounds import UNLIKE
 from corewise.report import words
-from corewise.report.batch_sizes import BatchCurve
 from corewise.report.canvas import HEIGHT_IN, MARKERS, Chart, draw, legend_below
 
 MOST_LOSSY = 6
 # float32 itself is no finer, and a logarithmic axis has no zero.
 LEAST_ERROR = 1e-7
-COLOUR = "#2b3a4a"
 
 
 def charts(study: Study) -> Iterator[Chart]:
@@ -25,9 +23,6 @@ def charts(study: Study) -> Iterator[Chart]:
         caption = "Up and to the left is better. The error is the output's, relative to its size."
         paint = partial(_speed_against_error, study, drawn)
         yield draw("Speed against error", caption, paint, HEIGHT_IN + 0.15 * len(drawn))
-    if curve := BatchCurve.of(study):
-        caption = f"Timed {curve.method}. Another size is other work, and is never recommended."
-        yield draw("Throughput against latency, by batch size", caption, partial(_batches, curve))
 
 
 def _with_errors(study: Study) -> list[Outcome]:
@@ -60,16 +55,3 @@ def _speed_against_error(study: Study, drawn: list[Outcome], figure: Any) -> Non
 
 def _error_in_words(error: float, _: int) -> str:
     return "none" if error <= LEAST_ERROR else f"{error:.0e}".replace("e-0", "e-")
-
-
-def _batches(curve: BatchCurve, figure: Any) -> None:
-    axes = figure.subplots()
-    x = [point.latency_s for point in curve.points]
-    y = [point.items_per_s for point in curve.points]
-    seaborn.lineplot(x=x, y=y, sort=False, errorbar=None, marker="o", color=COLOUR, ax=axes)
-    for point, place in zip(curve.points, zip(x, y, strict=True), strict=True):
-        axes.annotate(curve.name(point), place, (5, -11), textcoords="offset points", fontsize=8)
-    axes.set(xlim=(0, 1.2 * max(x)), ylim=(0, 1.12 * max(y)))
-    axes.set(xlabel="time for one batch", ylabel="items a second")
-    axes.xaxis.set_major_locator(MaxNLocator(5))
-    axes.xaxis.set_major_formatter(FuncFormatter(lambda s, _: words.duration(s) if s > 0 else "0"))

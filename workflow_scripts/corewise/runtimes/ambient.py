@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import random
 import sys
+from collections.abc import Iterable
 from typing import Any
 
 # Where exports are kept, if not under ~/.cache.
@@ -26,3 +27,12 @@ def has_autocast(torch: Any) -> bool:
         return bool(torch.is_autocast_enabled("cpu"))
     except TypeError:  # before torch 2.4
         return bool(torch.is_autocast_cpu_enabled())
+
+
+def exports_of(models: Iterable[Any]) -> list[dict[str, Any]]:
+    """The fields of an `ExportUse` for each that a runtime has taken over.
+
+    It is known by its method, since a patched script has a copy of its own of the class.
+    """
+    forwards = (getattr(model, "forward", None) for model in models)
+    return [forward.summary() for forward in forwards if forward and hasattr(forward, "summary")]

@@ -59,10 +59,10 @@ class _Copy:
 
     def redirected(self, path: str) -> str:
         """Programs, system files and text that only looks like a path stay as they are."""
-        is_program = os.path.isfile(path) and os.access(path, os.X_OK)
+        is_command = os.path.isfile(path) and os.access(path, os.X_OK)
         is_users = nearest(path, self.projects) or not is_system(path)
         has_top = os.path.isdir("/".join(path.split("/")[:2]))
-        if is_program or not (is_users and has_top) or nearest(path, self.real):
+        if is_command or not (is_users and has_top) or nearest(path, self.real):
             return path
         return self.mirror.root + path
 

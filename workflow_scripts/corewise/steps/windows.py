@@ -1,4 +1,4 @@
-"""Cuts runs that were stopped by the clock to the same steps, and to whole cycles. It is pure."""
+"""The steps that are timed, and how runs that the clock stopped are cut to the same. It is pure."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -22,6 +22,26 @@ class Window:
     last: int
     cycle: Cycle | None = None
     """It is in the window a whole number of times; or, if it has 0 steps, left out."""
+    turns: int = 1
+    multiple: int = 1
+    """Each turn holds a whole number of so many steps."""
+
+    @property
+    def steps(self) -> int:
+        return self.last - self.first
+
+    def in_turns(self, about: float, multiple: int) -> "Window":
+        """An even number of them, or one where the steps do not reach for two."""
+        most = self.steps // multiple
+        turns = min(2 * max(1, round(about / 2)), most - most % 2 or 1)
+        return replace(self, turns=turns, multiple=multiple)
+
+    def end_of(self, turn: int, copies: int = 1, multiple: int = 1) -> int:
+        """The steps that are done after so many turns, where each of some copies has a cycle."""
+        steps, multiple = self.steps * copies, max(multiple, self.multiple)
+        if turn >= self.turns:
+            return steps
+        return multiple * round(steps * turn / self.turns / multiple)
 
     def seconds(self, source: StepSource) -> float:
         return source.time_at(self.last) - source.time_at(self.first)

@@ -23,7 +23,7 @@ def peak_mb(pids: list[int], twin: int | None = None) -> float | None:
 
     The kernel keeps that high-water mark, so the peak inside a step needs no sampling. Libraries
     count once and whole, however many other programs have them loaded. So does the memory that
-    came from an importer: `twin` is another fork of it, which has made nothing of its own.
+    came from a fork server: `twin` is another fork of it, which has made nothing of its own.
     """
     uses = [_use(pid) for pid in pids]
     known = [use for use in uses if use is not None]
@@ -31,10 +31,10 @@ def peak_mb(pids: list[int], twin: int | None = None) -> float | None:
         return None
     total = sum(use.share_mb + use.past_peak_mb for use in known)
     files_mb = max(use.files_mb for use in known)
-    if twin and (inherited := _use(twin)) and (importer := _use(parent(twin))):
+    if twin and (inherited := _use(twin)) and (fork_server := _use(parent(twin))):
         total += max(0.0, inherited.whole_mb - len(known) * inherited.share_mb)
         # A fork maps none of a library's pages until it uses them, and most serve only the import.
-        files_mb += importer.files_mb - min(inherited.files_mb, importer.files_mb)
+        files_mb += fork_server.files_mb - min(inherited.files_mb, fork_server.files_mb)
     return total + files_mb or None
 
 

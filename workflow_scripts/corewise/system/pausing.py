@@ -13,7 +13,7 @@ from corewise.system.notices import notify
 Result = TypeVar("Result")
 _was_paused = threading.Event()
 KEEPERS: set[int] = set()
-"""Those of this process's trees. One that an importer forked is no child of ours."""
+"""Those of this process's trees. One that a fork server forked is no child of ours."""
 
 
 class PausedError(Exception):

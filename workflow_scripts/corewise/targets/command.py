@@ -16,13 +16,16 @@ from corewise.config.cells import layout_of
 from corewise.config.changes import changes_for
 from corewise.config.command_line import CommandLine, with_flags
 from corewise.measure import fingerprint
-from corewise.measure.command_side import CommandSide
+from corewise.measure.command import CommandProcess
 from corewise.measure.forking import may_fork
-from corewise.measure.launch import Launch, prepare
 from corewise.measure.loaded import LoadedCode
 from corewise.measure.pace import WATCH_S, Pace
-from corewise.measure.script_side import ScriptSide
-from corewise.measure.target import Contender, Side
+from corewise.measure.program import Program, prepare
+from corewise.measure.run import Run
+from corewise.measure.stepped_run import SteppedRun
+from corewise.measure.target import Contender
+from corewise.measure.whole_run import WholeRun
+from corewise.measure.window import usual_seconds
 from corewise.processes import failures
 from corewise.processes.log import Log
 from corewise.records import notebooks
@@ -53,7 +56,7 @@ NO_SOURCE = "it has no source to patch: it is not Python, or runs with -I, -E or
 class CommandTarget:
     work: Work
     command: str
-    is_program = True
+    is_command = True
     workers_share_work = False
 
     @property
@@ -119,8 +122,8 @@ class CommandTarget:
             from corewise.profile import command_survey  # timing jobs need not pay for it
 
             try:
-                launch = prepare(Contender(self, self.work.default), host, cache)
-                found = command_survey.survey(launch, log)
+                program = prepare(Contender(self, self.work.default), host, cache)
+                found = command_survey.survey(program, log)
             except RefusalError as error:
                 failure = "\n".join(failures.describe(error, log.text(), self.work))
                 found = Survey(Profile(failure=failure)) if self.work.finds_steps else found
@@ -142,41 +145,41 @@ class CommandTarget:
         if profile.steps is None:
             return JOB_OVERHEAD_S + 2 * (work.stop_after or profile.step_s or GUESSED_RUN_S)
         sides = 1 if order.is_solo else 2
-        # Most settings that reach a script need an importer of their own.
+        # Most settings that reach a script need a fork server of their own.
         is_spared = may_fork(work, order) and order.stage != "tune"
         start_s = profile.startup_s - (profile.import_s if is_spared else 0)
         starts = 1 if self.stays_alive and not self.runs_apart else sides
-        course = Pace.of(work, order).course
-        timed_s = sides * course.seconds(profile) if course else 0
-        timed_s += WATCH_S if order.is_sampled else 0
-        warm_up = course.warm_up if course else profile.steps.warm_up
-        warm_up_s = sides * (warm_up - 1) * profile.step_s + start_cost(order.cell.settings).warm_s
-        return JOB_OVERHEAD_S + starts * (start_s + STOP_S) + warm_up_s + timed_s
+        window = Pace.of(work, order).window
+        stepping_s = sides * usual_seconds(window, profile) if window else 0
+        more_s = start_cost(order.cell.settings).warm_s + (WATCH_S if order.is_sampled else 0)
+        return JOB_OVERHEAD_S + starts * (start_s + STOP_S) + stepping_s + more_s
 
     @property
     def guessed_run_s(self) -> float | None:
         return None if self.work.stop_after or self.work.profile.step_s else GUESSED_RUN_S
 
-    def start_side(self, launch: Launch, pace: Pace, timeout: float, log: Log) -> Side:
-        steps = self.work.profile.steps
-        if steps and steps.can_park:
-            return ScriptSide(launch, steps, pace, timeout, log)
-        return CommandSide(launch, pace, timeout, log)
+    def start_run(self, program: Program, pace: Pace, timeout: float, log: Log) -> Run:
+        steps, window = self.work.profile.steps, pace.window
+        if not (steps and steps.can_park and window):
+            return WholeRun(program, pace, timeout, log)
+        ranks = range(program.layout.workers)
+        copies = (CommandProcess.held(program, rank, log, steps, window.first) for rank in ranks)
+        return SteppedRun(copies, pace, timeout)
 
-    def inspect(self, launch: Launch, pace: Pace, timeout: float, log: Log) -> SideRecord:
+    def inspect(self, program: Program, pace: Pace, timeout: float, log: Log) -> SideRecord:
         from corewise.profile.command_inspection import inspect_command  # few jobs need it
 
-        return inspect_command(launch, timeout, log)
+        return inspect_command(program, timeout, log)
 
     def rehearse(
         self,
-        launches: Sequence[Launch],
+        programs: Sequence[Program],
         logs: Sequence[Log],
         order: Order,
         number: int,
         has_quota: bool,
     ) -> list[SideRecord]:
-        return rehearse(launches, logs, order, number, has_quota)
+        return rehearse(programs, logs, order, number, has_quota)
 
     def patched(self, cell: Cell, machine: Machine, is_delivered: bool) -> PatchedCopy:
         work, sites = self.work, self.work.profile.sites

@@ -5,7 +5,7 @@ import math
 import os
 import sys
 from collections.abc import Sequence
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass
 from pathlib import Path
 
 from corewise.advise import paste
@@ -14,10 +14,11 @@ from corewise.changes import start_cost
 from corewise.config.cells import layout_of
 from corewise.config.suggestions import suggest
 from corewise.measure.forking import may_fork
-from corewise.measure.function_side import FunctionSide, make_spec
-from corewise.measure.launch import Launch, prepare
-from corewise.measure.link import WORKER, Link, replies
+from corewise.measure.function import FunctionProcess
 from corewise.measure.pace import LONG_PAIR_S, NO_LEAD_IN_FROM_S, WATCH_S, Pace
+from corewise.measure.process import wait_and_suspend
+from corewise.measure.program import WORKER, Program, prepare
+from corewise.measure.stepped_run import SteppedRun
 from corewise.measure.target import Contender
 from corewise.processes import failures
 from corewise.processes.log import Log
@@ -44,7 +45,7 @@ class FunctionTarget:
     work: Work
     use: str
 
-    is_program = False
+    is_command = False
     stays_alive = True
     runs_apart = False
     unit = "items"
@@ -87,21 +88,20 @@ class FunctionTarget:
 
     def survey(self, installation: Installation, host: Host, cache: Path) -> Survey:
         """Build it once, as its serial baseline would."""
-        launch, log = prepare(Contender(self, self.work.serial), host, cache), Log()
+        program, log = prepare(Contender(self, self.work.serial), host, cache), Log()
         try:
-            with contextlib.closing(Link(launch, log)) as link:
-                link.send("survey", **asdict(make_spec(launch)))
-                [found] = replies([link], self.work.timeout, "the build")
-                link.tree.suspend()
+            with contextlib.closing(FunctionProcess(program, log, "survey")) as process:
+                wait_and_suspend([process], self.work.timeout, "the build")
         except RefusalError as error:
             reason, tail = failures.describe(error, log.text(), self.work)
             return Survey(Profile(failure=f"{reason}\n{tail}"))
+        found = process.report
         files = found.pop("files")
         versions = {
             name: installation.distributions.get(name.lower(), version)
             for name, version in found.pop("libraries").items()
         }
-        startup_s = found.pop("ready_at") - link.launched
+        startup_s = found.pop("ready_at") - process.launched
         profile = from_stored(
             Profile, found | {"startup_s": startup_s, "forks_without_imports": True}
         )
@@ -126,17 +126,17 @@ class FunctionTarget:
     def guessed_run_s(self) -> None:
         return None
 
-    def start_side(self, launch: Launch, pace: Pace, timeout: float, log: Log) -> FunctionSide:
-        return FunctionSide(launch, pace, timeout, log)
+    def start_run(self, program: Program, pace: Pace, timeout: float, log: Log) -> SteppedRun:
+        return SteppedRun([FunctionProcess(program, log)], pace, timeout)
 
-    def inspect(self, launch: Launch, pace: Pace, timeout: float, log: Log) -> SideRecord:
+    def inspect(self, program: Program, pace: Pace, timeout: float, log: Log) -> SideRecord:
         from corewise.profile.function_inspection import inspect_function  # few jobs need it
 
-        return inspect_function(launch, pace, timeout, log)
+        return inspect_function(program, pace, timeout, log)
 
     def rehearse(
         self,
-        launches: Sequence[Launch],
+        programs: Sequence[Program],
         logs: Sequence[Log],
         order: Order,
         number: int,

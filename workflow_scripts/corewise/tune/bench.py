@@ -1,4 +1,4 @@
-"""Has the search's orders measured in heats, and keeps the study of all rounds so far."""
+"""Has the search's orders measured in groups, and keeps the study of all rounds so far."""
 
 import math
 from collections.abc import Sequence
@@ -13,20 +13,20 @@ from corewise.measure.target import Comparison, Target
 from corewise.records.orders import Order
 from corewise.records.rounds import Round
 from corewise.tune.budget import Budget
-from corewise.tune.costs import MOST_IN_HEAT
+from corewise.tune.costs import MOST_IN_GROUP
 
 
 class Runner(Protocol):
     """All that the search knows of processes, files and clocks. Tests give it a made-up machine."""
 
-    def heat(self, orders: Sequence[Order], allowed_s: float) -> list[Round]:
+    def group(self, orders: Sequence[Order], allowed_s: float) -> list[Round]:
         """The last round of each order, against one baseline. A stored one is not taken again."""
 
     def rounds_to_reach(self, order: Order) -> int:
         """More than are stored, if the user has asked again for more evidence; otherwise 0."""
 
     def announce(self, study: Study, done: Sequence[Order], coming: Sequence[Order]) -> None:
-        """Called before each heat, with the orders so far and those that are under way."""
+        """Called before each group, with the orders so far and those that are under way."""
 
 
 class Bench:
@@ -35,7 +35,7 @@ class Bench:
         self.orders = merged(matrix)
         self.rounds = {
             order.id: [
-                runner.heat([replace(order, rounds=number)], math.inf)[0]
+                runner.group([replace(order, rounds=number)], math.inf)[0]
                 for number in range(1, order.rounds + 1)
             ]
             for order in self.orders
@@ -53,11 +53,11 @@ class Bench:
         while waiting := [self.next_round(one) for one in new if one.rounds > self._count(one)]:
             while waiting:
                 self.runner.announce(self.study, self.orders, new)
-                heat = next_heat(self.target, waiting)
-                waiting = [order for order in waiting if order not in heat]
-                for order, found in zip(heat, self.runner.heat(heat, allowed_s), strict=True):
+                group = next_group(self.target, waiting)
+                waiting = [order for order in waiting if order not in group]
+                for order, found in zip(group, self.runner.group(group, allowed_s), strict=True):
                     self.rounds.setdefault(order.id, []).append(found)
-                self.orders = merged([*self.orders, *heat])
+                self.orders = merged([*self.orders, *group])
                 self.study = self._study()
         return bool(new)
 
@@ -78,7 +78,7 @@ class Bench:
         return main_study(studies(self.target, self.orders, self.rounds))
 
 
-def next_heat(target: Target, waiting: Sequence[Order]) -> list[Order]:
+def next_group(target: Target, waiting: Sequence[Order]) -> list[Order]:
     """The first order, and as many that can start beside it as there is memory for."""
     first, *others = waiting
 
@@ -86,10 +86,10 @@ def next_heat(target: Target, waiting: Sequence[Order]) -> list[Order]:
         costly = is_costly(order.cell.settings) and not order.cuts
         return order.stage, order.cell.python, may_fork(target.work, order), costly
 
-    heat = [first]
+    group = [first]
     for order in (one for one in others if first.shares_a_baseline and kind(one) == kind(first)):
-        comparisons = [Comparison.of(target, each) for each in (*heat, order)]
-        if len(comparisons) > MOST_IN_HEAT or not fit_together(comparisons):
+        comparisons = [Comparison.of(target, each) for each in (*group, order)]
+        if len(comparisons) > MOST_IN_GROUP or not fit_together(comparisons):
             break
-        heat.append(order)
-    return heat
+        group.append(order)
+    return group

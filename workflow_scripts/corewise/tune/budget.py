@@ -51,7 +51,7 @@ class Budget:
 
     @property
     def trial_s(self) -> float:
-        """For one side of a heat: as trials have shown, or else as the first runs suggest."""
+        """For one side of a group: as trials have shown, or else as the first runs suggest."""
         rounds = [found for one in self.study.stage("screen", "tune") for found in one.rounds]
         if rounds:
             return statistics.median(found.elapsed_s + found.overhead_s for found in rounds)

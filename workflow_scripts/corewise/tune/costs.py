@@ -17,7 +17,7 @@ CHARTS_S = 1.2
 # Each takes as many rounds as a cell, and a fourth suspicion is rarely more than a footnote.
 MOST_PROBES = 3
 # With more, the baseline's share is hardly smaller, and its turns lie too far from a cell's.
-MOST_IN_HEAT = 6
+MOST_IN_GROUP = 6
 # Where no budget is set, no round is begun that would take a proof past this.
 MOST_UNBUDGETED_S = 300.0
 # What tuning a script that starts in so many seconds may take, and what compiling may add.
@@ -38,7 +38,7 @@ def may_be_unsteady(target: Target) -> bool:
     """
     profile = target.work.profile
     is_fixed = profile.shape == "inputs" and profile.has_model
-    return not (target.is_program or is_fixed) and profile.step_s < NO_LEAD_IN_FROM_S
+    return not (target.is_command or is_fixed) and profile.step_s < NO_LEAD_IN_FROM_S
 
 
 def long_round_s(target: Target, cores: float) -> float:

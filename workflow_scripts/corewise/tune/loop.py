@@ -17,7 +17,7 @@ from corewise.changes.base import Odds
 from corewise.records.orders import LEAST_USEFUL_ROUNDS, Order
 from corewise.tune import finals, looks, probes, rehearsals
 from corewise.tune.bench import Bench
-from corewise.tune.costs import COMPILING_S, MOST_IN_HEAT, usual_script_budget_s
+from corewise.tune.costs import COMPILING_S, MOST_IN_GROUP, usual_script_budget_s
 from corewise.tune.finalists import finalists
 from corewise.tune.moves import LAYOUT, Mix, Move, Moves, toggled, with_slots_of
 from corewise.tune.trials import Trials
@@ -28,7 +28,7 @@ CLEAR_WIN = 1.2
 HOPELESS = 0.5
 # Four trials halve the noise of one. A lead that they leave in doubt is too small to matter.
 MOST_TRIALS = 4
-# The first heat asks about this many likely moves, whatever that costs.
+# The first group asks about this many likely moves, whatever that costs.
 LEAST_RIVALS = 2
 # A second answer must be this far ahead of the exact one to be worth other results.
 WORTH_OTHER_RESULTS = 1.1
@@ -82,7 +82,7 @@ def _compare(bench: Bench) -> None:
 class Tuner:
     """Starts from the mix of moves that the profile points to, and races it against its rivals.
 
-    A rival is the mix with one move more or less. It is timed in the same heat as the mix.
+    A rival is the mix with one move more or less. It is timed in the same group as the mix.
     """
 
     def __init__(self, bench: Bench) -> None:
@@ -107,7 +107,7 @@ class Tuner:
     def race(self) -> None:
         while True:
             while (rivals := self._open_rivals()[: self._room()]) or self.mix not in self.gains:
-                self._heat(rivals)
+                self._race_once(rivals)
                 best = max(self._winners(), key=self._lead, default=None)
                 if best is not None and self._lead(best) >= CLEAR_WIN:
                     self._move_to(best)
@@ -159,14 +159,14 @@ class Tuner:
         return distance < self.trials.noise / math.sqrt(count)
 
     def _room(self) -> int:
-        """How many rivals the next heat has time for, beside the mix and the baseline."""
+        """How many rivals the next group has time for, beside the mix and the baseline."""
         reserved_s = RESERVED_ROUNDS * self._final_round_s(self.mix) / (1 + self._is_broken)
         spare_s = self.bench.budget.left_s - self.for_compiling_s - reserved_s
         likely = sum(move.odds is Odds.LIKELY for move in self.mix)
         least = 0 if self.gains else min(LEAST_RIVALS, likely)
-        return max(least, min(int(spare_s / self.bench.budget.trial_s) - 2, MOST_IN_HEAT - 1))
+        return max(least, min(int(spare_s / self.bench.budget.trial_s) - 2, MOST_IN_GROUP - 1))
 
-    def _heat(self, rivals: Sequence[Mix]) -> None:
+    def _race_once(self, rivals: Sequence[Mix]) -> None:
         cells = {mix: self.moves.cell(mix) for mix in (self.mix, *rivals)}
         gains = self.trials.gains(list(cells.values()))
         self.gains |= {mix: gains[cell] or FAILED for mix, cell in cells.items()}
@@ -192,9 +192,9 @@ class Tuner:
         # Another layout alters what every other move gains, so that is tried however late it is.
         has_new_layout = any(move.slot == LAYOUT for move in whole ^ self.mix)
         if has_new_layout and whole not in self.leads:
-            self._heat([whole])
+            self._race_once([whole])
         while whole not in winners and self._is_open(whole) and self._room():
-            self._heat([whole])
+            self._race_once([whole])
         least = CLOSE_SHARE * self.moves.bar(self.mix, whole)
         return winners[-1] if whole in self.leads and self._lead(whole) < least else whole
 
@@ -220,7 +220,7 @@ class Tuner:
             needed_s = cold_s + RESERVED_ROUNDS * self._final_round_s(rival)
             can_pay = lasts_s >= REPAID_BY * cold_s and self.bench.budget.left_s >= needed_s
             if can_pay and self.moves.cell(rival) != self.moves.cell(self.mix):
-                self._heat([rival])
+                self._race_once([rival])
         return max(self._winners(), key=self._lead, default=None)
 
     def _second_answer(self) -> Mix | None:

@@ -12,7 +12,7 @@ from corewise.analyse.ranking import WORTH_A_CHANGE
 from corewise.analyse.study import Study
 from corewise.analyse.ties import CLOSE_SHARE
 from corewise.analyse.whole_job import WholeJob
-from corewise.changes import SETTINGS, each_of, is_costly, is_other_work, replaces_kernels
+from corewise.changes import SETTINGS, each_of, is_costly, replaces_kernels
 from corewise.changes.base import Odds, Setting, Situation
 from corewise.config.cells import layout_of, make_cell, with_settings
 from corewise.diagnose.diagnosis import diagnose_study
@@ -73,7 +73,7 @@ class Moves:
         self.work, self.situation = study.work, _situation(study)
         self.is_rehearsed = WholeJob(study).is_mapped
         # Only a rehearsal can vouch for a change to a program's code.
-        self.reaches_code = self.is_rehearsed or not study.target.is_program
+        self.reaches_code = self.is_rehearsed or not study.target.is_command
         self.layouts = Layouts(study, self.situation)
         self.base = self.work.default if self.is_rehearsed else self.layouts.base
 
@@ -85,8 +85,7 @@ class Moves:
         found = [move for move in found if not self._lacks(move)]
         lossy = [move for move in found if lossy_parts(move.cell)]
         runtimes = [move for move in found if replaces_kernels(move.cell.settings)]
-        other_work = [move for move in found if is_other_work(move.cell.settings)]
-        exact = [move for move in found if move not in (*lossy, *runtimes, *other_work)]
+        exact = [move for move in found if move not in (*lossy, *runtimes)]
         if self.is_rehearsed:
             for_data = [one.odds for one in exact if "data_loading" in SETTINGS[one.slot].relieves]
             layouts = [Move(LAYOUT, *one) for one in self.layouts.of_a_script(for_data)]
@@ -100,7 +99,7 @@ class Moves:
             if self.may_be_adopted([bits])
         ]
         both = [move for move in both if not self._lacks(move)]
-        return [*layouts[:2], *runtimes, *both, *exact, *layouts[2:], *lossy, *other_work]
+        return [*layouts[:2], *runtimes, *both, *exact, *layouts[2:], *lossy]
 
     def costly(self) -> list[Move]:
         return [move for move in self._of_settings() if is_costly(move.cell.settings)]
@@ -111,10 +110,7 @@ class Moves:
     def may_be_adopted(self, mix: Iterable[Move]) -> bool:
         """The others are timed only to be shown."""
         allowed = self.work.goal.allow
-        return all(
-            lossy_parts(move.cell).issubset(allowed) and not is_other_work(move.cell.settings)
-            for move in mix
-        )
+        return all(lossy_parts(move.cell).issubset(allowed) for move in mix)
 
     def bar(self, mix: Mix, rival: Mix) -> float:
         """The lead that the rival needs. What is simpler for the user wins a tie."""
@@ -155,7 +151,7 @@ class Moves:
         if not (setting.from_outside or self.reaches_code):
             return {}
         values, bet = setting.trials(self.situation), setting.bet(self.situation)
-        if setting.changes_results or setting.is_other_work:
+        if setting.changes_results:
             return dict.fromkeys(values, Odds.LONG)
         # A rehearsal is dear, so it gets only the best bet among a setting's values.
         is_thorough = setting.replaces_kernels or not self.is_rehearsed

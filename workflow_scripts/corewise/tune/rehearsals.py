@@ -33,7 +33,7 @@ def the_map(study: Study, stage: str = MAP) -> list[Order]:
     seen = study.default.own.records[0] if study.default else study.inspected
     if work.proves and seen is None:  # this version has failed, and the other may yet run
         return [Order(work.default, stage, 1)]
-    if not (study.target.is_program and seen and seen.read_back.python_version) or study.uses_gpu:
+    if not (study.target.is_command and seen and seen.read_back.python_version) or study.uses_gpu:
         return []
     if stage == MAP and work.only_inspects and inspection.step_s is None:
         return []  # it has no loop to cut
@@ -51,12 +51,12 @@ def can_time(job: Rehearsal, work: Work, cell: Cell) -> bool:
     return not _restructures([cell]) or _uncut(job, work) is not None
 
 
-def screen(bench: Bench, cells: Sequence[Cell], heat: int) -> list[Outcome]:
+def screen(bench: Bench, cells: Sequence[Cell], group: int) -> list[Outcome]:
     """One short round of each, with nothing recorded."""
     job, found = bench.study.rehearsal, []
     assert job
     for way in _ways(bench.study, job, cells, cuts.GLANCE) if cells else ():
-        way = replace(way, seed=way.seed + heat, is_recorded=False)
+        way = replace(way, seed=way.seed + group, is_recorded=False)
         orders = [_order(job, cell, "screen", way) for cell in cells]
         bench.measure(orders)
         found = bench.outcomes_of(orders)

@@ -14,7 +14,7 @@ from corewise.tune.bench import Bench
 
 # How far one trial's lead may be off, as a logarithm: of a rehearsal, and of a few short turns.
 REHEARSED_NOISE, STEPPED_NOISE = 0.04, 0.09
-# However little of the budget is left, a heat may take as long as this many usual rounds.
+# However little of the budget is left, a group may take as long as this many usual rounds.
 LEAST_PATIENCE_ROUNDS = 5
 # Two turns are good to about 15%, so a trial with less of today's speed than this has lost.
 LOST_UNDER = 0.75
@@ -22,7 +22,7 @@ LOST_UNDER = 0.75
 
 class Trials:
     def __init__(self, bench: Bench) -> None:
-        self.bench, self.work, self.heats = bench, bench.work, 0
+        self.bench, self.work, self.groups = bench, bench.work, 0
         self.job = bench.study.rehearsal if WholeJob(bench.study).is_mapped else None
         self.noise = REHEARSED_NOISE if self.job else STEPPED_NOISE
 
@@ -31,10 +31,10 @@ class Trials:
 
     def gains(self, cells: Sequence[Cell]) -> dict[Cell, float]:
         """Over today's run; 0 for a cell that failed or is barred."""
-        self.heats += 1
+        self.groups += 1
         asked = [cell for cell in dict.fromkeys(cells) if cell != self.work.default]
         if self.job:
-            found = rehearsals.screen(self.bench, asked, self.heats)
+            found = rehearsals.screen(self.bench, asked, self.groups)
             return {self.work.default: 1.0} | {one.cell: self._score(one) for one in found}
         return {self.work.default: 1.0} | self._in_steps(asked)
 

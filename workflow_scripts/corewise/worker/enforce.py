@@ -12,7 +12,6 @@ from corewise.changes import each_of
 from corewise.changes.base import Loaded, Setting
 from corewise.records.errors import CellError, RefusalError, SkipError
 from corewise.records.fix import Lines
-from corewise.worker import native
 from corewise.worker.refusals import explain
 from corewise.worker.task import Task
 
@@ -78,14 +77,10 @@ def around_forward(settings: dict[str, Any]) -> Callable[[], Any] | None:
 
 
 def verify(settings: dict[str, Any], pools: list[str], model: Any) -> None:
-    loaded = Loaded(native.loaded_libraries(), pools, [model])
+    loaded = Loaded(pools, model)
     for setting, value in each_of(settings):
         if not setting.holds(value, loaded):
             raise CellError(f"{setting.name}={value} did not hold: the workload changes it back")
-
-
-def exports(settings: dict[str, Any], models: Sequence[Any]) -> list[dict[str, Any]]:
-    return [vars(use) for one, value in each_of(settings) for use in one.exports(value, models)]
 
 
 @contextlib.contextmanager

@@ -13,8 +13,7 @@ from typing import Any, NamedTuple
 
 from corewise.records.errors import SkipError
 from corewise.records.spec import Spec
-from corewise.runtimes.ambient import random_state
-from corewise.worker import enforce
+from corewise.runtimes.ambient import exports_of, random_state
 from corewise.worker.plain.stepper import Seat, Stepper, inputs_and_target, split
 from corewise.worker.task import seed
 from corewise.worker.values import Output, call
@@ -74,11 +73,11 @@ def step_first(spec: Spec, stepper: Stepper, first_batches: list[Any]) -> FirstS
     return FirstSteps(began - load_s, stepped, len(own), outputs if is_kept else [])
 
 
-def own_score(spec: Spec, stepper: Stepper) -> float | None:
+def own_score(stepper: Stepper) -> float | None:
     """The workload's "score". One that torch gave would say nothing about a runtime."""
 
     def calls_left_to_torch() -> int:
-        uses = enforce.exports(spec.settings, [stepper.model])
+        uses = exports_of([stepper.model])
         return sum(count for use in uses for count in use["left_to_torch"].values())
 
     if stepper.task.score is None:

@@ -8,10 +8,9 @@ from collections.abc import Sequence
 from typing import Any, Protocol
 
 from corewise.records.spec import Spec
-from corewise.worker import cores
+from corewise.worker.door import LATENCIES_PER_TURN
 from corewise.worker.measured_job import MeasuredJob
 from corewise.worker.plain.stepper import split
-from corewise.worker.worker import LATENCIES_PER_TURN
 
 
 class Crew(Protocol):
@@ -30,9 +29,10 @@ class WorkerGroup:
         self.lockstep: bool = firsts[0]["lockstep"]
         marks = [mark for first in firsts for mark in first["shard_marks"]]
         unsharded = len(set(marks)) < len(marks)
+        step_s = max(first["first_step_s"] for first in firsts)
         return {
-            "ready_at": max(first["ready_at"] for first in firsts),
-            "first_step_s": max(first["first_step_s"] for first in firsts),
+            "started": max(first["ready_at"] for first in firsts) - step_s,
+            "wall_s": step_s,
             "steps": self._count([first["steps"] for first in firsts]),
             "outputs": [output for first in firsts for output in first["outputs"]],
             "score": firsts[0]["score"],
@@ -41,25 +41,24 @@ class WorkerGroup:
             "loader_backlog": firsts[0]["loader_backlog"],
         }
 
-    def turn(self, steps: int, lead_in: int, core: int | None = None) -> dict[str, Any]:
+    def turn(self, steps: int, lead_in: int) -> dict[str, Any]:
         """Run `lead_in` untimed steps in each worker, then time `steps` shared among them all."""
-        cores.move_to(core)
         size = self.crew.size
         shares = [steps] * size if self.lockstep else split(steps, size)
         done = self.crew.each("turn", [(share, lead_in) for share in shares])
         working = [share for share in done if share["steps"]]
         latencies = [value for share in done for value in share["latencies_s"]]
         losses = [share["loss"] for share in working if share["loss"] is not None]
+        waits = [share["data_wait_s"] for share in done]
         # The monotonic clock is the same for every process on a machine.
         started = min(share["started"] for share in working)
         return {
             "started": started,
-            "core": cores.current(),
             "wall_s": max(share["ended"] for share in working) - started,
             "steps": self._count([share["steps"] for share in done]),
             "untimed_steps": self._count([share["untimed_steps"] for share in done]),
             "items": sum(share["items"] for share in done),
-            "data_wait_s": sum(share["data_wait_s"] for share in done) / size,
+            "data_wait_s": None if None in waits else sum(waits) / size,
             "loss": sum(losses) / len(losses) if losses else None,
             "latencies_s": random.Random(0).sample(
                 latencies, min(len(latencies), LATENCIES_PER_TURN)

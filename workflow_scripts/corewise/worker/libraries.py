@@ -1,4 +1,4 @@
-"""Notes which libraries a workload imports, so that an importer can load them ahead of it."""
+"""Notes which libraries a workload imports, so that a fork server can load them ahead of it."""
 
 from __future__ import annotations
 

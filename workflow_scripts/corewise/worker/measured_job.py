@@ -21,7 +21,7 @@ class MeasuredJob(Job):
     def __init__(self, spec: Spec) -> None:
         super().__init__(spec)
         self.spec = spec
-        if spec.is_forked:  # its importer has done what a forkserver would
+        if spec.is_forked:  # its fork server has done what a forkserver would
             self.usual_start_method = "fork"
 
     def build(self, mask: list[int] | None) -> Task:

@@ -1,22 +1,21 @@
-"""Answers the supervisor's requests, a line of JSON each."""
+"""Answers the supervisor's requests for a function."""
 
 from __future__ import annotations
 
 import contextlib
 import faulthandler
-import json
 import sys
 from typing import Any
 
 from corewise.records.spec import Spec
-from corewise.worker import door
+from corewise.worker.door import Door
 from corewise.worker.group import WorkerGroup
 from corewise.worker.refusals import refusal
 from corewise.worker.survey import survey
 
 
 def serve(address: str) -> None:
-    """Serve until the supervisor hangs up. Between turns we rest in a read with no timeout."""
+    """Until the supervisor hangs up."""
     faulthandler.enable()
     group = WorkerGroup()
     handlers: dict[str, Any] = {
@@ -26,14 +25,14 @@ def serve(address: str) -> None:
         "examine": group.examine,
         "read_back": group.read_back,
     }
-    with door.connect(address) as pipe:
-        for line in pipe:
-            name, arguments = json.loads(line)
+    door = Door(address)
+    with contextlib.suppress(OSError, ValueError):
+        while True:
+            name, arguments = door.await_request()
             try:
-                reply = {"result": handlers[name](**arguments)}
+                report = handlers[name](**arguments)
             except BaseException as error:
-                reply = {"refusal": refusal(error)}
+                report = {"refusal": refusal(error)}
                 with contextlib.suppress(OSError, ValueError):
                     sys.stdout.flush()
-            pipe.write(json.dumps(reply).encode() + b"\n")
-            pipe.flush()
+            door.report(**report)

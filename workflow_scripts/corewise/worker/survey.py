@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import inspect
 import os
 import resource
 import sys
@@ -18,7 +17,6 @@ from corewise.worker.plain.stepper import Seat
 from corewise.worker.script.datasets import may_shard
 from corewise.worker.script.shared_state import held_by
 from corewise.worker.task import SEEDERS, Task
-from corewise.worker.values import leading_size
 
 
 def survey(spec: Spec) -> dict[str, Any]:
@@ -39,7 +37,6 @@ def survey(spec: Spec) -> dict[str, Any]:
         "shape": task.shape,
         "has_model": hasattr(model, "state_dict"),
         "has_images": has_images(model),
-        "batch_size": _batch_size(job, task),
         "dataset": dataset,
         "preload": [name for name in SEEDERS if name in sys.modules],
         "imports": list(import_seconds),
@@ -63,18 +60,6 @@ def _about_dataset(task: Task) -> dict[str, Any] | None:
         "may_shard": is_iterable and may_shard(task.dataset, task.loader.get("worker_init_fn")),
         "holds": "" if is_iterable else held_by(task.dataset, task.loader.get("collate_fn")),
     }
-
-
-def _batch_size(job: MeasuredJob, task: Task) -> int:
-    if task.shape == "inputs":
-        return leading_size(task.inputs) if hasattr(task.model, "state_dict") else 0
-    if task.shape == "dataset":
-        return task.batch_size
-    if task.shape == "training" or task.items is None:
-        return 0
-    argument = inspect.signature(job.function).parameters.get("batch_size")
-    size = job.spec.params.get("batch_size", argument and argument.default)
-    return size if isinstance(size, int) else 0
 
 
 def _libraries() -> dict[str, str]:

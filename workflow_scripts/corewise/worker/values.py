@@ -11,6 +11,8 @@ from typing import Any
 
 # Enough to estimate a relative L2 difference to a few percent of itself, and quick to send.
 MAX_OUTPUT_VALUES = 5000
+# A runtime's first calls still come from torch, and one batch is too few to judge fewer bits by.
+COMPARED_STEPS = 4
 
 
 def leaves(value: Any) -> Iterator[Any]:

@@ -12,11 +12,11 @@ from typing import Any
 
 from corewise.records.errors import CellError, SkipError
 from corewise.records.spec import Spec
+from corewise.runtimes.ambient import exports_of
 from corewise.worker import enforce, heap, native, observers, values
+from corewise.worker.door import LATENCIES_PER_TURN
 from corewise.worker.first_steps import own_score, step_first, train_first
 from corewise.worker.plain.stepper import Stepper
-
-LATENCIES_PER_TURN = 200
 
 
 @dataclass
@@ -52,7 +52,7 @@ class Worker:
                 first = train_first(spec, stepper)
             else:
                 first = step_first(spec, stepper, self.built.first_batches)
-            score = own_score(spec, stepper) if spec.scores and self.seat.rank == 0 else None
+            score = own_score(stepper) if spec.scores and self.seat.rank == 0 else None
         checking_s = time.monotonic() - first.stepped
         loader_workers, marks = (0, []) if self.task.dataset is None else self._open_loader()
         # Workers that shard a stream see other data than the baseline: nothing to compare.
@@ -89,7 +89,7 @@ class Worker:
             "steps": done,
             "untimed_steps": untimed,
             "items": stepper.items(),
-            "data_wait_s": stepper.data_wait_s,
+            "data_wait_s": None if self.task.dataset is None else stepper.data_wait_s,
             "loss": sum(losses) / len(losses) if losses else None,
             "latencies_s": [stepper.latencies[index] for index in kept],
         }
@@ -122,13 +122,10 @@ class Worker:
                 f"but runs on {sorted(cpus)}: the workload changes its affinity inside its steps"
             )
         enforce.verify(self.spec.settings, list(seen["pools"]), self.task.model)
-        return {
-            **seen,
-            "cpus_at_start": self.built.cpus_at_start,
-            "cpus_after_import": self.built.cpus_after_import,
-            "overrides": self.built.overrides,
-            "exports": enforce.exports(self.spec.settings, [self.task.model]),
-        }
+        seen["cpus_at_start"] = self.built.cpus_at_start
+        seen["cpus_after_import"] = self.built.cpus_after_import
+        seen["overrides"] = self.built.overrides
+        return {"read_back": seen, "exports": exports_of([self.task.model])}
 
     def _open_loader(self) -> tuple[int, list[str]]:
         """Starts the iterator that all turns use. Returns its workers, and each one's first batch.

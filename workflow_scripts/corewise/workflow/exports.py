@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from corewise.advise.helpers import source
-from corewise.measure.launch import EXPORTS
+from corewise.measure.program import EXPORTS
 from corewise.workflow import store
 from corewise.workflow.folders import Folders
 

@@ -72,7 +72,7 @@ def run(results: str, snakemake: str, job: str, *arguments: str) -> int:
     stop_after_snakemake()
     if job in ("search", "report", "stopped", "serve"):
         spare_the_collector()
-    if job in ("measure", "search"):  # they borrow its importers
+    if job in ("measure", "search"):  # they borrow its fork servers
         arguments = (snakemake, *arguments)
     module, function = JOBS[job].split(":")
     try:

@@ -60,7 +60,7 @@ class Locator:
         """A diff that does not apply is an error now, and not after minutes of tuning."""
         for at, name in enumerate(self.workload.try_):
             try:
-                if not self.target.is_program:
+                if not self.target.is_command:
                     raise DiffError("only a `command` can be patched")
                 applied(
                     Path(self.folder, name).read_bytes(),

@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 
-from corewise.processes.importers import BorrowedImporters
+from corewise.processes.fork_servers import BorrowedForkServers
 from corewise.records.orders import Order
 from corewise.records.storage import reader_of
 from corewise.records.work import Work
@@ -20,9 +20,9 @@ def measure(folders: Folders, snakemake: str, order_id: str, round_number: str) 
     work, order = store.read_order_file(folders, order_id)
     if order.is_inspection and _take_over_survey(folders, work, order):
         return
-    importers = BorrowedImporters.of(int(snakemake))
+    fork_servers = BorrowedForkServers.of(int(snakemake))
     order = replace(order, rounds=int(round_number))
-    measure_and_store(folders, int(snakemake), work, [order], importers)
+    measure_and_store(folders, int(snakemake), work, [order], fork_servers)
 
 
 def _take_over_survey(folders: Folders, work: Work, order: Order) -> bool:

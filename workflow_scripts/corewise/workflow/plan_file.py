@@ -43,7 +43,7 @@ def has_search(work: Work) -> bool:
 
 
 def _is_mapped(work: Work) -> bool:
-    return target_of(work).is_program and not work.is_compared
+    return target_of(work).is_command and not work.is_compared
 
 
 def only_inspects(plan: Plan) -> bool:

@@ -178,7 +178,7 @@ class Planner:
         return Survey(Profile())
 
     def _before_build(self, work: Work) -> None:
-        if target_of(work).is_program:
+        if target_of(work).is_command:
             notify(about_survey(work))
         else:
             self.say(f"Building {work.name} once, to see what it is.")

@@ -7,7 +7,7 @@ from corewise.records.orders import Order
 from corewise.records.work import Work
 from corewise.targets import target_of
 from corewise.tune import forecast
-from corewise.tune.costs import MOST_IN_HEAT
+from corewise.tune.costs import MOST_IN_GROUP
 
 # Beside the estimate: the supervisor and Snakemake, and room for error.
 BASE_MEMORY_MB = 1000
@@ -26,12 +26,12 @@ def minutes(work: Work, order: Order) -> int:
 
 
 def search_memory_mb(work: Work, matrix: Sequence[Order]) -> int:
-    """Enough for the matrix's largest cell in a full heat. A heat makes do with what it gets."""
-    others_mb = (MOST_IN_HEAT - 1) * work.profile.memory_mb
+    """Enough for the matrix's largest cell in a full group. A group makes do with what it gets."""
+    others_mb = (MOST_IN_GROUP - 1) * work.profile.memory_mb
     return int(max(memory_mb(work, order) for order in matrix) + others_mb)
 
 
 def search_minutes(work: Work, matrix: Sequence[Order]) -> int:
-    """With room for every side of one heat to time out."""
+    """With room for every side of one group to time out."""
     search_s = max(work.goal.budget_s, forecast.search_s(target_of(work), matrix, cores=1))
-    return int((TIME_MARGIN * search_s + (1 + MOST_IN_HEAT) * work.timeout) / 60) + 1
+    return int((TIME_MARGIN * search_s + (1 + MOST_IN_GROUP) * work.timeout) / 60) + 1

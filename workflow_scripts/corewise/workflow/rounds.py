@@ -11,7 +11,7 @@ from dataclasses import replace
 from corewise.measure import fingerprint
 from corewise.measure.round import Supervisor
 from corewise.measure.target import Comparison, Target
-from corewise.processes.importers import Importers
+from corewise.processes.fork_servers import ForkServers
 from corewise.records.machine import Machine
 from corewise.records.orders import Order
 from corewise.records.rounds import Round
@@ -31,7 +31,7 @@ def measure_and_store(
     snakemake: int,
     work: Work,
     orders: Sequence[Order],
-    importers: Importers | None,
+    fork_servers: ForkServers | None,
     allowed_s: float = math.inf,
 ) -> list[Round]:
     """The last round of each order. They have one interpreter and one baseline."""
@@ -44,7 +44,9 @@ def measure_and_store(
         stamps, each_s = _named_stamps(target), _since_last_job_s(folders, snakemake) / len(wanted)
         with machine_to_ourselves():
             deadline = time.monotonic() + allowed_s
-            supervisor = Supervisor(comparisons, number, host, folders.caches, importers, deadline)
+            supervisor = Supervisor(
+                comparisons, number, host, folders.caches, fork_servers, deadline
+            )
             measured, logs = supervisor.measure(), supervisor.logs
         with contextlib.suppress(FileNotFoundError):
             os.utime(folders.tick)

@@ -17,7 +17,7 @@ import filelock
 from corewise.config.load import validate
 from corewise.config.source import ConfigError
 from corewise.measure.fingerprint import hash_file
-from corewise.processes.importers import lend_importers
+from corewise.processes.fork_servers import lend_fork_servers
 from corewise.records.orders import Plan, PlannedWork
 from corewise.records.storage import digest
 from corewise.report.announce import about_writes, announce, closing_s, first_outlook
@@ -196,7 +196,7 @@ class WorkflowRun:
             shutil.rmtree(self.plan_folder.parent, ignore_errors=True)
         self._write_searches(forced)
         if will_run:
-            lend_importers()
+            lend_fork_servers()
             if not plan_file.only_inspects(self.plan):  # four jobs would not pay for it
                 job_server.start(self.launcher)
             store.write_text(self.folders.tick, str(os.getpid()))

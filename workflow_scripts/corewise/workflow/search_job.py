@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from corewise.analyse.study import Study
-from corewise.processes.importers import BorrowedImporters, Importers, OwnImporters
+from corewise.processes.fork_servers import BorrowedForkServers, ForkServers, OwnForkServers
 from corewise.records.orders import Order
 from corewise.records.rounds import Round
 from corewise.report import answer, so_far, terminal
@@ -29,9 +29,9 @@ MORE_ROUNDS = 2
 
 def run_search(folders: Folders, snakemake: str, path: str, output: str) -> None:
     asked = SearchFile.read(Path(path))
-    with contextlib.closing(OwnImporters()) as own:
-        importers = BorrowedImporters.of(int(snakemake)) or own
-        runner = StoringRunner(folders, int(snakemake), asked, importers)
+    with contextlib.closing(OwnForkServers()) as own:
+        fork_servers = BorrowedForkServers.of(int(snakemake)) or own
+        runner = StoringRunner(folders, int(snakemake), asked, fork_servers)
         bench = Bench(target_of(asked.work), runner, asked.matrix)
         search(bench)
     asked.note_progress(bench.orders)
@@ -43,7 +43,7 @@ class StoringRunner:
     folders: Folders
     snakemake: int
     asked: SearchFile
-    importers: Importers
+    fork_servers: ForkServers
     line: ProgressLine = field(init=False)
     has_said_why: bool = False
     measured: set[str] = field(default_factory=set)
@@ -52,14 +52,14 @@ class StoringRunner:
     def __post_init__(self) -> None:
         self.line = ProgressLine(self.asked.began_at, self.asked.is_silent)
 
-    def heat(self, orders: Sequence[Order], allowed_s: float) -> list[Round]:
+    def group(self, orders: Sequence[Order], allowed_s: float) -> list[Round]:
         work = self.asked.work
         paths = {one: self.folders.round(one.id, one.rounds) for one in orders}
         if new := [one for one in orders if self._is_stale(one) or not paths[one].exists()]:
             for order in new:
                 store.write_order_file(self.folders, work, order)
                 self.measured.add(order.id)
-            measure_and_store(self.folders, self.snakemake, work, new, self.importers, allowed_s)
+            measure_and_store(self.folders, self.snakemake, work, new, self.fork_servers, allowed_s)
         return [ROUND.validate_json(store.round_body(path)) for path in paths.values()]
 
     def rounds_to_reach(self, order: Order) -> int:

@@ -38,7 +38,7 @@ class Surveys:
         key = self._key(target, installation, named)
         entry = self.used.get(key) or self.known.get(key)
         if entry is None or fingerprint.hash_files(work.folder, entry["files"]) != entry["files"]:
-            if self.is_dry and target.is_program:
+            if self.is_dry and target.is_command:
                 return Survey(Profile("command"))
             found = self._build(target, installation)
             entry = {
@@ -57,7 +57,7 @@ class Surveys:
         identity = [METHOD_VERSION, work.folder, work.use, work.command, work.params, work.env]
         identity += [executable, os.environ.get("PYTHONPATH"), asdict(installation)]
         identity += [work.private, work.network]
-        if target.is_program:  # it is surveyed as it runs today, and its windows follow from that
+        if target.is_command:  # it is surveyed as it runs today, and its windows follow from that
             identity += [work.progress, work.seconds, work.variables, asdict(work.today)]
             identity += [fingerprint.hash_files(work.folder, named), work.machine]
             identity += [target.changes(self.folders.caches)]

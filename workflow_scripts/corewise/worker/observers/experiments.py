@@ -9,7 +9,6 @@ import time
 from collections.abc import Callable, Iterator
 from typing import Any
 
-from corewise.runtimes.batches import other_sizes, restacked
 from corewise.worker.observers import inputs
 from corewise.worker.observers.modules import CallSite
 
@@ -22,9 +21,6 @@ MOST_IN_BATCH = 32
 LEAST_IN_BATCH = 4
 # With more of its positions in use, padding is no cause, and the experiment not worth its time.
 MOST_KEPT = 0.75
-# For the look at other batch sizes, and the longest call that it makes.
-BATCHES_S = 0.5
-LONGEST_BATCH_S = 0.5
 
 
 def gain(before: Callable[[], Any], after: Callable[[], Any], known_s: float = math.inf) -> float:
@@ -61,43 +57,6 @@ def try_other_ways(torch: Any, site: CallSite, has_backward: bool) -> None:
                 ways = (torch.enable_grad(), torch.no_grad())
                 calls = (way(lambda: module(*args, **kwargs)) for way in ways)
                 site.facts["no_grad_gain"] = gain(*calls)
-
-
-def try_other_batches(torch: Any, site: CallSite) -> None:
-    """For inference: times its last call with the same samples, repeated or cut."""
-    module, args, kwargs = site.last_call
-    if _has_token_cache(kwargs):
-        return
-    with _leaving_no_trace(torch, module), contextlib.suppress(Exception), torch.no_grad():
-        given = inputs.mapped(torch, (args, kwargs), lambda tensor: tensor)
-
-        def call_s(size: int) -> float:
-            stacked_args, stacked_kwargs = restacked(torch, given, size, module)
-            return _seconds(lambda: module(*stacked_args, **stacked_kwargs))
-
-        today = len(inputs.tensors_in(torch, given)[0])
-        site.facts["batch_times_s"] = {
-            str(size): seconds for size, seconds in batch_times_s(today, call_s).items()
-        }
-
-
-def batch_times_s(today: int, call_s: Callable[[int], float]) -> dict[int, float]:
-    """The quickest call of each size, today's first.
-
-    Each larger size is judged by the one below, and again at each pass, since a stall may have
-    made that one look slow.
-    """
-    deadline = time.monotonic() + BATCHES_S
-    times_s = {today: min(call_s(today), call_s(today))}  # the first of a size sets things up
-    for _ in range(MOST_PAIRS):
-        for size in sorted(set(other_sizes(today)) - set(times_s)):
-            below = max(times_s)
-            if size < below or times_s[below] * size / below <= LONGEST_BATCH_S:
-                times_s[size] = min(call_s(size), call_s(size))
-        if time.monotonic() > deadline:
-            break
-        times_s = {size: min(seconds, call_s(size)) for size, seconds in times_s.items()}
-    return times_s
 
 
 def _has_token_cache(kwargs: Any) -> bool:

@@ -19,7 +19,7 @@ from corewise.worker.observers import arithmetic, operators, own_stacks
 from corewise.worker.observers.chores import Chores
 from corewise.worker.observers.data import Feeds, note_image_sizes
 from corewise.worker.observers.dataflow import Dataflow
-from corewise.worker.observers.experiments import try_other_batches, try_other_ways
+from corewise.worker.observers.experiments import try_other_ways
 from corewise.worker.observers.line_clock import LineClock
 from corewise.worker.observers.modules import CallSite, Modules
 from corewise.worker.observers.notebook import Line, Notebook, as_json, here
@@ -79,11 +79,7 @@ class Inspector:
             self.is_examining = False
 
     def examine(
-        self,
-        profiled_steps: int,
-        replayed_steps: int,
-        followed_steps: int = 0,
-        tries_batches: bool = False,
+        self, profiled_steps: int, replayed_steps: int, followed_steps: int = 0
     ) -> Iterator[None]:
         """Each yield waits for a step. They are counted, so that ranks stay in step."""
         if self.torch is not None:
@@ -94,8 +90,6 @@ class Inspector:
                 self.modules.is_off = True
                 heaviest = max(sites, key=lambda site: site.seconds)
                 try_other_ways(self.torch, heaviest, self.optimizers.has_backward)
-                if tries_batches and not self.optimizers.has_backward:
-                    try_other_batches(self.torch, heaviest)
             with contextlib.suppress(Exception):  # it may be short of memory
                 peak = arithmetic.peak(self.torch)
                 self.notebook.chapters["peak"] = lambda: peak

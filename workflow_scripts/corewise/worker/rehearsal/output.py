@@ -92,7 +92,7 @@ def read_files(record: Record) -> None:
 def _read_arrays(record: Record, name: str, path: str) -> None:
     torch, loaded = sys.modules["torch"], sys.modules["numpy"].load(path)
     for key, array in loaded.items() if path.endswith(".npz") else [("", loaded)]:
-        piece = piece_of(torch, "written", torch.from_numpy(array))
+        piece = piece_of(torch, torch.from_numpy(array))
         record.add("written", f"{name}/{key}", piece.numbers, [*piece.shape, piece.not_finite])
 
 

@@ -28,7 +28,7 @@ from corewise.worker.rehearsal.loops import Loops
 from corewise.worker.rehearsal.output import plain_name
 from corewise.worker.rehearsal.record import Record
 from corewise.worker.script import seeding
-from corewise.worker.script.pieces import piece_of
+from corewise.worker.script.pieces import ROUNDINGS, piece_of
 from corewise.worker.values import computed_first, leading_size, leaves
 
 # The tensors that are looked at in one batch, call or save.
@@ -38,8 +38,6 @@ FOLLOWED_TENSORS = 8
 FOLLOWED_PLACES = 64
 # A script may make a new model in each iteration.
 MOST_FOLLOWED = 4 * FOLLOWED_TENSORS
-# Another order of sums costs about this many roundings of a tensor's dtype.
-ROUNDINGS = 4
 # Of each output, the largest entry of so many rows is noted: the label or token that it chooses.
 MOST_LABELS = 32
 # About one iteration's. What comes round only after more may do so because the loops are cut.
@@ -203,14 +201,12 @@ class Tensors:
             tensors = itertools.islice(filter(self.torch.is_tensor, leaves(value)), MOST_LEAVES)
             for number, tensor in enumerate(tensors):
                 with contextlib.suppress(Exception):  # a nested or a lazy tensor has no numbers
-                    piece = piece_of(self.torch, kind, tensor)
-                    is_float = tensor.is_floating_point()
-                    coarseness = ROUNDINGS * self.torch.finfo(tensor.dtype).eps if is_float else 0
-                    resolution = coarseness * math.hypot(*piece.numbers)
+                    piece = piece_of(self.torch, tensor)
+                    resolution = piece.precision * math.hypot(*piece.numbers)
                     numbers, shape = piece.numbers[: tensor.numel()], piece.shape
                     series = f"{name} {number}"
                     self.record.add(kind, series, numbers, [*shape, piece.not_finite], resolution)
-                    if kind == "output" and is_float:
+                    if kind == "output" and tensor.is_floating_point():
                         self._note_output(series, tensor)
 
     def _note_output(self, series: str, tensor: Any) -> None:

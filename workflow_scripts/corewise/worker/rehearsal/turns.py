@@ -2,14 +2,12 @@
 
 from __future__ import annotations
 
-import json
 import math
 import os
 import time
 from collections import Counter
-from typing import Any
 
-from corewise.worker import cores, door
+from corewise.worker.door import Door
 
 # Taken before the user's code runs, which may replace the one in `time`.
 _perf_counter = time.perf_counter
@@ -19,7 +17,7 @@ class TurnTaker:
     def __init__(self, address: str) -> None:
         """With no `address`, the script runs alone and is never held."""
         self.address = address if os.environ.get("RANK", "0") == "0" else ""
-        self.pipe: Any = None
+        self.door: Door | None = None
         self.held_s = 0.0
         self.ends_at = math.inf
 
@@ -31,18 +29,14 @@ class TurnTaker:
             self.hold(events)
 
     def hold(self, events: Counter[str]) -> None:
-        """Report how far it has come, and rest in a read with no timeout until the next turn."""
+        """Reports how far it has come, and returns at its next turn."""
         if not self.address:
             return
         began = _perf_counter()
         try:
-            self.pipe = self.pipe or door.connect(self.address)
-            self.pipe.write(
-                json.dumps({"events": events, "core": cores.current()}).encode() + b"\n"
-            )
-            self.pipe.flush()
-            turn_s, core = json.loads(self.pipe.readline())
-            cores.move_to(core)
+            self.door = self.door or Door(self.address)
+            self.door.report(events=events)
+            turn_s = self.door.await_request()[1]["seconds"]
         except (OSError, ValueError):  # another process of the command has the turns
             self.address, turn_s = "", math.inf
         self.held_s += _perf_counter() - began

@@ -1,4 +1,4 @@
-"""Runs `python script.py` or `python -m module` in a fork of an importer, or as a patched copy."""
+"""Runs `python script.py` or `python -m module` from a fork server, or as a patched copy."""
 
 from __future__ import annotations
 
@@ -23,10 +23,10 @@ def run(words: list[str], threads: int | None, heap_seed: int | None) -> NoRetur
         native.set_threads(threads)
     _reseed()
     install()
-    if heap_seed is not None:  # or every fork would repeat its importer's luck
+    if heap_seed is not None:  # or every fork would repeat its fork server's luck
         heap.shuffle(heap_seed)
     status = _run_main(words)
-    # What an interpreter does as it exits; a fork must not return into the importer.
+    # What an interpreter does as it exits; a fork must not return into the fork server.
     threading._shutdown()  # type: ignore[attr-defined]
     atexit._run_exitfuncs()
     for stream in (sys.__stdout__, sys.__stderr__):

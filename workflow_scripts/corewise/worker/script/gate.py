@@ -1,35 +1,25 @@
-"""Holds a script at a step's end: between its turns, and when it is to be stopped."""
+"""Holds a script at a step's end between its turns."""
 
 from __future__ import annotations
 
-import json
-import os
 import time
-from typing import Any
+from collections.abc import Callable
 
-STOP_POLL_S = 0.005
-# Once the supervisor has hung up, the keeper asks for a stop well within this time.
-STOP_FOLLOWS_S = 1.0
-LATENCIES_PER_TURN = 200
-# In place of the count to go on to: take no step, but tell whether the changes took hold.
-REPORT = -1
+from corewise.worker.door import LATENCIES_PER_TURN, Door
+from corewise.worker.script.stop import await_stop
 
 
 class Gate:
     """Of all a command's processes, the first to take a step is held. The others run on."""
 
-    def __init__(self, address: str, folder: str) -> None:
-        self.address, self.folder = address, folder
-        self.pipe: Any = None
+    def __init__(self, address: str, folder: str, read_back: Callable[[], None]) -> None:
+        self.address, self.folder, self.read_back = address, folder, read_back
+        self.door: Door | None = None
         self.is_open = False
-        self.until = 1
-        self.count = 0
+        self.count, self.held_at, self.until = 0, 0, 1
         self.started = self.last = time.monotonic()
         self.latencies_s: list[float] = []
-
-    @property
-    def is_asked_to_report(self) -> bool:
-        return self.until == REPORT and not self.is_open
+        self.waited_s = 0.0
 
     def is_reached(self, count: int) -> bool:
         now = time.monotonic()
@@ -38,49 +28,26 @@ class Gate:
         self.count, self.last = count, now
         return count >= self.until and not self.is_open
 
-    def park(self, data_wait_s: float | None) -> None:
-        """Report the turn, and rest in a read with no timeout until the next."""
-        from corewise.worker import cores, door  # a script that is never held need not load ctypes
-
-        turn = {"count": self.count, "started": self.started, "ended": self.last}
-        report = {**turn, "data_wait_s": data_wait_s, "core": cores.current()}
-        # Of a fixed width: a text whose length came by chance would stir the script's heap.
-        latencies = "".join(f" {seconds:.4e}" for seconds in self.latencies_s)
+    def hold(self, waited_s: float | None) -> None:
+        """Reports the turn, and returns at the next. `waited_s` is for data, in all so far."""
+        turn = {
+            "started": self.started,
+            "wall_s": self.last - self.started,
+            "steps": self.count - self.held_at,
+            "data_wait_s": None if waited_s is None else max(0.0, waited_s - self.waited_s),
+        }
         try:
-            self.pipe = self.pipe or door.connect(self.address)
-            self.pipe.write(json.dumps(report).encode())
-            self.pipe.write(f"\t{latencies}\n".encode())
-            self.pipe.flush()
-            self.until, core = json.loads(self.pipe.readline())
-            cores.move_to(core)
+            self.door = self.door or Door(self.address)
+            self.door.report(self.latencies_s, **turn)
+            name, arguments = self.door.await_request()
+            while name == "read_back":
+                self.read_back()
+                self.door.report()
+                name, arguments = self.door.await_request()
+            self.until = self.count + arguments["steps"]
         except (OSError, ValueError):
             self.is_open = True
             if self.count > 1:
-                self._linger()
-        self.latencies_s = []
+                await_stop(self.folder)
+        self.latencies_s, self.held_at, self.waited_s = [], self.count, waited_s or 0.0
         self.started = self.last = time.monotonic()
-
-    def _linger(self) -> None:
-        deadline = time.monotonic() + STOP_FOLLOWS_S
-        while time.monotonic() < deadline and not os.path.exists(f"{self.folder}/stop"):
-            time.sleep(STOP_POLL_S)
-
-
-def stop_if_asked(folder: str) -> None:
-    """Stay at this step's end until `processes.stopping` has sent its SIGTERM."""
-    if not os.path.exists(f"{folder}/stop"):
-        return
-    import signal
-
-    def leave(*_: Any) -> None:
-        signal.signal(signal.SIGTERM, signal.SIG_IGN)
-        raise SystemExit(128 + signal.SIGTERM)  # so files are flushed, and `finally` runs
-
-    if signal.getsignal(signal.SIGTERM) == signal.SIG_DFL:
-        try:  # noqa: SIM105 - contextlib is not worth its import here
-            signal.signal(signal.SIGTERM, leave)
-        except ValueError:
-            pass  # it trains in a thread of its own
-    open(f"{folder}/at-step-end", "w").close()
-    while os.path.exists(f"{folder}/stop"):
-        time.sleep(STOP_POLL_S)

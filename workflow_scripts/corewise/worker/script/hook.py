@@ -24,23 +24,22 @@ class Hook:
         kinds: Sequence[str],
         key: str | None = None,
         counter: int | None = None,
-        gate: str = "",
+        address: str = "",
         is_survey: bool = False,
-        warm_up: int = 1,
-        checks: bool = False,
+        warm_up: int = 0,
         is_seeded: bool = False,
         heap_seed: int | None = None,
         rehearsal: dict[str, Any] | None = None,
-        exported: dict[str, Any] | None = None,
+        exports: bool = False,
     ) -> None:
         """It counts the steps of these `kinds`; with a `key`, those of that one source.
 
-        With `checks`, it notes the first step's results. `rehearsal` has `rehearse`'s arguments.
-        `exported` has the settings that export its model.
+        With a `warm_up`, it holds the script between turns, and reports at the `address`.
+        `rehearsal` has `rehearse`'s arguments. `exports` says that a runtime is to run its model.
         """
         self.kinds, self.is_survey = kinds, is_survey
         self.reporter = Reporter(folder, variables)
-        self.tracker = Tracker(self.reporter, folder, kinds, key, gate)
+        self.tracker = Tracker(self.reporter, folder, kinds, key, address, warm_up)
         if is_survey:
             from corewise.worker.libraries import ImportLog
 
@@ -48,7 +47,7 @@ class Hook:
         if rehearsal:
             from corewise.worker.rehearsal.session import rehearse
 
-            rehearse(self.reporter, **rehearsal)
+            rehearse(self.reporter, address=address, **rehearsal)
         after_import("torch", self._on_torch)
         if heap_seed is not None:
             from corewise.worker.script.seeded_heap import shuffle_at_first_call
@@ -58,12 +57,11 @@ class Hook:
             from corewise.worker.script.site_log import SiteLog
 
             SiteLog(self.reporter)
-        elif checks or exported or THREADS in os.environ:
+        elif is_seeded or exports or THREADS in os.environ:
             from corewise.worker.script.trial import Trial
 
-            self.tracker.trial = Trial(self.reporter, folder, checks, exported or {})
-            self.tracker.warm_up = warm_up
-        if is_seeded and not checks:
+            self.tracker.trial = Trial(self.reporter, is_seeded, exports)
+        if is_seeded:
             from corewise.worker.script.seeding import seed_as_they_load
 
             seed_as_they_load()

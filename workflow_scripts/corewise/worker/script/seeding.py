@@ -15,7 +15,6 @@ from typing import Any
 from corewise.changes.base import has_images
 from corewise.runtimes.ambient import random_state
 from corewise.worker.imports import after_import
-from corewise.worker.values import mark
 
 # They fill their result in the order of its memory.
 FOLLOW_MEMORY = ("dropout", "alpha_dropout", "rand_like", "randn_like")
@@ -34,36 +33,6 @@ def seed(number: int) -> None:
     sys.modules["torch"].default_generator.manual_seed(number)
     if "numpy.random" in sys.modules:
         sys.modules["numpy.random"].seed(number)
-
-
-def seed_fetches(torch: Any, is_over: Callable[[], bool], tell: Callable[..., None]) -> None:
-    """A batch gets the same draws in any process, and leaves the script's own as they were."""
-    module = torch.utils.data._utils.fetch
-
-    def watch(kind: Any, is_iterable: bool) -> None:
-        plain = kind.fetch
-
-        def fetch(fetcher: Any, indices: Any) -> Any:
-            number = vars(fetcher).get("_corewise_fetches", 0)
-            worker = torch.utils.data.get_worker_info()
-            shows_its_shard = is_iterable and worker is not None and not number
-            if is_over() and not shows_its_shard:
-                return plain(fetcher, indices)
-            fetcher._corewise_fetches = number + 1
-            with _seeded(zlib.crc32(repr(number if is_iterable else indices).encode())):
-                before = random_state()
-                batch = plain(fetcher, indices)
-                if random_state() != before:
-                    tell(draws="loading")
-            if is_iterable and not number:
-                which = [type(fetcher.dataset).__name__, worker.id if worker else None]
-                tell(first_batch=[*which, mark(batch)])
-            return batch
-
-        kind.fetch = fetch
-
-    watch(module._MapDatasetFetcher, is_iterable=False)
-    watch(module._IterableDatasetFetcher, is_iterable=True)
 
 
 def seed_loaders(

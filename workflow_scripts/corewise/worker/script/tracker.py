@@ -11,8 +11,8 @@ from typing import Any
 
 from corewise.worker import observers
 from corewise.worker.own_code import own_place
-from corewise.worker.script.gate import Gate, stop_if_asked
 from corewise.worker.script.reporter import Reporter
+from corewise.worker.script.stop import stop_if_asked
 
 # Writing an event takes about 30 µs, so quicker steps are reported several at a time.
 WRITE_EVERY_S = 0.002
@@ -24,15 +24,21 @@ UNHELD_WARM_UP = 2
 
 class Tracker:
     def __init__(
-        self, reporter: Reporter, folder: str, kinds: Sequence[str], key: str | None, gate: str
+        self,
+        reporter: Reporter,
+        folder: str,
+        kinds: Sequence[str],
+        key: str | None,
+        address: str,
+        warm_up: int,
     ) -> None:
-        """With a `key`, only that source counts, and with a `gate` it takes turns."""
-        self.reporter, self.folder, self.key, self.address = reporter, folder, key, gate
+        """With a `key`, only that source counts, and with a `warm_up` it takes turns."""
+        self.reporter, self.folder, self.key, self.address = reporter, folder, key, address
         self.kinds = list(kinds)
         self.data_wait_s: Callable[[], float | None] = lambda: None
         self.inspector = observers.installed()
         self.trial: Any = None
-        self.warm_up = 1
+        self.warm_up = warm_up
         self._begin()
         os.register_at_fork(after_in_child=self._begin)
 
@@ -40,7 +46,11 @@ class Tracker:
         self.lock = _thread.RLock()
         self.counts: dict[tuple[str, str], int] = {}
         self.written_at: dict[tuple[str, str], float] = {}
-        self.gate = Gate(self.address, self.folder) if self.address else None
+        self.gate = None
+        if self.warm_up:
+            from corewise.worker.script.gate import Gate  # one that is not held needs no ctypes
+
+            self.gate = Gate(self.address, self.folder, self._read_back)
         self.can_stop = False
         self.last_mark = ""
 
@@ -92,7 +102,9 @@ class Tracker:
         count = self.counts[source] = self.counts.get(source, 0) + advance
         if self.gate:
             if self.gate.is_reached(count):
-                self._park(self.gate, is_warm=count - advance < self.warm_up <= count)
+                if self.trial and count >= self.warm_up:
+                    self.trial.is_warm = True
+                self.gate.hold(self.data_wait_s())
             return
         if self.trial and count - advance < UNHELD_WARM_UP <= count:
             self.trial.report()  # it may be killed before it can do so at its exit
@@ -103,16 +115,11 @@ class Tracker:
             self.reporter.write(step=source, count=count, at=now, data_wait_s=waited_s, **news)
             self.facts_if_due()
 
-    def _park(self, gate: Gate, is_warm: bool) -> None:
-        """The facts wait until all turns are over: reading them leaves holes in the heap."""
-        if is_warm and self.trial:
-            self.trial.when_warm()
-        gate.park(self.data_wait_s())
-        while gate.is_asked_to_report:
-            if self.trial:
-                self.trial.report()
-            self.facts()
-            gate.park(self.data_wait_s())
+    def _read_back(self) -> None:
+        """Only once all turns are over: reading the facts leaves holes in the heap."""
+        if self.trial:
+            self.trial.report()
+        self.facts()
 
 
 def is_loader_worker() -> bool:

@@ -1,13 +1,13 @@
-"""One run of a command, in one or more copies, watched as it goes."""
+"""One execution of a command, in one or more copies, watched as it goes."""
 
 import contextlib
-import select
 import time
 from collections.abc import Callable, Sequence
 from typing import Any
 
-from corewise.measure.command_copy import Copy
-from corewise.measure.launch import Launch
+from corewise.measure.command import CommandProcess
+from corewise.measure.process import read_any
+from corewise.measure.program import Program
 from corewise.processes.log import Log
 from corewise.records.counters import Counters
 from corewise.records.errors import CellError, OutOfTimeError
@@ -26,10 +26,10 @@ SAMPLING_ADVANCE_S = 0.003
 LOOK_EVERY_S = 0.1
 
 # Gives a copy's steps, or None while it has none.
-Finder = Callable[[Copy], StepSource | None]
+Finder = Callable[[CommandProcess], StepSource | None]
 
 
-class CommandRun:
+class Execution:
     """Runs the command to its end, to `stop_after`, or until the steps found are enough.
 
     What it saw is left in the attributes. Without a finder, it is timed whole.
@@ -39,20 +39,20 @@ class CommandRun:
 
     def __init__(
         self,
-        launch: Launch,
+        program: Program,
         timeout: float,
         log: Log,
         find: Finder | None = None,
         is_enough: Callable[[StepSource], bool] | None = None,
         **hook: Any,
     ) -> None:
-        self.launch, self.timeout = launch, timeout
+        self.program, self.timeout = program, timeout
         self.find, self.is_enough = find, is_enough
         self.memory_mb = 0.0
-        self.copies: list[Copy] = []
+        self.copies: list[CommandProcess] = []
         with contextlib.ExitStack() as stack:
-            for rank in range(launch.layout.workers):
-                self.copies.append(Copy(launch, rank, log, find is not None, **hook))
+            for rank in range(program.layout.workers):
+                self.copies.append(CommandProcess(program, rank, log, find is not None, **hook))
                 stack.callback(self.copies[-1].close)
             self.launched = self.watched_from = time.monotonic()
             enough = self._follow()
@@ -70,7 +70,7 @@ class CommandRun:
     def _look_last(self) -> None:
         """While what is left of it still runs."""
         for copy in self.copies:
-            copy.check_pipelines()
+            copy.check()
 
     def _sources(self) -> list[StepSource | None]:
         for copy in self.copies:
@@ -88,7 +88,7 @@ class CommandRun:
 
     def _follow(self) -> list[StepSource]:
         """Returns the steps, if it stopped because they were enough."""
-        stop_after = self.launch.work.stop_after
+        stop_after = self.program.work.stop_after
         deadline = self.launched + (stop_after or self.timeout)
         watcher, next_sample = self._watch(), self.launched + SAMPLE_GAP_S
         starting, spent_s, next_look = self.find is not None, -SAMPLING_ADVANCE_S, 0.0
@@ -119,16 +119,16 @@ class CommandRun:
         if not self.has_ended:
             self._note_memory()
             if not (stop_after or enough):
-                raise CellError(self._why_too_long(), self.launch.side)
+                raise CellError(self._why_too_long(), self.program.side)
         return enough
 
     def _why_too_long(self) -> str:
-        if why := self.launch.work.unlike_steps:
+        if why := self.program.work.unlike_steps:
             return (
                 f"there is no verdict: {why}, so only whole runs can be compared, and this did not "
                 f"end in the timeout of {self.timeout:g} s. Give both less data, or raise `timeout`"
             )
-        if self.launch.work.finds_steps:
+        if self.program.work.finds_steps:
             return (
                 f"in the timeout of {self.timeout:g} s the command neither ended nor took steps "
                 "enough; raise `timeout`, or set `progress` to a line that it prints at each step"
@@ -139,9 +139,7 @@ class CommandRun:
         )
 
     def _read(self, until: float) -> None:
-        owners = {fd: copy for copy in self.copies for fd in copy.descriptors}
-        for fd in select.select(list(owners), [], [], max(0, until - time.monotonic()))[0]:
-            owners[fd].read(fd)
+        read_any(self.copies, until)
         raise_if_paused()
-        if time.monotonic() > self.launch.deadline:
-            raise OutOfTimeError("the budget ran out during a run", self.launch.side)
+        if time.monotonic() > self.program.deadline:
+            raise OutOfTimeError("the budget ran out during a run", self.program.side)

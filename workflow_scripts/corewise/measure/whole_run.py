@@ -1,21 +1,21 @@
-"""One side of a round for a command that cannot be held between turns: each is a fresh run."""
+"""A command that cannot be held between turns: each turn is a new execution of it."""
 
 import os
-import random
 import time
 from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any, Self
 
-from corewise.measure import changed_script, first_steps
-from corewise.measure.command_copy import Copy, check_libraries
-from corewise.measure.command_run import CommandRun
-from corewise.measure.function_side import LATENCIES_PER_ROUND
-from corewise.measure.launch import Launch, check_reach
+from corewise.measure.command import CommandProcess
+from corewise.measure.execution import Execution
+from corewise.measure.outputs import FirstResults
 from corewise.measure.pace import Pace
+from corewise.measure.process import Process
+from corewise.measure.program import Program
+from corewise.measure.run import checked, ended_early, stored_latencies
 from corewise.processes.log import Log
 from corewise.records.counters import Counters, total
-from corewise.records.errors import CellError, EndedError
+from corewise.records.errors import CellError
 from corewise.records.rounds import SideRecord, Turn
 from corewise.records.steps import KINDS
 from corewise.steps import step_facts, step_finder
@@ -31,36 +31,31 @@ SUMMED = (
 )
 
 
-class CommandSide:
-    mirrored = False  # each turn pays for a start, and its writes may be real
+class WholeRun:
+    held: Sequence[Process] = ()
     least_turn_s = 0.0
     core: int | None = None
 
-    def __init__(self, launch: Launch, pace: Pace, timeout: float, log: Log) -> None:
-        self.launch, self.timeout, self.log = launch, timeout, log
-        work = self.work = launch.work
+    def __init__(self, program: Program, pace: Pace, timeout: float, log: Log) -> None:
+        self.program, self.timeout, self.log = program, timeout, log
+        work = self.work = program.work
         self.counts_steps = bool(work.stop_after or work.progress or work.profile.steps)
-        self.window: Window | None = None
+        self.window = pace.window
         """Fixed beforehand, if there was a survey."""
-        if course := pace.course:
-            self.window = Window(course.warm_up, course.warm_up + course.steps)
         self.turns: list[Turn] = []
-        self.runs: list[CommandRun] = []
+        self.runs: list[Execution] = []
 
-    @classmethod
-    def await_builds(cls, sides: Sequence[Self]) -> None:
-        """Nothing runs before a turn."""
+    @property
+    def first_results(self) -> FirstResults:
+        return self.runs[0].copies[0].first_results
 
     def warm_up(self) -> None:
         """Each turn starts cold."""
 
-    def take_turn(self, number: int, turn_s: float) -> Turn:
+    def advance(self, number: int, turn_s: float) -> Turn:
         run = self._run()
-        check_libraries(self.launch, run.counters.libraries)
-        check_reach(self.launch, run.copies[0].events.read_back())
         if self.counts_steps:
             self._check_steps(run)
-        changed_script.check_shards(run.copies[0])
         self.turns.append(self._turn(number, run, self.window))
         self.runs.append(run)
         return self.turns[-1]
@@ -80,28 +75,17 @@ class CommandSide:
         sources = self._sources()
         if sources:
             latencies_s = [s.seconds / s.steps for source in sources for s in source.stretches()]
-        read_back = last.copies[0].events.read_back()
         began = [source.times[0] for source in last.sources if source]
         record = SideRecord(
             turns=self.turns,
             counters=replace(last.counters, threads=[], **sums),
-            read_back=read_back,
             watched=counters[-1] if is_sampled else None,
-            latencies_s=random.Random(0).sample(
-                latencies_s, min(len(latencies_s), LATENCIES_PER_ROUND)
-            ),
+            latencies_s=stored_latencies(latencies_s),
             startup_s=max(began) - last.launched if began else None,
             memory_mb=peak_mb,
             total_steps=sum(turn.steps for turn in self.turns),
-            masks=self.launch.pinned,
-            overruled=last.copies[0].overruled(read_back),
         )
-        return changed_script.with_changes(record, last.copies[0], last.copies[0].events.main_pid())
-
-    def likeness(self, baseline: Self) -> dict[str, Any]:
-        copies = (side.runs[0].copies[0] for side in (baseline, self))
-        expected, own = (changed_script.first_step(one, one.events.main_pid()) for one in copies)
-        return first_steps.likeness(expected, own, self.launch)
+        return checked(self.program, last.copies[0].completed(record))
 
     def beside(self, other: Self, record: SideRecord) -> SideRecord:
         sources = sorted([*self._sources(), *other._sources()], key=lambda one: one.times[0])
@@ -111,7 +95,7 @@ class CommandSide:
             raise CellError(
                 "the two sides did not reach the same kind of step; "
                 "raise `stop_after`, or set it to auto",
-                self.launch.side,
+                self.program.side,
             )
         are_whole = all(run.has_ended for run in (*self.runs, *other.runs))
         window = None if are_whole else common_window(sources)
@@ -128,17 +112,17 @@ class CommandSide:
     def _sources(self) -> list[StepSource]:
         return [source for run in self.runs for source in run.sources if source]
 
-    def _run(self) -> CommandRun:
-        start, window = (self.launch, self.timeout, self.log), self.window
+    def _run(self) -> Execution:
+        start, window = (self.program, self.timeout, self.log), self.window
         if not self.counts_steps:
-            return CommandRun(*start)
+            return Execution(*start)
         if window:
-            return CommandRun(*start, self._find, lambda found: found.counts[-1] >= window.last)
+            return Execution(*start, self._find, lambda found: found.counts[-1] >= window.last)
         if self.work.progress:
-            return CommandRun(*start, self._find)
-        return CommandRun(*start, self._find, kinds=KINDS)
+            return Execution(*start, self._find)
+        return Execution(*start, self._find, kinds=KINDS)
 
-    def _find(self, copy: Copy) -> StepSource | None:
+    def _find(self, copy: CommandProcess) -> StepSource | None:
         known = self.work.profile.steps
         if known is None and not self.work.progress:
             return step_finder.when_stopped(copy.events, time.monotonic())
@@ -146,15 +130,15 @@ class CommandSide:
         source = lines.as_source() if lines else None
         return source if source and source.times else None
 
-    def _check_steps(self, run: CommandRun) -> None:
+    def _check_steps(self, run: Execution) -> None:
         for source in run.sources:
             count = source.counts[-1] if source else 0
             if self.window and count < self.window.last:
-                raise ended_early(self.launch, count)
+                raise ended_early(self.program, count)
             if source is None or count < 2 or source.span_s < LEAST_SPAN_S:
-                raise CellError(self._why_too_few(run, source), self.launch.side)
+                raise CellError(self._why_too_few(run, source), self.program.side)
 
-    def _why_too_few(self, run: CommandRun, source: StepSource | None) -> str:
+    def _why_too_few(self, run: Execution, source: StepSource | None) -> str:
         work = self.work
         what = f"lines that match {work.progress!r}" if work.progress else "steps"
         count = len(source.times) if source else 0
@@ -166,7 +150,7 @@ class CommandSide:
             "has no such steps; raise that, or set it to auto"
         )
 
-    def _turn(self, number: int, run: CommandRun, window: Window | None) -> Turn:
+    def _turn(self, number: int, run: Execution, window: Window | None) -> Turn:
         sources = [source for source in run.sources if source]
         if sources:
             windows = [(one, window or Window(1, one.counts[-1])) for one in sources]
@@ -191,16 +175,6 @@ class CommandSide:
             cpu_s=cpu_s,
             data_wait_s=None if share is None else share * wall_s,
         )
-
-
-def ended_early(launch: Launch, count: int) -> EndedError:
-    steps = launch.work.profile.steps
-    reason = (
-        f"it ended after {count} steps, where its first run took {steps and steps.seen} or more"
-    )
-    if not launch.work.private:
-        reason += "; if it resumes from a checkpoint, set `writes: private` or send that elsewhere"
-    return EndedError(reason, launch.side)
 
 
 def beyond_ticks(counters: Counters) -> Counters:

@@ -8,7 +8,7 @@ import sys
 import pytest
 
 from corewise.config.cells import with_settings
-from corewise.measure.round import Supervisor, luck
+from corewise.measure.round import Supervisor, round_seed
 from corewise.measure.target import Comparison
 from corewise.records.orders import Order
 from corewise.system.machine import read_host
@@ -58,7 +58,7 @@ def test_a_large_gap_that_the_workload_left_is_still_there():
 
 def test_cells_share_a_rounds_luck_but_later_rounds_and_confirmation_do_not():
     def seed(of, stage, number):
-        return luck(work(), Order(of, stage, 5), number)
+        return round_seed(work(), Order(of, stage, 5), number)
 
     threads = cell("intra_op", 2)
     assert seed(threads, "tune", 1) == seed(cell("default"), "matrix", 1)
@@ -84,7 +84,7 @@ def build(history=10):
 def test_a_heap_may_be_each_sides_own_or_left_alone():
     def seeds(heap):
         order = Order(cell("default"), "matrix", 5)
-        return {luck(work(heap=heap), order, 1, is_baseline) for is_baseline in (False, True)}
+        return {round_seed(work(heap=heap), order, 1, is_baseline) for is_baseline in (False, True)}
 
     assert (len(seeds("shared")), len(seeds("independent")), seeds("off")) == (1, 2, {None})
 

@@ -1,4 +1,4 @@
-"""Works out how to start one side: its layout, variables and CPUs."""
+"""What one side runs: a command or a function, its variables, CPUs and patched files."""
 
 import math
 import os
@@ -20,12 +20,12 @@ from corewise.records.changes import Changes
 from corewise.records.edits import PatchedCopy
 from corewise.records.errors import SkipError
 from corewise.records.machine import Host
-from corewise.records.rounds import ReadBack
 from corewise.records.storage import digest
 from corewise.records.work import Work
 from corewise.runtimes.ambient import FOLDER_VARIABLE
 from corewise.runtimes.engines import NO_TELEMETRY
 
+WORKER = Path(__file__).parent.parent / "worker"
 # Its usual place is under TMPDIR, which is new for each run.
 CACHE_VARIABLE = "TORCHINDUCTOR_CACHE_DIR"
 # The folder in the cache that all cells' exports share.
@@ -47,7 +47,7 @@ OFFLINE = {"HF_HUB_OFFLINE": "1", "HF_DATASETS_OFFLINE": "1"}
 
 
 @dataclass(frozen=True)
-class Launch:
+class Program:
     side: str
     """Its name in errors; no two sides of a round have the same."""
     work: Work
@@ -60,16 +60,14 @@ class Launch:
     changed: dict[str, str | None]
     """The variables that the cell sets or unsets."""
     cache: Path | None
-    importer: socket.socket | None = None
-    """The channel to the importer that forks it; None for a new interpreter."""
+    fork_server: socket.socket | None = None
+    """The channel to the fork server that forks it; None for a new interpreter."""
     deadline: float = math.inf
     """By the monotonic clock, when its share of a budget is over."""
     changes: Changes = field(default_factory=Changes)
     patched: PatchedCopy | None = None
-    checks: bool = False
-    """Whether a script's first step is seeded and noted."""
     is_seeded: bool = False
-    """Whether a script's random numbers are, even with no check."""
+    """Whether a script's random numbers are, so that its first results can be compared."""
     scores: bool = False
     """Whether a function is judged closely, since its round has a change to the results."""
 
@@ -85,17 +83,17 @@ def prepare(
     seed: int | None = None,
     side: str = "cell",
     is_delivered: bool = False,
-) -> Launch:
+) -> Program:
     """Raises `SkipError` for a cell that cannot run here."""
     work, cell = contender.target.work, contender.cell
     layout = layout_of(cell, work.today)
     start = Start.of(layout, host.machine, work)
     for setting, value in each_of(layout.settings):
-        if contender.target.is_program and not setting.reaches_scripts:
+        if contender.target.is_command and not setting.reaches_scripts:
             raise SkipError(
                 f"{setting.name} cannot reach into a command; give the work as `use:` to try it"
             )
-        if setting.not_for_functions and not contender.target.is_program:
+        if setting.not_for_functions and not contender.target.is_command:
             raise SkipError(f"{setting.name} is for scripts; {setting.not_for_functions}")
         setting.require(value, start)
     changes = changes_for(layout)
@@ -112,14 +110,8 @@ def prepare(
     if cache is not None:
         env[FOLDER_VARIABLE] = str(cache / EXPORTS)
     view = View.of(work.folder, env, cache) if work.private else None
-    launch = Launch(side, work, cell, layout, env, _pin(layout, host), seed, view, changed, cache)
-    return replace(launch, changes=changes, patched=patched)
-
-
-def check_reach(launch: Launch, seen: ReadBack) -> None:
-    """Raises `SkipError` if the side has shown that a setting cannot work in it."""
-    for setting, value in each_of(launch.cell.settings):
-        setting.check_read_back(value, seen)
+    program = Program(side, work, cell, layout, env, _pin(layout, host), seed, view, changed, cache)
+    return replace(program, changes=changes, patched=patched)
 
 
 def _users_variables(work: Work) -> dict[str, str | None]:

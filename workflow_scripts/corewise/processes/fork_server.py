@@ -1,7 +1,7 @@
 """Imports a workload's libraries once, runs nothing, and forks a keeper for each side.
 
-`python importer.py CHANNEL_FD OWNER_PID MODULE...`, in the workload's interpreter. A request is a
-few descriptors. The keeper lives by its own lifeline, so the importer may be killed at any time.
+`python fork_server.py CHANNEL_FD OWNER_PID MODULE...`, in the workload's interpreter. A request is
+a few descriptors. The keeper lives by its own lifeline, so the server may be killed at any time.
 """
 
 from __future__ import annotations
@@ -71,7 +71,7 @@ def _keep(request: Request, import_s: float, libraries_set: dict[str, str]) -> N
         heap.set_options(dict(orders["env"].items() - os.environ.items()))
         os.environ.clear()
         os.environ.update(libraries_set | orders["env"])
-        tempfile.tempdir = None  # it remembers the importer's
+        tempfile.tempdir = None  # it remembers the fork server's
         if orders["script"]:
             forked.run(*orders["script"])
         server.serve(orders["argv"][-1])

@@ -1,4 +1,4 @@
-"""Sides that are forked from an importer, with real processes."""
+"""Sides that are forked from a fork server, with real processes."""
 
 import contextlib
 import os
@@ -10,7 +10,7 @@ import pytest
 from corewise.measure import forking
 from corewise.measure.round import Supervisor
 from corewise.measure.target import Comparison
-from corewise.processes.importers import BorrowedImporters, OwnImporters
+from corewise.processes.fork_servers import BorrowedForkServers, OwnForkServers
 from corewise.records.orders import Order
 from corewise.system.machine import read_host
 from corewise.targets import target_of
@@ -36,8 +36,8 @@ def build(fails_in_a_fork=False, delay=0.002, fails=False):
 
 
 @pytest.fixture
-def importers():
-    with contextlib.closing(OwnImporters()) as own:
+def fork_servers():
+    with contextlib.closing(OwnForkServers()) as own:
         yield own
 
 
@@ -48,11 +48,11 @@ def planned(project, text=NOTES, **workload):
     return work
 
 
-def heat(project, importers, work, *cells, stage="tune", **more):
+def group(project, fork_servers, work, *cells, stage="tune", **more):
     comparisons = [
         Comparison.of(target_of(work), Order(each, stage, 1, **more).placed(work)) for each in cells
     ]
-    return Supervisor(comparisons, 1, read_host(), project.folder / "cache", importers).measure()
+    return Supervisor(comparisons, 1, read_host(), project.folder / "cache", fork_servers).measure()
 
 
 def seen(project):
@@ -64,12 +64,14 @@ def with_params(**params):
 
 
 @pytest.mark.usefixtures("real_writes")
-def test_a_heat_has_one_baseline_and_each_fork_gets_its_own_threads(project, importers):
-    found = heat(project, importers, planned(project), cell("intra_op", 2), cell("threading", 2))
+def test_a_group_has_one_baseline_and_each_fork_gets_its_own_threads(project, fork_servers):
+    found = group(
+        project, fork_servers, planned(project), cell("intra_op", 2), cell("threading", 2)
+    )
     assert [(each.status, each.forked) for each in found] == [("ok", True)] * 2
     assert found[0].baseline.turns == found[1].baseline.turns
     assert seen(project) == [["True", "1", "1"], ["True", "1", "1"], ["True", "2", "2"]]
-    assert len(importers.started) == 1
+    assert len(fork_servers.started) == 1
 
 
 LARGE_BLOCKS = """
@@ -89,10 +91,10 @@ def build():
 
 
 @pytest.mark.usefixtures("real_writes")
-def test_retain_takes_hold_in_a_fork_of_the_baselines_importer(project, importers):
+def test_retain_takes_hold_in_a_fork_of_the_baselines_fork_server(project, fork_servers):
     work = planned(project, LARGE_BLOCKS)
-    [found] = heat(project, importers, work, cell("serial", allocator="retain"))
-    assert (found.status, found.forked, len(importers.started)) == ("ok", True, 1)
+    [found] = group(project, fork_servers, work, cell("serial", allocator="retain"))
+    assert (found.status, found.forked, len(fork_servers.started)) == ("ok", True, 1)
     assert set(map(tuple, seen(project))) == {("False", "False"), ("True", "True")}
 
 
@@ -100,8 +102,10 @@ def test_retain_takes_hold_in_a_fork_of_the_baselines_importer(project, importer
     ("stage", "keys"), [("confirm", {}), ("tune", {"fresh": True}), ("matrix", {"heap": "off"})]
 )
 @pytest.mark.usefixtures("real_writes")
-def test_proof_and_those_who_ask_get_new_interpreters(project, importers, stage, keys):
-    [found] = heat(project, importers, planned(project, **keys), cell("intra_op", 2), stage=stage)
+def test_proof_and_those_who_ask_get_new_interpreters(project, fork_servers, stage, keys):
+    [found] = group(
+        project, fork_servers, planned(project, **keys), cell("intra_op", 2), stage=stage
+    )
     assert (found.status, found.forked) == ("ok", False)
     assert {line[0] for line in seen(project)} == {"False"}
 
@@ -113,54 +117,54 @@ def test_nothing_is_imported_ahead_of_a_variable_that_the_workload_sets(project)
 
 
 def test_work_that_fails_only_in_a_fork_is_measured_in_new_interpreters_from_then_on(
-    project, importers
+    project, fork_servers
 ):
     work = planned(project, params={"fails_in_a_fork": True})
-    [found] = heat(project, importers, work, cell("intra_op", 2))
+    [found] = group(project, fork_servers, work, cell("intra_op", 2))
     assert (found.status, found.forked) == ("ok", False)
     assert forking.refusal_mark(work, project.folder / "cache", "forked").exists()
 
 
-def test_a_cell_that_fails_leaves_the_rest_of_its_heat_be(project, importers):
+def test_a_cell_that_fails_leaves_the_rest_of_its_group_be(project, fork_servers):
     work = planned(project)
-    bad, good = heat(project, importers, work, with_params(fails=True), cell("threading", 2))
+    bad, good = group(project, fork_servers, work, with_params(fails=True), cell("threading", 2))
     assert (bad.status, good.status, good.forked) == ("failed", "ok", True)
-    assert "not like this" in bad.reason
+    assert "not like this" in bad.reason and bad.forked  # it was not tried in another way
     assert not forking.refusal_mark(work, project.folder / "cache", "forked").exists()
 
 
-def test_a_clear_loser_leaves_after_two_turns_with_its_figure(project, importers):
+def test_a_clear_loser_leaves_after_two_turns_with_its_figure(project, fork_servers):
     work = planned(project, seconds=0.5)
     cells = with_params(delay=0.04), cell("threading", 2)
-    slow, quick = heat(project, importers, work, *cells, bar=0.25)
+    slow, quick = group(project, fork_servers, work, *cells, bar=0.25)
     assert (slow.status, len(slow.cell.turns), len(slow.baseline.turns)) == ("ok", 2, 2)
     assert len(quick.cell.turns) > 2
 
 
-def test_an_importer_that_died_is_replaced(project, importers):
+def test_a_fork_server_that_died_is_replaced(project, fork_servers):
     work = planned(project)
-    heat(project, importers, work, cell("intra_op", 2))
-    importers.started[0].kill()
-    importers.started[0].wait()
-    [found] = heat(project, importers, work, cell("intra_op", 2))
+    group(project, fork_servers, work, cell("intra_op", 2))
+    fork_servers.started[0].kill()
+    fork_servers.started[0].wait()
+    [found] = group(project, fork_servers, work, cell("intra_op", 2))
     assert (found.status, found.forked) == ("ok", True)
 
 
 @pytest.mark.skipif(not has_namespaces(), reason="no user namespaces here")
-def test_what_a_fork_writes_is_private_too(project, importers):
-    [found] = heat(project, importers, planned(project, writes="private"), cell("intra_op", 2))
+def test_what_a_fork_writes_is_private_too(project, fork_servers):
+    [found] = group(project, fork_servers, planned(project, writes="private"), cell("intra_op", 2))
     assert (found.status, found.forked) == ("ok", True)
     assert not (project.folder / "seen").exists()
 
 
-def test_only_a_runs_own_children_borrow_its_importers():
-    assert BorrowedImporters.of(os.getppid()) is None
+def test_only_a_runs_own_children_borrow_its_fork_servers():
+    assert BorrowedForkServers.of(os.getppid()) is None
 
 
 @pytest.mark.parametrize("send", [os.kill, os.killpg])
 @pytest.mark.slow
 @pytest.mark.usefixtures("real_writes")
-def test_a_killed_run_leaves_no_importer_and_no_fork(project, send):
+def test_a_killed_run_leaves_no_fork_server_and_no_fork(project, send):
     project.write("w.py", NOTES)
     workload = {"use": "w.py:build", "modes": ["multiprocessing"]}
     project.config(workload, seconds=600)
@@ -168,7 +172,7 @@ def test_a_killed_run_leaves_no_importer_and_no_fork(project, send):
     notes = project.folder / "seen"
     wait_until(lambda: notes.exists() and "True" in notes.read_text())
     ours = psutil.Process(process.pid).children(recursive=True)
-    assert any("importer.py" in " ".join(child.cmdline()) for child in ours)
+    assert any("fork_server.py" in " ".join(child.cmdline()) for child in ours)
     send(process.pid, signal.SIGKILL)
     process.wait()
     wait_until(lambda: not project.processes() and not any(map(is_alive, ours)))
@@ -180,9 +184,9 @@ def is_alive(process):
     return False
 
 
-def test_a_function_with_no_library_is_forked_too(project, importers):
+def test_a_function_with_no_library_is_forked_too(project, fork_servers):
     work = planned(project, "def build():\n    return lambda: sum(range(99))")
-    [found] = heat(project, importers, work, cell("multiprocessing", 2))
+    [found] = group(project, fork_servers, work, cell("multiprocessing", 2))
     assert (found.status, found.forked, found.output_error) == ("ok", True, 0)
 
 
@@ -197,8 +201,8 @@ def test_a_jobs_fork_and_its_work_die_with_the_job_and_with_the_server(project, 
     children = psutil.Process(process.pid).children()
     by_word = {word: child for child in children for word in child.cmdline()}
     [fork] = by_word["serve"].children()
-    [importer] = [child for child in children if "importer.py" in " ".join(child.cmdline())]
-    working = [fork, *importer.children(recursive=True)]
+    [fork_server] = [child for child in children if "fork_server.py" in " ".join(child.cmdline())]
+    working = [fork, *fork_server.children(recursive=True)]
     assert len(working) == 5  # with two keepers, and a worker for each
     by_word[victim].kill()
     wait_until(lambda: not any(map(is_alive, working)))

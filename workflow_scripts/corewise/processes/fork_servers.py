@@ -1,6 +1,6 @@
-"""Starts importers and keeps them, for one job or for all the local jobs of a run.
+"""Starts fork servers and keeps them, for one job or for all the local jobs of a run.
 
-Snakemake's process lends its importers to its own children, over a socket with no file. A job on a
+Snakemake's process lends them to its own children, over a socket with no file. A job on a
 cluster node finds no such socket, and so never runs work outside its allocation.
 """
 
@@ -19,16 +19,16 @@ from corewise.records.storage import digest
 from corewise.system import sockets
 from corewise.system.machine import available_memory_mb
 
-IMPORTER = Path(__file__).with_name("importer.py")
-SERVICE = "importers"
+FORK_SERVER = Path(__file__).with_name("fork_server.py")
+SERVICE = "forks"
 # Each value of a setting that is read as torch loads, such as the allocator, needs one.
-MOST_IMPORTERS = 7
+MOST_FORK_SERVERS = 7
 # With less memory free than a few of them take, only the newest is kept.
 LEAST_FREE_MB = 2000
 
 
 @dataclass(frozen=True)
-class ImporterSpec:
+class ForkServerSpec:
     executable: str
     modules: list[str]
     cwd: str
@@ -41,12 +41,12 @@ class ImporterSpec:
         return digest([self.executable, self.modules, self.cwd, self.env])
 
 
-class Importers(Protocol):
-    def channel(self, spec: ImporterSpec) -> socket.socket:
-        """To an importer that may still be importing. The caller closes it."""
+class ForkServers(Protocol):
+    def channel(self, spec: ForkServerSpec) -> socket.socket:
+        """To a fork server that may still be importing. The caller closes it."""
 
 
-class OwnImporters:
+class OwnForkServers:
     """They die with the thread that asked for them."""
 
     def __init__(self) -> None:
@@ -54,13 +54,13 @@ class OwnImporters:
         """The one that was used last comes last."""
         self.started: list[subprocess.Popen[bytes]] = []
 
-    def channel(self, spec: ImporterSpec) -> socket.socket:
+    def channel(self, spec: ForkServerSpec) -> socket.socket:
         self.started = [process for process in self.started if process.poll() is None]
         found = self.open.pop(spec.key, None)
         if found and found[0] not in self.started:
             found[1].close()
             found = None
-        most_others = MOST_IMPORTERS - 1 if available_memory_mb() > LEAST_FREE_MB else 0
+        most_others = MOST_FORK_SERVERS - 1 if available_memory_mb() > LEAST_FREE_MB else 0
         while len(self.open) > most_others:
             _, oldest = self.open.pop(next(iter(self.open)))
             oldest.close()  # it exits once the job that may be using it has hung up too
@@ -74,11 +74,17 @@ class OwnImporters:
         for _, channel in self.open.values():
             channel.close()
 
-    def _start(self, spec: ImporterSpec) -> tuple[subprocess.Popen[bytes], socket.socket]:
+    def _start(self, spec: ForkServerSpec) -> tuple[subprocess.Popen[bytes], socket.socket]:
         ours, theirs = socket.socketpair(socket.AF_UNIX, socket.SOCK_SEQPACKET)
         with theirs:
             process = subprocess.Popen(
-                [spec.executable, IMPORTER, str(theirs.fileno()), str(os.getpid()), *spec.modules],
+                [
+                    spec.executable,
+                    FORK_SERVER,
+                    str(theirs.fileno()),
+                    str(os.getpid()),
+                    *spec.modules,
+                ],
                 env=spec.env | spec.incidental,
                 cwd=spec.cwd,
                 stdin=subprocess.DEVNULL,
@@ -92,39 +98,41 @@ class OwnImporters:
 
 
 @dataclass(frozen=True)
-class BorrowedImporters:
+class BorrowedForkServers:
     lender: int
 
     @classmethod
-    def of(cls, lender: int) -> "BorrowedImporters | None":
+    def of(cls, lender: int) -> "BorrowedForkServers | None":
         try:
             sockets.reach(SERVICE, lender).close()
         except OSError:
             return None
         return cls(lender)
 
-    def channel(self, spec: ImporterSpec) -> socket.socket:
+    def channel(self, spec: ForkServerSpec) -> socket.socket:
         with sockets.reach(SERVICE, self.lender) as connection:
             connection.sendall(json.dumps(asdict(spec)).encode() + b"\n")
             descriptors = socket.recv_fds(connection, 1, 1)[1]
         if not descriptors:
-            raise ConnectionError("no importer could be started")
+            raise ConnectionError("no fork server could be started")
         return socket.socket(fileno=descriptors[0])
 
 
-def lend_importers() -> None:
+def lend_fork_servers() -> None:
     """Until this process ends. If the socket cannot be had, jobs do as on a cluster."""
     with contextlib.suppress(OSError):
         listener = sockets.offer(SERVICE)
-        importers = OwnImporters()
-        atexit.register(importers.close)
-        threading.Thread(target=_lend, args=(listener, importers), daemon=True).start()
+        fork_servers = OwnForkServers()
+        atexit.register(fork_servers.close)
+        threading.Thread(target=_lend, args=(listener, fork_servers), daemon=True).start()
 
 
-def _lend(listener: socket.socket, importers: OwnImporters) -> None:
+def _lend(listener: socket.socket, fork_servers: OwnForkServers) -> None:
     while True:
         connection, _ = listener.accept()
         with contextlib.suppress(OSError, ValueError), connection, connection.makefile() as lines:
             if sockets.is_own_users(connection):
-                with importers.channel(ImporterSpec(**json.loads(lines.readline()))) as channel:
+                with fork_servers.channel(
+                    ForkServerSpec(**json.loads(lines.readline()))
+                ) as channel:
                     socket.send_fds(connection, [b"."], [channel.fileno()])
