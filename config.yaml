@@ -4,8 +4,8 @@
 # yaml-language-server: $schema=docs/config.schema.json
 
 rounds: 3            # separate jobs for each cell; with `auto`, as many as `margin` needs
-margin: 0.1          # a recommended change gets more rounds until its gain is known to ±10%
-seconds: 0.15        # least timed seconds for each side in one job
+margin: 0.25         # a recommended change gets more rounds until its gain is known to ±25%
+seconds: 0.1         # least timed seconds for each side in one job
 threads: [1, 2, 4]   # counts to try; on a larger machine, go up to its core count
 
 workloads:

@@ -357,6 +357,27 @@ def test_two_scripts_are_compared_by_their_samples_and_the_line_that_moved_is_na
     assert "time.sleep(delay)" in [one["name"] for one in found["moved"]]
 
 
+VALIDATES = """
+import sys, time
+for epoch in range(50):
+    for step in range(2000):
+        time.sleep(0.01)
+        print("step", step, "loss", 1 / (1 + step))
+    for batch in range(1000):
+        time.sleep(float(sys.argv[1]))
+        print("checked", 1 / (1 + batch))
+"""
+
+
+@pytest.mark.slow
+@pytest.mark.sleeps
+def test_a_slower_validation_that_no_timed_step_meets_decides_the_verdict(project):
+    project.write("t.py", VALIDATES)
+    output = project.run("compare", "python t.py 0.005", "python t.py 0.03", command=COREWISE)
+    found = project.advice()[-1]["comparison"]
+    assert found["verdict"] == "slower" and "differ between their steps" in " ".join(output.split())
+
+
 @pytest.mark.slow
 def test_a_side_that_fails_is_named_and_gives_no_verdict(project):
     output = project.run("compare", "exit 7", "true", command=COREWISE, status=1)

@@ -8,7 +8,7 @@ from corewise.start import stopping_quietly
 INTERRUPTED = 130
 
 
-def program() -> int:
+def launch() -> int:
     with stopping_quietly(status=INTERRUPTED):
         from corewise import cli
     try:
@@ -18,4 +18,4 @@ def program() -> int:
 
 
 if __name__ == "__main__":
-    sys.exit(program())
+    sys.exit(launch())

@@ -7,6 +7,7 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 
 from corewise.analyse.intervals import Estimate
+from corewise.analyse.verdicts import margin_of
 from corewise.changes import is_costly
 from corewise.measure.target import Target
 from corewise.profile.time_use import TimeUse
@@ -19,10 +20,12 @@ from corewise.records.rehearsal import Rehearsal
 from corewise.records.rounds import ReadBack, Round, SideRecord
 from corewise.records.steps import Steps
 from corewise.records.work import Work
-from corewise.rehearse import quality
+from corewise.rehearse import quality, same_results
 
 # With fewer, the 95th percentile rests on under five steps.
 LEAST_SAMPLES_FOR_P95 = 100
+# A last save and an interpreter's exit vary by less from run to run.
+LEAST_MOVED_S = 0.5
 
 
 def mean(values: Iterable[float | None]) -> float | None:
@@ -250,7 +253,21 @@ class Study:
     def compared(self) -> Outcome | None:
         """The rounds that give the comparison's timings."""
         steps = next((outcome for outcome in self.aside if outcome.order.stage == "compare"), None)
-        return steps or (self.proof if self.work.proves else None)
+        if steps is None:
+            return self.proof if self.work.proves else None
+        return self.proof if self._differs_between_steps else steps
+
+    @property
+    def _differs_between_steps(self) -> bool:
+        """Whether the rehearsals show another cost of validation, saving or the like."""
+        proof = self.proof
+        if not (proof and proof.ok and self.work.profile.steps):
+            return False
+        pairs = proof.rehearsals
+        moved_s = statistics.fmean(after.between_s - before.between_s for before, after in pairs)
+        running_s = statistics.fmean(before.seconds - before.startup_s for before, _ in pairs)
+        least_s = max(LEAST_MOVED_S, margin_of(self.work) * running_s)
+        return abs(moved_s) > least_s and not same_results.misalignment(*pairs[0])
 
     @cached_property
     def proof(self) -> Outcome | None:

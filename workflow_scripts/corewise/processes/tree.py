@@ -90,7 +90,7 @@ class Tree:
     ) -> None:
         """`output` is the reading and the writing end of a pipe or a terminal.
 
-        With an `fork_server`, the program is a worker forked from it, within `timeout`.
+        With a `fork_server`, the program is a worker forked from it, within `timeout`.
         """
         their_lifeline, self.lifeline = os.pipe()
         self.status, their_status = os.pipe()

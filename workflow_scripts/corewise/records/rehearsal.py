@@ -157,6 +157,11 @@ class Rehearsal:
     def stepping_s(self) -> float:
         return sum(part.seconds for part in self.stepping)
 
+    @property
+    def between_s(self) -> float:
+        """All that is neither start-up nor its steps."""
+        return self.seconds - self.startup_s - self.stepping_s
+
     def share(self, name: str) -> tuple[float, Frame | None]:
         """Of the parts with this name in the time after start-up, and the largest one's line."""
         named = sorted((part for part in self.parts if part.name == name), key=lambda p: -p.seconds)

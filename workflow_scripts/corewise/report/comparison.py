@@ -41,7 +41,7 @@ class Verdict:
         after_s = outcome.own.items_per_step / outcome.own.rate.value
         times_s = after_s * outcome.ratio.value, after_s
         # An inspection sees some steps, whose shares are not those of a whole run.
-        if other is None or study.work.unlike_steps:
+        if other is None or study.work.unlike_steps or outcome.rehearsals:
             return cls(study, outcome, [])
         return cls(study, outcome, movements(other.time_use, study.time_use, *times_s))
 
@@ -89,6 +89,8 @@ class Verdict:
         before, after = map(words.rate, self.rates)
         rounds = words.count(len(outcome.rounds), "round")
         said = f"From {before} to {after} {self.study.target.unit} a second, in {rounds}."
+        if outcome.rehearsals:
+            said = f"That is for the whole job, in {rounds}."
         if self.word == UNDECIDED:
             said += " To settle it, give `rounds` a larger number, or use a quieter machine."
         return said
@@ -119,6 +121,8 @@ class Verdict:
     @property
     def timing(self) -> str:
         work, steps = self.study.work, self.study.work.profile.steps
+        if self.outcome.rehearsals:
+            return f"The two differ between their steps, as in validation. {timing.REHEARSED}"
         if self.study.target.unit == "runs":
             why = f", because {work.unlike_steps}" if work.unlike_steps else ""
             return f"Each run was timed whole, with its start-up{why}."
@@ -183,14 +187,15 @@ class Verdict:
     def _costs(self) -> Iterator[str]:
         before, after = self.outcome.baseline, self.outcome.own
         was, now = before.items_per_step, after.items_per_step
-        if round(was, 2) != round(now, 2):
+        if round(was, 2) != round(now, 2) and not self.outcome.rehearsals:
             yield f"a step: {was:,.4g} → {now:,.4g} {self.study.target.unit}"
         was, now = before.memory_mb or 0, after.memory_mb or 0
         if was and now and abs(now - was) > MEMORY_SHARE * was:
             yield f"memory: {was:,.0f} → {now:,.0f} MiB"
         was, now = before.startup_s() or 0, after.startup_s() or 0
         if was and now and abs(now - was) > max(STARTUP_S, STARTUP_SHARE * was):
-            yield f"start-up, which the verdict leaves out: {was:.1f} → {now:.1f} s"
+            left_out = "" if self.outcome.rehearsals else ", which the verdict leaves out"
+            yield f"start-up{left_out}: {was:.1f} → {now:.1f} s"
 
     def _versions(self) -> Iterator[str]:
         was, now = (

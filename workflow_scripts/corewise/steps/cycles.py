@@ -5,7 +5,6 @@ import statistics
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from corewise.records.rounds import Turn
 from corewise.records.steps import Cycle
 
 # A pause makes its stretch this many times as long as its neighbours'. A shared core's own speed
@@ -29,10 +28,6 @@ class Stretch(NamedTuple):
 
     steps: int
     seconds: float
-
-
-def of_turns(turns: Sequence[Turn]) -> list[Stretch]:
-    return [Stretch(turn.steps, turn.wall_s) for turn in turns]
 
 
 def pauses(stretches: Sequence[Stretch]) -> dict[int, float]:

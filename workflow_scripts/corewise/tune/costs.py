@@ -34,10 +34,11 @@ def usual_script_budget_s(profile: Profile) -> float:
 def may_be_unsteady(target: Target) -> bool:
     """Whether it is a function with quick steps, which may run out of data, save or queue.
 
-    A torch model on fixed inputs does none of that.
+    A torch model that is fed from tensors in memory does none of that.
     """
     profile = target.work.profile
-    is_fixed = profile.shape == "inputs" and profile.has_model
+    has_tensors = profile.dataset is not None and profile.dataset.dataset == "TensorDataset"
+    is_fixed = profile.has_model and (profile.shape == "inputs" or has_tensors)
     return not (target.is_command or is_fixed) and profile.step_s < NO_LEAD_IN_FROM_S
 
 

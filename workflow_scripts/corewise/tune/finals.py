@@ -98,12 +98,16 @@ def _needs_a_round(bench: Bench, outcome: Outcome, round_s: float, kept_back_s: 
     if not outcome.ok:
         return False
     found = job.results(outcome)
-    if found and not (job.agrees(outcome) or is_lossy(outcome.cell.settings)):
-        return not found.is_final and count <= same_results.MOST_NUDGES
-    if is_verdict and not work.proves:
-        return False  # a comparison has its timings from the steps
+    differs = found is not None and not (job.agrees(outcome) or is_lossy(outcome.cell.settings))
+    if differs and found and not found.is_final and count <= same_results.MOST_NUDGES:
+        return True
+    is_comparing = is_verdict and not work.proves
+    gives_a_figure = outcome is bench.study.compared if is_comparing else not differs
+    if not gives_a_figure:
+        return False
     gain = score(outcome, work)
-    if is_verdict and gain.value < WORTH_A_CHANGE and outcome.elapsed_s > MOST_FOR_NO_GAIN_S:
+    seems_useless = gain.value < WORTH_A_CHANGE and outcome.elapsed_s > MOST_FOR_NO_GAIN_S
+    if is_verdict and work.proves and seems_useless:
         return False
     if count < (_least_rounds(work) if work.auto_rounds or work.goal.tune else work.rounds):
         return True

@@ -56,6 +56,7 @@ def _about_dataset(task: Task) -> dict[str, Any] | None:
     is_iterable = isinstance(task.dataset, sys.modules["torch"].utils.data.IterableDataset)
     return {
         "name": "DataLoader",
+        "dataset": type(task.dataset).__name__,
         "is_iterable": is_iterable,
         "may_shard": is_iterable and may_shard(task.dataset, task.loader.get("worker_init_fn")),
         "holds": "" if is_iterable else held_by(task.dataset, task.loader.get("collate_fn")),
