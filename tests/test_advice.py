@@ -148,10 +148,10 @@ def test_other_programs_and_noise_get_a_warning_with_a_remedy():
     disturbed = outcome(
         THREADS, 1.5, counters=Counters(1.0, 1.0, foreign_s=1.5), jitter=[0.6, 1.5, 1]
     )
-    first, second = answer_for(study(DEFAULT, disturbed)).cautions
+    first, second = answer_for(study(DEFAULT, disturbed)).warnings
     assert "Other programs" in first and "--forceall" in first
     assert "raise `rounds`" in second
-    assert answer_for(study(DEFAULT)).cautions == []
+    assert answer_for(study(DEFAULT)).warnings == []
 
 
 def test_the_best_of_a_sweep_is_named():

@@ -6,7 +6,7 @@ from corewise.analyse.effort import equals_today
 from corewise.records.rounds import ReadBack
 from corewise.records.work import Goal
 from corewise.report.answer import answer_for
-from corewise.report.shortfall import why_no_faster
+from corewise.report.why_no_faster import why_no_faster
 from corewise.tune import untried
 from made_up import cell, machine, outcome, study, work
 from simulation import Simulation

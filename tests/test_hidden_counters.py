@@ -157,7 +157,7 @@ def test_the_advice_warns_and_unknown_memory_meets_no_limit():
         outcome(cell("intra_op", 2), 2, "confirm", **blind),
     ]
     advice = answer_for(study(*cells, goal=Goal(max_memory_mb=1000)))
-    assert "does not show the wait for a CPU" in advice.cautions[0]
+    assert "does not show the wait for a CPU" in advice.warnings[0]
     assert advice.best is None and "memory cannot be read" in advice.detail
 
 

@@ -7,11 +7,11 @@ import numpy
 import pytest
 import torch
 
+from corewise.analyse.objections import objection
 from corewise.measure.outputs import compare
 from corewise.records.rounds import UNLIKE
 from corewise.records.work import Goal
 from corewise.report.answer import answer_for
-from corewise.report.objections import why_barred
 from corewise.targets import target_of
 from corewise.worker.values import MAX_OUTPUT_VALUES, Output
 from made_up import cell, outcome, study, work
@@ -62,7 +62,7 @@ def test_allow_accepts_a_large_error_but_not_that():
 
 def test_nor_a_loss_that_becomes_nan_after_the_first_steps():
     diverged = outcome(INT8, 9, loss=None, baseline={"loss": 1.0})
-    assert "loss becomes NaN" in why_barred(diverged, target_of(work(goal=ALLOWED)))
+    assert "loss becomes NaN" in objection(diverged, target_of(work(goal=ALLOWED))).reason
 
 
 def test_a_real_round_sees_another_shape(project):

@@ -6,7 +6,7 @@ from dataclasses import replace
 
 import pytest
 
-from corewise.analyse.objections import Ground, objection
+from corewise.analyse.objections import objection
 from corewise.analyse.study import Outcome
 from corewise.measure.installation import packages_for_settings
 from corewise.records.orders import Order
@@ -113,20 +113,20 @@ def test_another_batch_size_stacks_the_inputs_and_counts_their_items(project):
 
 
 @pytest.mark.parametrize(
-    ("goal", "score", "ground"),
+    ("goal", "score", "words"),
     [
-        ({}, 0.9, Ground.CHANGES_RESULTS),
+        ({}, 0.9, "`allow: [precision]`"),
         ({"allow": ["precision"]}, 0.895, None),
         ({"allow": ["precision"], "max_error": 0.03}, 0.9, None),
-        ({"allow": ["precision"], "max_error": 0.01}, 0.9, Ground.OVER_ERROR),
-        ({"allow": ["precision"]}, 0.88, Ground.WORSE_SCORE),
+        ({"allow": ["precision"], "max_error": 0.01}, 0.9, "above max_error"),
+        ({"allow": ["precision"]}, 0.88, "max_score_drop"),
         ({"allow": ["precision"], "max_score_drop": 0.05}, 0.88, None),
     ],
 )
-def test_a_lossy_cell_must_be_allowed_and_within_both_limits(goal, score, ground):
+def test_a_lossy_cell_must_be_allowed_and_within_both_limits(goal, score, words):
     lossy = outcome(INT8, 3.0, error=0.02, score=score, baseline={"score": 0.9})
     found = objection(lossy, target_of(work(goal=Goal(**goal))))
-    assert (found and found.ground) == ground
+    assert words in found.reason if words else found is None
 
 
 def test_speed_is_charted_against_error_only_where_something_is_lossy():

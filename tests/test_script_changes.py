@@ -161,7 +161,7 @@ def test_inference_is_changed_in_two_files_and_its_outputs_are_compared(project)
         [(outcome, seen)] = group(project, work, change, stage=stage)
         assert seen == "torch.float32 False"
         assert outcome.rounds[0].checked_steps == 4 and outcome.output_error < 1e-5
-        assert objection(outcome, target_of(work)).to_allow == ("weights",)
+        assert "`allow: [weights]`" in objection(outcome, target_of(work)).reason
     assert outcome.own.records[0].patch.diff.count("+++ b/") == 2
     assert not list(project.folder.glob("__pycache__/net*"))
 

@@ -36,14 +36,14 @@ def answer_with(without_rest, steps=400):
 def test_a_winner_runs_long_once_and_steady_work_hears_nothing_of_it():
     found = answer_with(2.1)
     assert [(one.order.stage, one.cell) for one in found.study.aside] == [("endurance", THREADS)]
-    assert found.best and found.cautions == [] and found.timing == ""
+    assert found.best and found.warnings == [] and found.timing == ""
 
 
 @pytest.mark.parametrize("without_rest", [1.4, 3.0])
 def test_another_gain_with_no_rest_is_measured_over_the_same_steps(without_rest):
     found = answer_with(without_rest)
     assert found.best.outcome.ratio.value == pytest.approx(without_rest, rel=0.05)
-    assert "400 steps with no rest" in found.timing and "short bursts" in found.cautions[0]
+    assert "400 steps with no rest" in found.timing and "short bursts" in found.warnings[0]
 
 
 def test_a_gain_that_holds_only_in_bursts_is_not_recommended():
@@ -103,7 +103,7 @@ def test_a_pause_or_an_epochs_end_that_was_left_out_is_named():
         cells = outcome(cell("default"), 1.0), outcome(way, 2.0), outcome(way, 2.0, "confirm")
         return answer_for(study(*cells, of=script(**facts)))
 
-    assert "3.0 s (validation;" in said(cycle=Cycle(0, 3.0, 0.45, ["validation"])).cautions[0]
+    assert "3.0 s (validation;" in said(cycle=Cycle(0, 3.0, 0.45, ["validation"])).warnings[0]
     assert "leaves out the end of an epoch, after 900 steps" in said(unseen_epoch=900).timing
 
 

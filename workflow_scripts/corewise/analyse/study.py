@@ -24,6 +24,9 @@ from corewise.rehearse import quality, same_results
 
 # With fewer, the 95th percentile rests on under five steps.
 LEAST_SAMPLES_FOR_P95 = 100
+# Daemons and the workflow itself stay under both of these.
+DISTURBED_CORES = 0.2
+DISTURBED_SHARE = 0.05
 # A last save and an interpreter's exit vary by less from run to run.
 LEAST_MOVED_S = 0.5
 
@@ -200,6 +203,19 @@ class Outcome:
     def elapsed_s(self) -> float:
         """By the clock, with what passed between its jobs."""
         return sum(found.elapsed_s + found.overhead_s for found in self.rounds)
+
+    @property
+    def disturbance(self) -> float:
+        """The cores that other programs and the hypervisor took while it was measured."""
+        windows = [side.counters for side in (*self.own.records, *self.baseline.records)]
+        taken_s = sum((one.foreign_s or 0) + (one.steal_s or 0) for one in windows)
+        watched_s = sum(one.window_s for one in windows)
+        return taken_s / watched_s if watched_s else 0.0  # a rehearsal may end in its first turn
+
+    @property
+    def is_disturbed(self) -> bool:
+        cpus = self.rounds[0].machine.cpus
+        return self.disturbance > max(DISTURBED_CORES, DISTURBED_SHARE * cpus)
 
     @property
     def is_forked(self) -> bool:

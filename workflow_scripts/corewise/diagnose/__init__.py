@@ -1,1 +1,1 @@
-"""Weighs what the causes suspect against their tests, and says what holds each cell back."""
+"""Weighs what the causes suspect against their tests."""

@@ -5,10 +5,10 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
 from graphlib import TopologicalSorter
 
-from corewise.analyse.doubts import idle_runs
 from corewise.analyse.effort import equals_today
 from corewise.analyse.facts import Facts, of_default
 from corewise.analyse.probes import WORTHWHILE, if_faster
+from corewise.analyse.steadiness import idle_runs
 from corewise.analyse.study import Outcome, Study
 from corewise.analyse.suspicion import Suspicion
 from corewise.causes import FALLBACKS, RULES, unknown

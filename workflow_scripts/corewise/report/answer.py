@@ -5,10 +5,9 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
-from corewise.advise.recommendation import Lack, NoWinner, approximate, recommend
-from corewise.analyse.cautions import cautions
+from corewise.advise.recommendation import approximate, recommend
 from corewise.analyse.facts import of_default
-from corewise.analyse.study import Outcome, Study
+from corewise.analyse.study import Study
 from corewise.analyse.whole_job import WholeJob
 from corewise.causes import FALLBACKS
 from corewise.changes import SETTINGS
@@ -16,33 +15,25 @@ from corewise.diagnose.diagnosis import diagnose_study
 from corewise.profile.efficiency import Efficiency
 from corewise.records.cells import Cell
 from corewise.records.modes import MODES
-from corewise.report import doubts, job, so_far, words
+from corewise.report import job, so_far, words
 from corewise.report.batch_sizes import batch_sizes
 from corewise.report.breakdown import Breakdown
 from corewise.report.causes import Cause, in_words
-from corewise.report.cautions import caution_text, more_rounds, unread_counters
 from corewise.report.comparison import Verdict, markdown
 from corewise.report.job import JobMap
-from corewise.report.objections import why_barred
+from corewise.report.no_winner import CANNOT_TELL, KEEP, UNPROVEN, no_winner, why_we_cannot_tell
 from corewise.report.proof import Proof, proof_of
 from corewise.report.recipe import Recipe
 from corewise.report.timing import pace, timing
+from corewise.report.warnings import unread_counters, warnings_for
 from corewise.tune import untried
 from corewise.tune.finals import is_second_answer
 from corewise.tune.moves import Moves
 
-KEEP = "Keep what you have."
-UNPROVEN = "Nothing is proven yet."
 NO_FIX_YET = "No gain is proven yet."
 NOT_MENDED = "Nothing that was tried mends that."
-NO_LEAD = (Lack.NO_ALTERNATIVE, Lack.ALL_SEEM_BEHIND)
 # More would bury the reason.
 MOST_UNTRIED_NAMED = 4
-RESULTS = {
-    Lack.TIE: "is a tie",
-    Lack.SLOWER: "is slower",
-    Lack.NO_PROOF: "gained nothing that we can prove",
-}
 
 
 @dataclass(frozen=True)
@@ -53,7 +44,7 @@ class Answer:
     variables_only: Recipe | None
     headline: str
     detail: str
-    cautions: list[str]
+    warnings: list[str]
     breakdown: Breakdown
     timing: str = ""
     is_in_doubt: bool = False
@@ -135,7 +126,7 @@ class Answer:
             "comparison": self.comparison and self.comparison.to_json(),
             **self.breakdown.to_json(),
             "batch_sizes": batch_sizes(self.study),
-            "warnings": [*doubt, *self.cautions, *self.breakdown.notes],
+            "warnings": [*doubt, *self.warnings, *self.breakdown.notes],
             "unit": self.study.target.unit,
             "timing": self.timing,
         }
@@ -161,21 +152,21 @@ def answers_for(studies: Sequence[Study]) -> list[Answer]:
 def answer_for(study: Study, is_stopped: bool = False) -> Answer:
     if study.work.only_inspects:
         return first_answer(study)
-    found = recommend(study)
+    doubt = why_we_cannot_tell(study)
+    found = None if doubt else recommend(study)
     causes = [in_words(finding) for finding in diagnose_study(study)]
     best = variables_only = None
     is_searched = study.default is not None and not study.uses_gpu
     likely = untried.likely(study) if is_searched else []
-    doubt = found.doubt if isinstance(found, NoWinner) else None
     if doubt:
-        headline, detail = doubts.HEADLINE, doubts.doubt_text(doubt, study)
-    elif isinstance(found, NoWinner):
-        headline, detail = _no_winner(found, study)
+        headline, detail = CANNOT_TELL, doubt
+    elif found is None:
+        headline, detail, has_lead = no_winner(study)
         if is_stopped:
             headline, detail = UNPROVEN, _stopped(study)
         elif headline == KEEP and causes[0].is_timed and causes[0].ceiling:
             headline = f"{causes[0].headline} {NOT_MENDED}"
-        elif likely and (headline == KEEP or found.lack in NO_LEAD):
+        elif likely and (headline == KEEP or not has_lead):
             headline = f"{causes[0].marked_headline} {NO_FIX_YET}"
     else:
         best = Recipe.of(found.best, study)
@@ -184,9 +175,8 @@ def answer_for(study: Study, is_stopped: bool = False) -> Answer:
         headline, detail = _gain(best, study)
     if is_searched and not (is_stopped or doubt) and (study.work.goal.tune or not best):
         detail += _not_tried(likely, study) + _not_installed(study)
-    warnings = [caution_text(caution, study.work) for caution in cautions(study)]
-    warnings += _not_offered(study, best)
-    said = headline, detail, warnings, Breakdown.of_study(study), timing(study), doubt is not None
+    warnings = warnings_for(study) + _not_offered(study, best)
+    said = headline, detail, warnings, Breakdown.of_study(study), timing(study), bool(doubt)
     second = approximate(study)
     return Answer(
         study,
@@ -254,61 +244,3 @@ def _not_installed(study: Study) -> str:
         return ""
     command = f"pip install {' '.join(packages)}"
     return f" Another runtime may be faster, and was not tried: this Python needs `{command}`."
-
-
-def _no_winner(found: NoWinner, study: Study) -> tuple[str, str]:
-    lack, outcome = found.lack, found.outcome
-    if lack is Lack.FAILS_REHEARSAL and outcome:
-        return UNPROVEN, job.why_not_offered(study, outcome)
-    if lack is Lack.NO_TRIAL_AHEAD:
-        own = [one for one in study.stage("screen") if "diffs" in one.cell.settings]
-        if own and not any(one.ok for one in own) and own[-1].failure:
-            return UNPROVEN, f"Your diff could not be timed: {own[-1].failure.reason}"
-        return KEEP, "No change that was tried made it faster."
-    if outcome and outcome.failure:
-        return "It did not run.", outcome.failure.reason
-    if outcome:
-        return _not_good_enough(lack, outcome, study)
-    if lack is Lack.MEASURED_ELSEWHERE:
-        return "No answer for this machine.", "The unchanged work was measured elsewhere."
-    if lack is Lack.USES_GPU:
-        return "No answer for work on a GPU.", "Nothing was tested, and nothing is recommended."
-    if found.cell:
-        why = "its final rounds did not run here"
-        if study.work.rounds < 2:
-            why = "one round gives no interval; raise `rounds`"
-        return UNPROVEN, f"{words.describe(found.cell, study.target)} leads, but {why}."
-    return UNPROVEN, "No other way that may be recommended was measured."
-
-
-def _not_good_enough(lack: Lack, outcome: Outcome, study: Study) -> tuple[str, str]:
-    name = words.describe(outcome.cell, study.target)
-    if lack in (Lack.ALL_BEHIND, Lack.ALL_SEEM_BEHIND) and study.default:
-        speeds = f"{outcome.ratio} as fast as one thread, against {study.default.ratio} unchanged"
-        barred = _barred_but_ahead(study, study.default)
-        if lack is Lack.ALL_BEHIND:
-            return KEEP, f"The best alternative is slower: {name} ran {speeds}.{barred}"
-        unsure = "The best alternative looks slower, but the rounds are too noisy to be sure"
-        return UNPROVEN, f"{unsure}: {name} ran {speeds}.{barred}"
-    ran = f"{name} ran {WholeJob(study).gain(outcome)} as fast"
-    ran += ", for the whole job" * bool(outcome.rehearsals)
-    if lack is Lack.PROBE_NOT_FOLLOWED:
-        hint = f"add `{outcome.cell.mode}` to `modes`, or set `tune: true`"
-        return UNPROVEN, f"In a test, {ran}; {hint}."
-    if lack is Lack.BARRED:
-        return KEEP, f"In the final rounds {ran}, but {why_barred(outcome, study.target)}."
-    if lack is Lack.TOO_NOISY:
-        return (
-            "Too noisy to call.",
-            f"In the final rounds {ran}; {more_rounds(study.work)} to settle it.",
-        )
-    return KEEP, f"The best alternative {RESULTS[lack]}: {ran}."
-
-
-def _barred_but_ahead(study: Study, default: Outcome) -> str:
-    """It tops the table, and would seem to have been overlooked."""
-    top = max(study.comparable, key=lambda outcome: outcome.ratio.value)
-    why = why_barred(top, study.target)
-    if why is None or top is default:
-        return ""
-    return f" That leaves out {words.describe(top.cell, study.target)}, since {why}."

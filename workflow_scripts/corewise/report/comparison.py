@@ -5,7 +5,6 @@ from collections.abc import Iterator, Sequence
 from dataclasses import asdict, dataclass
 from typing import Any
 
-from corewise.analyse.cautions import is_disturbed
 from corewise.analyse.study import Outcome, Study
 from corewise.analyse.verdicts import UNDECIDED, margin_of, verdict
 from corewise.measure.pace import paces
@@ -139,7 +138,7 @@ class Verdict:
     @property
     def warnings(self) -> list[str]:
         found = []
-        if is_disturbed(self.outcome, self.study.machine):
+        if self.outcome.is_disturbed:
             found.append("Other programs took some of the cores while this was measured.")
         if not all(one.paired for one in self.outcome.rounds):
             found.append("The two ran one after the other, so the machine's drift does not cancel.")

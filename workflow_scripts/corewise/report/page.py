@@ -13,6 +13,7 @@ import jinja2
 from markupsafe import Markup, escape
 
 import corewise
+from corewise.analyse.objections import objection
 from corewise.analyse.study import Outcome, Study
 from corewise.config.cells import layout_of
 from corewise.records.modes import MODES
@@ -20,8 +21,7 @@ from corewise.records.rounds import ReadBack
 from corewise.report import exports, sentences, words
 from corewise.report.announce import MOST_CHARTED
 from corewise.report.answer import Answer
-from corewise.report.objections import why_barred
-from corewise.report.shortfall import why_no_faster
+from corewise.report.why_no_faster import why_no_faster
 
 if TYPE_CHECKING:
     from corewise.analyse.scaling import Scaling
@@ -60,8 +60,8 @@ def notes(outcome: Outcome, study: Study) -> list[str]:
         found.append("more threads than cores")
     if limit := why_no_faster(outcome, study):
         found.append(f"why no faster: {limit}")
-    if cell != study.work.default and (objection := why_barred(outcome, study.target)):
-        found.append(f"not recommended: {objection}")
+    if cell != study.work.default and (barred := objection(outcome, study.target)):
+        found.append(f"not recommended: {barred.reason}")
     seen = outcome.own.read_back
     found += [
         f"{name} stops at {words.count(seen.pools[name], 'thread')}" for name in seen.at_ceiling

@@ -8,8 +8,8 @@ from corewise.diagnose.diagnosis import diagnose
 from corewise.profile.observe import Observation
 from corewise.report.breakdown import Breakdown
 from corewise.report.causes import in_words
-from corewise.report.cautions import unread_counters
 from corewise.report.screen import Screen
+from corewise.report.warnings import unread_counters
 
 OTHER_USER = (
     "It is another user's process, so its variables, libraries and locks are hidden; "

@@ -36,8 +36,8 @@ def show(screen: Screen, answer: Answer) -> None:
         screen.cut(f"Left for you: {cause.place}: {cause.headline}", indent=0)
     if lost := list(_left_out(answer)):
         screen.cut(f"Left out, as {'; '.join(lost)}.", "dim", 0)
-    for caution in answer.cautions[:1]:
-        screen.cut(f"Warning: {caution}", "yellow", 0)  # the report has all of it
+    for warning in answer.warnings[:1]:
+        screen.cut(f"Warning: {warning}", "yellow", 0)  # the report has all of it
 
 
 def opening(study: Study) -> str:

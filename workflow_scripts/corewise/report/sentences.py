@@ -10,10 +10,9 @@ from corewise.analyse.objections import objection
 from corewise.analyse.probes import WORTHWHILE
 from corewise.analyse.study import Outcome, Study
 from corewise.analyse.ties import is_tie
-from corewise.diagnose.shortfall import Limit, shortfall
 from corewise.report import words
 from corewise.report.answer import Answer
-from corewise.report.objections import why_barred
+from corewise.report.why_no_faster import THE_GIL, why_no_faster
 
 
 def _listed(names: Sequence[str]) -> str:
@@ -82,7 +81,7 @@ def about_the_gil(study: Study) -> str:
             f"{ran} A thread lets go of the GIL while it waits, and also inside torch's operators, "
             "so the others can run meanwhile."
         )
-    if (found := shortfall(fewest, study)) and found.limit is Limit.GIL:
+    if why_no_faster(fewest, study) == THE_GIL:
         return f"{ran} Only the thread that holds the GIL may run Python, so they take turns."
     return ""
 
@@ -92,9 +91,9 @@ def not_recommended(study: Study) -> list[str]:
     faster = [o for o in study.comparable if o.ratio.value > top and o is not study.default]
     return [
         f"Faster, but not recommended: {words.describe(o.cell, study.target)} reached {o.ratio}, "
-        f"but {why}."
+        f"but {barred.reason}."
         for o in faster
-        if (why := why_barred(o, study.target))
+        if (barred := objection(o, study.target))
     ][:3]
 
 

@@ -15,7 +15,7 @@ from corewise.report.answer import Answer
 from corewise.report.comparison import Verdict
 from corewise.report.recipe import Recipe
 from corewise.report.screen import Screen
-from corewise.report.shortfall import why_no_faster
+from corewise.report.why_no_faster import why_no_faster
 from corewise.report.words import printable
 
 MOST_WORKS = 10
@@ -63,8 +63,8 @@ def _first_answer(screen: Screen, answer: Answer, length: Length = FULL) -> None
         screen.line(answer.breakdown.job.sentence)
     screen.breakdown(answer.breakdown)
     screen.causes(answer.causes[: length.causes + 1], "Why", answer.remedy)
-    for caution in answer.cautions:
-        screen.line(f"Warning: {caution}", "yellow")
+    for warning in answer.warnings:
+        screen.line(f"Warning: {warning}", "yellow")
 
 
 def _script_fix(screen: Screen, answer: Answer, best: Recipe, length: Length) -> None:
@@ -151,8 +151,8 @@ def _answer(screen: Screen, answer: Answer, several_machines: bool, length: Leng
     if study.work.goal.tune and not answer.is_in_doubt:
         for sentence in sentences.not_recommended(study)[:1]:
             screen.line(sentence)
-    for caution in answer.cautions:
-        screen.line(f"Warning: {caution}", "yellow")
+    for warning in answer.warnings:
+        screen.line(f"Warning: {warning}", "yellow")
     if rows := length.tuned_rows if study.work.goal.tune else length.rows:
         screen.console.print(Padding(_table(study, rows), (0, 0, 0, 2), expand=False))
 

@@ -3,8 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
-from corewise.analyse import doubts, ranking
-from corewise.analyse.cautions import is_disturbed
+from corewise.analyse import ranking, steadiness
 from corewise.analyse.effort import equals_today, needs_code
 from corewise.analyse.intervals import Estimate
 from corewise.analyse.objections import lossy_parts, objection
@@ -128,7 +127,7 @@ def _time_left_s(bench: Bench, outcome: Outcome, kept_back_s: float) -> float:
     gain, left_s = score(outcome, bench.work), bench.budget.left_s
     if gain.above(1):
         return left_s - kept_back_s
-    least = WORTH_A_CHANGE if is_disturbed(outcome, bench.study.machine) else WORTH_AN_OVERRUN
+    least = WORTH_A_CHANGE if outcome.is_disturbed else WORTH_AN_OVERRUN
     return left_s + MOST_OVERRUN_S if gain.value >= least else left_s
 
 
@@ -174,9 +173,10 @@ def _run_long(bench: Bench) -> None:
     if winner is None or not may_be_unsteady(bench.target):
         return
     bench.measure([Order(winner.cell, "endurance", 1)])
-    if not isinstance(doubt := doubts.doubt(bench.study), doubts.NotSteady):
+    long = steadiness.long_round(bench.study, winner)
+    if long is None or not steadiness.disagrees(long, winner):
         return
-    own, baseline = doubt.long_round.own.records[0], doubt.long_round.baseline.records[0]
+    own, baseline = long.own.records[0], long.baseline.records[0]
     copies = 1 if winner.cell.mode == "ddp" else copies_in_memory(winner.cell, bench.work.today)
     steps = max(1, own.total_steps // copies)
     today_s = steps * baseline.items_per_step / baseline.items_per_s

@@ -7,9 +7,9 @@ import math
 import statistics
 from collections.abc import Sequence
 
-from corewise.analyse.doubts import idle_runs
 from corewise.analyse.effort import equals_today
 from corewise.analyse.ranking import WORTH_A_CHANGE
+from corewise.analyse.steadiness import idle_runs
 from corewise.analyse.ties import CLOSE_SHARE
 from corewise.analyse.whole_job import WholeJob
 from corewise.changes import start_cost

@@ -58,7 +58,7 @@ class Trials:
             return 0.0
         barred = objection(outcome, self.bench.target)
         is_second_answer = lossy_parts(outcome.cell).difference(self.work.goal.allow)
-        if barred and not (barred.to_allow and is_second_answer):
+        if barred and not (barred.can_be_allowed and is_second_answer):
             return 0.0
         if self.job and outcome.own.exports:
             return WholeJob(self.bench.study).trial_gain(outcome).value
