@@ -104,6 +104,7 @@ def test_a_notebook_that_cannot_run_is_refused_with_its_place(project, contents,
 
 
 @pytest.mark.slow
+@pytest.mark.sleeps
 def test_a_training_notebook_gets_a_patch_that_applies_and_is_proven(project):
     path = project.folder / "work/train.ipynb"
     path.parent.mkdir()

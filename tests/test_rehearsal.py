@@ -255,6 +255,7 @@ SPOILT_LATER = """
 
 
 @pytest.mark.slow
+@pytest.mark.sleeps
 def test_a_change_that_spoils_the_last_line_is_left_out_and_the_rest_is_offered(project):
     project.write("train.py", SPOILT_LATER)
     both = {"anomaly_detection": False, "gc_collect": False}

@@ -249,6 +249,7 @@ print(gc.get_stats()[2]["collections"] - before if "STEPS" in os.environ else ""
 
 
 @SLOW
+@pytest.mark.sleeps
 def test_the_patch_and_exec_leave_the_end_of_the_script_as_it_was(project):
     project.write("train.py", COLLECTS_AND_FLATTENS)
     settings = {"gc_collect": False, "channels_last": True}
