@@ -280,7 +280,9 @@ class Study:
         if not (proof and proof.ok and self.work.profile.steps):
             return False
         pairs = proof.rehearsals
-        moved_s = statistics.fmean(after.between_s - before.between_s for before, after in pairs)
+        moved_s = statistics.fmean(
+            after.beyond_first_loop_s - before.beyond_first_loop_s for before, after in pairs
+        )
         running_s = statistics.fmean(before.seconds - before.startup_s for before, _ in pairs)
         least_s = max(LEAST_MOVED_S, margin_of(self.work) * running_s)
         return abs(moved_s) > least_s and not same_results.misalignment(*pairs[0])

@@ -26,6 +26,7 @@ from corewise.records.errors import CellError, SkipError
 from corewise.records.exports import ExportUse
 from corewise.records.notebooks import read_script
 from corewise.records.rounds import ReadBack, SideRecord
+from corewise.records.sites import NOT_SHARDED
 from corewise.records.steps import Steps
 from corewise.records.variables import COUNTS
 from corewise.steps.events import Events
@@ -110,6 +111,7 @@ class CommandProcess(Process):
         if self.is_held and not self.ending:
             self.read_back(timeout)
         events.read_new()
+        self._check_shards()
         seen = events.read_back(self._main_pid())
         if any(events.told("is_overruling")):
             seen = replace(seen, overrides=["torch"])
@@ -135,6 +137,15 @@ class CommandProcess(Process):
 
     def _main_pid(self) -> int | None:
         return self.door.pid if self.is_held else self.events.main_pid()
+
+    def _check_shards(self) -> None:
+        """Raises `SkipError` if loader workers that the cell added gave the same first batch."""
+        count, loader = self.program.changes.loader_workers, self.program.work.profile.loader
+        if count is None or (loader and not (loader.is_iterable and loader.workers != count)):
+            return
+        firsts = set(map(tuple, self.events.told("first_batch")))
+        if len({(dataset, mark) for dataset, _, mark in firsts}) < len(firsts):
+            raise SkipError(NOT_SHARDED, self.program.side)
 
     def _overruled(self, seen: ReadBack) -> list[str]:
         """The variables that the cell gives one value, and the script has with another."""

@@ -9,7 +9,7 @@ from corewise.records.inspection import Frame
 START_UP = "start-up"
 THE_REST = "the rest"
 TRAINING, FORWARD, INFERENCE, EVALUATION = "training", "forward passes", "inference", "evaluation"
-SAVING = "saving"
+SAVING, EDGES = "saving", "an epoch's edges"
 BACKWARD_PASSES = "backward passes"
 # The verdict on results that could not be compared.
 UNCHECKED = "unchecked"
@@ -158,9 +158,10 @@ class Rehearsal:
         return sum(part.seconds for part in self.stepping)
 
     @property
-    def between_s(self) -> float:
-        """All that is neither start-up nor its steps."""
-        return self.seconds - self.startup_s - self.stepping_s
+    def beyond_first_loop_s(self) -> float:
+        """All but start-up and its first loop of steps: what a window of steps may never meet."""
+        loops = (part for part in self.parts if part in self.stepping and part.name != EDGES)
+        return self.seconds - self.startup_s - next((part.seconds for part in loops), 0.0)
 
     def share(self, name: str) -> tuple[float, Frame | None]:
         """Of the parts with this name in the time after start-up, and the largest one's line."""

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections import defaultdict
 
-from corewise.records.rehearsal import EVALUATION, FORWARD, INFERENCE, TRAINING, JobPart
+from corewise.records.rehearsal import EDGES, EVALUATION, FORWARD, INFERENCE, TRAINING, JobPart
 from corewise.worker.rehearsal import costs
 from corewise.worker.rehearsal.costs import Parts
 from corewise.worker.rehearsal.lengths import Countdown
@@ -38,7 +38,7 @@ class Pass(OpenSpan):
     """One pass through a loop. `own_s` and `inner` are those of the iteration under way."""
 
     def __init__(self, key: str, place: str, size: int | None, recorded: int) -> None:
-        super().__init__(key, place, "an epoch's edges")
+        super().__init__(key, place, EDGES)
         self.size, self.recorded = size, recorded
         self.position = 0
         self.begun_at = 0

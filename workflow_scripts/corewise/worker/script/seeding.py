@@ -15,6 +15,7 @@ from typing import Any
 from corewise.changes.base import has_images
 from corewise.runtimes.ambient import random_state
 from corewise.worker.imports import after_import
+from corewise.worker.values import mark
 
 # They fill their result in the order of its memory.
 FOLLOW_MEMORY = ("dropout", "alpha_dropout", "rand_like", "randn_like")
@@ -33,6 +34,24 @@ def seed(number: int) -> None:
     sys.modules["torch"].default_generator.manual_seed(number)
     if "numpy.random" in sys.modules:
         sys.modules["numpy.random"].seed(number)
+
+
+def tell_first_batches(torch: Any, tell: Callable[..., None]) -> None:
+    """From one seed, the workers of a stream that is not sharded all begin with the same batch."""
+    kind = torch.utils.data._utils.fetch._IterableDatasetFetcher
+    plain = kind.fetch
+
+    def fetch(fetcher: Any, indices: Any) -> Any:
+        worker = torch.utils.data.get_worker_info()
+        if worker is None or vars(fetcher).get("_corewise_has_fetched"):
+            return plain(fetcher, indices)
+        fetcher._corewise_has_fetched = True
+        with _seeded(0):
+            batch = plain(fetcher, indices)
+        tell(first_batch=[type(fetcher.dataset).__name__, worker.id, mark(batch)])
+        return batch
+
+    kind.fetch = fetch
 
 
 def seed_loaders(

@@ -15,6 +15,7 @@ from corewise.worker.imports import after_import
 from corewise.worker.script import THREADS
 from corewise.worker.script.pieces import piece_of
 from corewise.worker.script.reporter import Reporter
+from corewise.worker.script.seeding import tell_first_batches
 from corewise.worker.script.threads import ThreadCount
 from corewise.worker.script.tracker import is_loader_worker
 from corewise.worker.values import COMPARED_STEPS, Output, computed_first, leaves
@@ -47,6 +48,8 @@ class Trial:
         self.torch = torch
         events.MODEL_CALL.around(self._call)
         events.BACKWARD.before(self._on_backward)
+        if not self.is_checked:
+            tell_first_batches(torch, self.reporter.tell)
 
     def _call(self, call: events.Listener, model: Any, /, *args: Any, **kwargs: Any) -> Any:
         self.models[type(model).__name__] = model
