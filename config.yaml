@@ -22,6 +22,7 @@ workloads:
     use: torch_training
     params: {model: mlp, batch_size: 32, optimizer: adamw}
     modes: [intra_op, ddp, hogwild]
+    threads: [1, 2]   # its steps are too small to share out further
     settings: {optimizer: fused}
 
   # Plain Python that counts: threads cannot speed it up, because of the GIL. Processes can.

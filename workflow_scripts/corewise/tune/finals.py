@@ -118,7 +118,8 @@ def _needs_a_round(bench: Bench, outcome: Outcome, round_s: float, kept_back_s: 
     if work.goal.tune:  # no answer at all is worse than a late one
         has_time = round_s <= _time_left_s(bench, outcome, kept_back_s)
     else:
-        has_time = looks.can_afford(count + 1, round_s)
+        spent_s = sum(one.elapsed_s for one in bench.study.stage(outcome.order.stage))
+        has_time = looks.can_afford(count + 1, spent_s + round_s)
     return has_time and not is_settled(gain, work)
 
 

@@ -34,8 +34,8 @@ def margin_for(work: Work, gain: Estimate) -> float:
     return max(USUAL_MARGIN, if_small, SHARE_OF_LARGE_GAIN * size)
 
 
-def can_afford(rounds: int, round_s: float) -> bool:
-    return rounds <= ALWAYS_AFFORDED or rounds * round_s <= MOST_S
+def can_afford(rounds: int, in_all_s: float) -> bool:
+    return rounds <= ALWAYS_AFFORDED or in_all_s <= MOST_S
 
 
 def round_seconds(outcomes: Sequence[Outcome]) -> float:
@@ -48,7 +48,7 @@ def next_look(outcome: Outcome, work: Work) -> int | None:
     look = _look_after(outcome)
     if look is None or score(outcome, work).is_within(margin_of(work)):
         return None
-    return look if can_afford(look, round_seconds([outcome])) else None
+    return look if can_afford(look, look * round_seconds([outcome])) else None
 
 
 def for_the_matrix(study: Study) -> list[Order]:
