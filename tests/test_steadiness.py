@@ -4,6 +4,7 @@ from dataclasses import replace
 
 import pytest
 
+from corewise.analyse.steadiness import disagrees
 from corewise.records.counters import Counters
 from corewise.records.rounds import Round
 from corewise.records.steps import Cycle, Steps
@@ -44,6 +45,12 @@ def test_another_gain_with_no_rest_is_measured_over_the_same_steps(without_rest)
     found = answer_with(without_rest)
     assert found.best.outcome.ratio.value == pytest.approx(without_rest, rel=0.05)
     assert "400 steps with no rest" in found.timing and "short bursts" in found.warnings[0]
+
+
+@pytest.mark.parametrize(("median_s", "is_unsteady"), [(0.009, False), (0.0056, True)])
+def test_heavy_steps_in_the_long_round_show_though_its_ratio_agrees(median_s, is_unsteady):
+    long = outcome(THREADS, 2.0, "endurance", count=1, baseline={"latency": median_s})
+    assert disagrees(long, outcome(THREADS, 2.0, "confirm")) == is_unsteady
 
 
 def test_a_gain_that_holds_only_in_bursts_is_not_recommended():

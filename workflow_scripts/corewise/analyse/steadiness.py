@@ -2,13 +2,15 @@
 
 import statistics
 
-from corewise.analyse.study import Outcome, Study
+from corewise.analyse.study import Outcome, SideSummary, Study
 
 # A cold disk can make a first run take three times as long as the next.
 IDLE_FACTOR = 4.0
 LEAST_FIRST_RUN_S = 1.0
 # One round of long turns is seldom further than this from the truth, on a noisy machine too.
 LONG_ROUND_NOISE = 1.25
+# A core that drops to half its speed lifts the mean step by less than this over the median.
+HEAVY_STEPS_FROM = 1.5
 
 
 def idle_runs(study: Study) -> tuple[float, float] | None:
@@ -48,4 +50,14 @@ def disagrees(long: Outcome, winner: Outcome) -> bool:
         return False
     short, ratio = winner.ratio, long.ratio.value
     is_far = max(short.value / ratio, ratio / short.value) > LONG_ROUND_NOISE
-    return is_far and (short.above(ratio) or short.below(ratio))
+    # Where both sides have met a rare heavy step, the ratio may agree by chance.
+    sides = (long.own, winner.own), (long.baseline, winner.baseline)
+    has_heavy_steps = any(_skew(one) > HEAVY_STEPS_FROM * _skew(brief) for one, brief in sides)
+    return has_heavy_steps or (is_far and (short.above(ratio) or short.below(ratio)))
+
+
+def _skew(side: SideSummary) -> float:
+    """Its mean time for a step over its median, which the machine's speed does not move."""
+    turns = [turn for record in side.records for turn in record.turns]
+    mean_s = sum(turn.wall_s for turn in turns) / sum(turn.steps for turn in turns)
+    return mean_s / side.latency_p50_s

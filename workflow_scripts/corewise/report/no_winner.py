@@ -48,8 +48,8 @@ def why_we_cannot_tell(study: Study) -> str:
     if long and steadiness.disagrees(long, winner):
         return (
             f"The work is not steady: {_name(winner, study)} ran {winner.ratio} as fast in short "
-            f"turns, and {long.ratio.value:.2f}× with no rest, as when a queue fills or a rate "
-            f"limit sets in. {ONLY_BURSTS} Time a whole run of each way."
+            f"turns, and {long.ratio.value:.2f}× with no rest, as with a rare heavy step, a full "
+            f"queue or a rate limit. {ONLY_BURSTS} Time a whole run of each way."
         )
     return _shared_state(study, winner)
 
