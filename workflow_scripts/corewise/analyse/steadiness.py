@@ -2,7 +2,7 @@
 
 import statistics
 
-from corewise.analyse.study import Outcome, SideSummary, Study
+from corewise.analyse.study import Outcome, Study
 
 # A cold disk can make a first run take three times as long as the next.
 IDLE_FACTOR = 4.0
@@ -52,12 +52,5 @@ def disagrees(long: Outcome, winner: Outcome) -> bool:
     is_far = max(short.value / ratio, ratio / short.value) > LONG_ROUND_NOISE
     # Where both sides have met a rare heavy step, the ratio may agree by chance.
     sides = (long.own, winner.own), (long.baseline, winner.baseline)
-    has_heavy_steps = any(_skew(one) > HEAVY_STEPS_FROM * _skew(brief) for one, brief in sides)
+    has_heavy_steps = any(one.skew > HEAVY_STEPS_FROM * brief.skew for one, brief in sides)
     return has_heavy_steps or (is_far and (short.above(ratio) or short.below(ratio)))
-
-
-def _skew(side: SideSummary) -> float:
-    """Its mean time for a step over its median, which the machine's speed does not move."""
-    turns = [turn for record in side.records for turn in record.turns]
-    mean_s = sum(turn.wall_s for turn in turns) / sum(turn.steps for turn in turns)
-    return mean_s / side.latency_p50_s

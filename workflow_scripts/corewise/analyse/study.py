@@ -76,6 +76,13 @@ class SideSummary:
         return statistics.median(self.latencies_s)
 
     @property
+    def skew(self) -> float:
+        """Its mean time for a step over its typical one, which heavy steps raise."""
+        turns = [turn for record in self.records for turn in record.turns]
+        mean_s = sum(turn.wall_s for turn in turns) / sum(turn.steps for turn in turns)
+        return mean_s / statistics.median(map(_typical_step_s, self.records))
+
+    @property
     def latency_p95_s(self) -> float | None:
         if len(self.latencies_s) < LEAST_SAMPLES_FOR_P95:
             return None

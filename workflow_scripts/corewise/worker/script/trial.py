@@ -27,7 +27,7 @@ MOST_TENSORS = 3
 class Trial:
     def __init__(self, reporter: Reporter, is_seeded: bool, exports: bool) -> None:
         """Only if it `is_seeded` can its results be held against another run's."""
-        self.reporter, self.calls_left = reporter, COMPARED_STEPS if is_seeded else 0
+        self.reporter, self.calls_left = reporter, COMPARED_STEPS
         self.threads = ThreadCount(int(os.environ[THREADS])) if THREADS in os.environ else None
         self.is_warm = False
         """Then its steps are timed, and nothing more is noted."""
